@@ -1,0 +1,99 @@
+"""The values that pass between decoding, detection, encryption and writing."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]
+"""C-contiguous (height, width, channels) of uint8 or uint16: grey, BGR or BGRA."""
+
+NO_TRACK = -1
+
+
+class Layout(IntEnum):
+    """The channels and sample size of a picture. The values are stored in protected files."""
+
+    GREY8 = 1
+    BGR8 = 2
+    BGRA8 = 3
+    GREY16 = 4
+    BGR16 = 5
+    BGRA16 = 6
+
+    @property
+    def channels(self) -> int:
+        return (1, 3, 4)[(self - 1) % 3]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("<u2" if self >= Layout.GREY16 else "u1")
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "Layout":
+        return cls((1, 3, 4).index(pixels.shape[2]) + (4 if pixels.itemsize == 2 else 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A box of whole pixels in the upright frame. `right` and `bottom` are exclusive."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    track: int = NO_TRACK
+    label: str = "person"
+    score: float = 1.0
+
+    @property
+    def area(self) -> int:
+        return max(0, self.right - self.left) * max(0, self.bottom - self.top)
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """Indexes the region in an array of pixels."""
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def clipped(self, width: int, height: int) -> "Region":
+        """The part inside a frame of this size; its area is 0 if there is none."""
+        left, right = (min(max(x, 0), width) for x in (self.left, self.right))
+        top, bottom = (min(max(y, 0), height) for y in (self.top, self.bottom))
+        return Region(left, top, right, bottom, self.track, self.label, self.score)
+
+
+@dataclass(slots=True)
+class Frame:
+    """One upright picture. `index` counts from 0; `pts` and `duration` are in `time_base` units."""
+
+    pixels: Pixels
+    index: int = 0
+    pts: int = 0
+    duration: int = 0
+    time_base: Fraction = Fraction(1)
+    pixel_aspect: Fraction = Fraction(1)
+
+    @property
+    def width(self) -> int:
+        return int(self.pixels.shape[1])
+
+    @property
+    def height(self) -> int:
+        return int(self.pixels.shape[0])
+
+    @property
+    def seconds(self) -> float:
+        return float(self.pts * self.time_base)
+
+    def bgr(self) -> NDArray[np.uint8]:
+        """The frame as a detector needs it: 8-bit BGR. May be the frame's own memory."""
+        pixels = self.pixels[..., :3]
+        if pixels.itemsize == 2:
+            # Cameras often store 10 to 14 bits unscaled; a plain shift by 8 would be black.
+            pixels = (pixels >> max(0, int(pixels.max()).bit_length() - 8)).astype(np.uint8)
+        if pixels.shape[2] == 1:
+            pixels = np.repeat(pixels, 3, axis=2)
+        return np.ascontiguousarray(pixels)

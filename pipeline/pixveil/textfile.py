@@ -1,0 +1,42 @@
+"""Reads the text files that people type, however their editor or spreadsheet saved them."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pixveil.errors import BadInput
+
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode(data: bytes) -> str:
+    """Legacy code pages differ only in comments and names, so their bytes are replaced."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    return data.decode(encoding, errors="replace")
+
+
+def content_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yields (line number from 1, stripped line) without blank lines and `#` comments."""
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        if content := line.partition("#")[0].replace("\ufeff", "").strip():
+            yield number, content
+
+
+def read_bytes(path: str | os.PathLike[str], what: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise BadInput(f"cannot read the {what} {path}: {error.strerror}") from error
+
+
+def read_lines(path: str | os.PathLike[str], what: str) -> Iterator[tuple[int, str]]:
+    """`content_lines` of a file; `what` names it in an error, as in "boxes file"."""
+    return content_lines(decode(read_bytes(path, what)))

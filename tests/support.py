@@ -1,0 +1,28 @@
+"""What tests need from outside the checkout, and what happens when it is missing."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("PIXVEIL_SHARED", ROOT.parent / "shared"))
+
+
+def unavailable(reason):
+    """Skips in a bare clone. CI installs everything, so there it is a failure."""
+    if os.environ.get("PIXVEIL_TEST_STRICT"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def shared(relative):
+    path = SHARED / relative
+    if not path.exists():
+        unavailable(f"needs shared/{relative} beside the checkout")
+    return path
+
+
+def program(name):
+    return shutil.which(name) or unavailable(f"needs the {name} program")
