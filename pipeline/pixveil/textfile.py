@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pixveil.errors import BadInput
+from pixveil.errors import BadInput, LimitExceeded
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = (
@@ -30,11 +30,15 @@ def content_lines(text: str) -> Iterator[tuple[int, str]]:
             yield number, content
 
 
-def read_bytes(path: str | os.PathLike[str], what: str) -> bytes:
+def read_bytes(path: str | os.PathLike[str], what: str, limit: int | None = None) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            data = file.read(-1 if limit is None else limit + 1)
     except OSError as error:
         raise BadInput(f"cannot read the {what} {path}: {error.strerror}") from error
+    if limit is not None and len(data) > limit:
+        raise LimitExceeded(f"{path} is too large to be a {what}")
+    return data
 
 
 def read_lines(path: str | os.PathLike[str], what: str) -> Iterator[tuple[int, str]]:

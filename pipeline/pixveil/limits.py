@@ -1,0 +1,28 @@
+"""The most that pixveil reads or writes. Each is far above real use; docs/format.md lists them."""
+
+from pixveil.errors import LimitExceeded
+
+SIDE = 65_500  # pixels; the most that a JPEG encoder takes
+PICTURE_PIXELS = 1 << 28
+VIDEO_SIDE = 16_384  # pixels; the most that H.264 takes
+VIDEO_PIXELS = 1 << 26
+KEY_SLOTS = 256
+SLOT_BYTES = 4_000
+RECORD_BYTES = 64 << 20
+SEALED_ITEM_BYTES = 1 << 20  # a header, or a record of a sealed file
+REGIONS = 4_096  # in one frame
+LABEL_BYTES = 63
+
+
+def check_size(width: int, height: int, *, video: bool) -> None:
+    side, pixels = (VIDEO_SIDE, VIDEO_PIXELS) if video else (SIDE, PICTURE_PIXELS)
+    if max(width, height) > side or width * height > pixels:
+        raise LimitExceeded(
+            f"a {'video' if video else 'picture'} of {width}x{height} is too large",
+            f"the limits are {side:,} pixels a side and {pixels:,} in all",
+        )
+
+
+def check_count(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise LimitExceeded(f"{count:,} {what} are more than the limit of {limit:,}")

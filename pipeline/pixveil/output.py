@@ -1,0 +1,115 @@
+"""Writes a file so that it is either whole under its final name, or nowhere."""
+
+import errno
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pixveil.errors import OutputError, OutputExists, PixveilError, UsageError
+
+_WRITE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
+_NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS}
+
+
+@dataclass(frozen=True)
+class Output:
+    """An unfinished file. `path` reopens it, for libraries that want a name."""
+
+    file: BinaryIO
+    path: str
+
+
+def check_target(target: Path, *, force: bool, sources: Iterable[Path] = ()) -> None:
+    """Refuses a target that would replace a source, or anything else without `force`."""
+    if not os.path.lexists(target):
+        return
+    if target.exists() and any(path.exists() and target.samefile(path) for path in sources):
+        raise UsageError(f"the output {target} is also an input", "choose another name")
+    if target.exists() and not target.is_file():
+        raise OutputExists(f"{target} exists and is not a regular file", "choose another name")
+    if not force:
+        raise _exists(target)
+
+
+@contextmanager
+def atomic_output(
+    target: Path, *, force: bool = False, sources: Iterable[Path] = (), private: bool = False
+) -> Iterator[Output]:
+    """Yields a file that takes the name `target` only if the block ends without an error.
+
+    Where the file system allows it, the file has no name until then, so that even `kill -9`
+    leaves nothing behind. `private` makes it readable by its owner alone.
+    """
+    mode = 0o600 if private else 0o666
+    spare = f".pixveil-{secrets.token_hex(8)}.part"
+    with ExitStack() as cleanup:
+        with _reported(target):
+            check_target(target, force=force, sources=sources)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            folder = os.open(target.parent, os.O_RDONLY | os.O_DIRECTORY)
+            cleanup.callback(os.close, folder)
+            cleanup.callback(_remove, spare, folder)
+            descriptor, path = _create(folder, target.parent / spare, mode)
+        file = os.fdopen(descriptor, "w+b")
+        cleanup.callback(_close, file)
+        with _reported(target, only=_WRITE_ERRORS):
+            yield Output(file, path)
+        with _reported(target):
+            file.flush()
+            os.fsync(descriptor)
+            _publish(path, spare, target, folder, force)
+        with suppress(OSError):  # Some network file systems cannot sync a folder.
+            os.fsync(folder)
+
+
+def _create(folder: int, spare: Path, mode: int) -> tuple[int, str]:
+    if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            descriptor = os.open(".", os.O_TMPFILE | os.O_RDWR, mode, dir_fd=folder)
+            return descriptor, f"/proc/self/fd/{descriptor}"
+    return os.open(spare, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode), str(spare.absolute())
+
+
+def _publish(path: str, spare: str, target: Path, folder: int, force: bool) -> None:
+    try:
+        # Unlike a rename, a link cannot replace a file that appeared in the meantime.
+        os.link(path, target.name, dst_dir_fd=folder)
+        return
+    except OSError as error:
+        if error.errno != errno.EEXIST and error.errno not in _NO_HARD_LINKS:
+            raise
+    if not force and os.path.lexists(target):
+        raise _exists(target)
+    if not path.endswith(spare):
+        os.link(path, spare, dst_dir_fd=folder)
+    os.replace(spare, target.name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+@contextmanager
+def _reported(target: Path, only: set[int] | None = None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, PixveilError) or (only is not None and error.errno not in only):
+            raise
+        cause = os.strerror(error.errno) if error.errno else error
+        raise OutputError(f"cannot write {target}: {cause}") from error
+
+
+def _exists(target: Path) -> OutputExists:
+    return OutputExists(f"{target} already exists", "choose another name, or add --force")
+
+
+def _remove(name: str, folder: int) -> None:
+    with suppress(OSError):
+        os.unlink(name, dir_fd=folder)
+
+
+def _close(file: BinaryIO) -> None:
+    # After a full disk, closing fails again on the same buffered bytes.
+    with suppress(OSError):
+        file.close()
