@@ -1,0 +1,41 @@
+"""Takes the regions from a MOTChallenge file in place of a detector."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pixveil.detect.mot import read_mot
+from pixveil.frame import Frame, Region
+
+log = logging.getLogger("pixveil")
+
+
+class BoxesFinder:
+    device = "none"
+
+    def __init__(self, path: Path) -> None:
+        self.model = f"boxes from {path.name}"
+        self._path = path
+        self._regions = read_mot(path)
+
+    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+        length = inside = outside = 0
+        for frame in frames:
+            listed = self._regions.get(frame.index, [])
+            clipped = (region.clipped(frame.width, frame.height) for region in listed)
+            regions = [region for region in clipped if region.area]
+            length = frame.index + 1
+            inside += len(regions)
+            outside += len(listed) - len(regions)
+            yield frame, regions
+        self._warn_of_a_poor_fit(length, inside, outside)
+
+    def _warn_of_a_poor_fit(self, length: int, inside: int, outside: int) -> None:
+        """These are the signs of a file that was made for another clip or another size."""
+        last = max(self._regions, default=-1) + 1
+        if last > length:
+            log.warning("%s names frames up to %d, but the last is %d", self._path, last, length)
+        if not inside:
+            log.warning("%s covers nothing in this input: nobody is hidden", self._path)
+        elif outside:
+            log.warning("boxes in %s that lie wholly outside the frame: %d", self._path, outside)

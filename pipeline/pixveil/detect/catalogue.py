@@ -1,0 +1,36 @@
+"""The models that can be asked for by name."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+
+from pixveil.detect.classes import bundled
+from pixveil.errors import UsageError
+
+FOR_STILLS = "yolov3"
+FOR_VIDEO = "yolov3-tiny"
+FALLBACK = "detr-resnet-50"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    summary: str
+    repository: str
+    file: str
+    sha256: str
+    size: int
+    licence: str
+    layout: str
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    tables = tomllib.loads(bundled("catalogue.toml").decode())
+    return {name: Entry(name, **table) for name, table in tables.items()}
+
+
+def entry_named(name: str) -> Entry:
+    if name not in catalogue():
+        raise UsageError(f"there is no model named {name!r}", f"try {', '.join(catalogue())}")
+    return catalogue()[name]

@@ -1,0 +1,1 @@
+"""Builds ONNX graphs from other weight formats, with NumPy alone."""

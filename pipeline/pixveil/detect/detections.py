@@ -1,0 +1,83 @@
+"""The one type that every model's output becomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixveil.errors import ModelError
+
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Detections:
+    """Boxes in pixels, unclipped. Index it like an array: `found[found.scores > 0.5]`."""
+
+    boxes_xyxy: Floats
+    scores: Floats
+    class_ids: NDArray[np.intp]
+
+    def __post_init__(self) -> None:
+        count = len(self.scores)
+        if self.boxes_xyxy.shape != (count, 4) or self.class_ids.shape != (count,):
+            raise ModelError("the model's boxes and scores do not match in number")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: NDArray[Any]) -> "Detections":
+        return Detections(self.boxes_xyxy[which], self.scores[which], self.class_ids[which])
+
+    @classmethod
+    def above(
+        cls, threshold: float, boxes_xyxy: Floats, scores: Floats, class_ids: Sequence[int]
+    ) -> "Detections":
+        """From `scores` with a row for each box and a column for each of `class_ids`."""
+        rows, columns = np.nonzero(scores >= threshold)
+        return cls(boxes_xyxy[rows], scores[rows, columns], np.asarray(class_ids)[columns])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        return cls(
+            np.concatenate([part.boxes_xyxy for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.class_ids for part in parts]),
+        )
+
+    def with_boxes(self, boxes_xyxy: Floats) -> "Detections":
+        return replace(self, boxes_xyxy=boxes_xyxy)
+
+    def scaled(self, x: float, y: float) -> "Detections":
+        return self.with_boxes(self.boxes_xyxy * (x, y, x, y))
+
+    def distinct(self, overlap: float) -> "Detections":
+        """Non-maximum suppression within each class, best first, with no cap on the count."""
+        waiting = np.argsort(-self.scores, kind="stable")
+        kept = []
+        while len(waiting):
+            best, waiting = waiting[0], waiting[1:]
+            kept.append(best)
+            same = iou(self.boxes_xyxy[[best]], self.boxes_xyxy[waiting])[0] > overlap
+            waiting = waiting[~(same & (self.class_ids[waiting] == self.class_ids[best]))]
+        return self[np.array(kept, np.intp)]
+
+
+def corners(centres_xy: Floats, sizes_wh: Floats) -> Floats:
+    return np.concatenate([centres_xy - sizes_wh / 2, centres_xy + sizes_wh / 2], axis=-1)
+
+
+def sizes(boxes_xyxy: Floats) -> Floats:
+    return boxes_xyxy[..., 2:] - boxes_xyxy[..., :2]
+
+
+def iou(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+    """Intersection over union: a row for each of the first boxes, a column for each second."""
+    first, second = first_xyxy[:, None], second_xyxy[None]
+    near = np.maximum(first[..., :2], second[..., :2])
+    far = np.minimum(first[..., 2:], second[..., 2:])
+    shared = (far - near).clip(0).prod(-1)
+    union = sizes(first).prod(-1) + sizes(second).prod(-1) - shared
+    return np.asarray(shared / np.maximum(union, 1e-9))

@@ -1,0 +1,63 @@
+"""The interface that each model layout implements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pixveil.detect.detections import Detections
+
+Image = NDArray[np.uint8]
+"""(height, width, 3) of 8-bit BGR with square pixels."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """How a family of models is best used. Sizes are the pixels that a frame is scaled to."""
+
+    threshold: float
+    margin: float
+    """Added on every side of a box, as a share of its height."""
+    video_pixels: int
+    still_pixels: tuple[int, ...]
+    """A still has no neighbouring frames to make up for a miss, so it is seen at each size."""
+
+
+class Detector(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def tuning(self) -> Tuning: ...
+
+    def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
+        """Looks at the image at its own scale. Boxes are in its pixels, and may overlap."""
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A detector that has passed the self-test."""
+
+    name: str
+    device: str
+    detector: Detector
+
+
+def resized(image: Image, width: int, height: int) -> Image:
+    # Bilinear sampling skips source pixels once it shrinks by more than half.
+    shrinks_much = image.shape[1] > 2 * width or image.shape[0] > 2 * height
+    method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
+
+
+def rgb_planes(image_bgr: Image, multiple: int = 1) -> NDArray[np.float32]:
+    """[1, 3, H, W] of RGB in 0..1, padded with grey at the right and bottom to a multiple."""
+    height, width = image_bgr.shape[:2]
+    shape = (1, 3, height + -height % multiple, width + -width % multiple)
+    planes = np.full(shape, 128 / 255, np.float32)
+    for plane, channel in zip(planes[0], reversed(cv2.split(image_bgr)), strict=True):
+        np.multiply(channel, np.float32(1 / 255), out=plane[:height, :width])
+    return planes

@@ -1,0 +1,70 @@
+"""Graphs made by `models import`: raw YOLO heads, with their anchors in the metadata."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from pixveil.detect.detections import Detections, Floats, corners
+from pixveil.detect.detector import Image, Tuning, rgb_planes
+from pixveil.detect.runtime import Session
+from pixveil.errors import ModelError
+
+METADATA_KEY = "pixveil.darknet"
+YOLO_TUNING = Tuning(
+    threshold=0.05,
+    margin=0.12,
+    video_pixels=576 * 448,
+    still_pixels=(416 * 320, 640 * 480, 960 * 704),
+)
+
+
+class DarknetDetector:
+    tuning = YOLO_TUNING
+
+    @staticmethod
+    def fits(session: Session) -> bool:
+        return METADATA_KEY in session.metadata
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        try:
+            described = json.loads(session.metadata[METADATA_KEY])
+            self.classes = tuple(map(str, described["classes"]))
+            self._heads = {head["output"]: _Head(**head) for head in described["heads"]}
+            self._stride = int(described["stride"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(
+                f"the description inside {session.path} is damaged", "import the weights again"
+            ) from error
+
+    def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
+        outputs = self._session.run(
+            {"image": rgb_planes(image_bgr, self._stride)}, list(self._heads)
+        )
+        pairs = zip(self._heads.values(), outputs, strict=True)
+        return Detections.joined([head.decode(raw, class_ids, threshold) for head, raw in pairs])
+
+
+class _Head:
+    def __init__(
+        self, output: str, stride: int, anchors_wh: list[list[float]], scale_xy: float
+    ) -> None:
+        self._stride = stride
+        self._anchors_wh = np.array(anchors_wh, np.float32)
+        self._scale_xy = scale_xy
+
+    def decode(self, raw: Floats, class_ids: Sequence[int], threshold: float) -> Detections:
+        cells = raw.reshape(len(self._anchors_wh), -1, *raw.shape[2:])
+        # A score cannot exceed its objectness, so nearly every cell is dropped undecoded.
+        anchors, rows, columns = np.nonzero(_sigmoid(cells[:, 4]) >= threshold)
+        values = cells[anchors, :, rows, columns]
+        offsets = (_sigmoid(values[:, :2]) - 0.5) * self._scale_xy + 0.5
+        centres = (np.stack([columns, rows], axis=1) + offsets) * self._stride
+        sizes = np.exp(values[:, 2:4].clip(max=10)) * self._anchors_wh[anchors]
+        scores = _sigmoid(values[:, 4:5]) * _sigmoid(values[:, 5:][:, list(class_ids)])
+        return Detections.above(threshold, corners(centres, sizes), scores, class_ids)
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)

@@ -1,0 +1,29 @@
+"""DETR as `convert.detr` builds it: 100 boxes, each with a score for every COCO class."""
+
+from collections.abc import Sequence
+
+from pixveil.detect.classes import coco_classes
+from pixveil.detect.detections import Detections, corners
+from pixveil.detect.detector import Image, Tuning, rgb_planes
+from pixveil.detect.runtime import Session
+
+METADATA_KEY = "pixveil.detr"
+
+
+class DetrDetector:
+    tuning = Tuning(threshold=0.1, margin=0.15, video_pixels=640 * 480, still_pixels=(1066 * 800,))
+
+    @staticmethod
+    def fits(session: Session) -> bool:
+        return METADATA_KEY in session.metadata
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.classes = coco_classes()
+
+    def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
+        boxes, scores = self._session.run({"image": rgb_planes(image_bgr)}, ["boxes", "scores"])
+        height, width = image_bgr.shape[:2]
+        shares_xyxy = corners(boxes[:, :2], boxes[:, 2:])
+        found = Detections.above(threshold, shares_xyxy, scores[:, list(class_ids)], class_ids)
+        return found.scaled(width, height)

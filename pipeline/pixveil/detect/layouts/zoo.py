@@ -1,0 +1,38 @@
+"""The ONNX Model Zoo's YOLOv3 files."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pixveil.detect.classes import coco_classes
+from pixveil.detect.detections import Detections
+from pixveil.detect.detector import Image, rgb_planes
+from pixveil.detect.layouts.darknet import YOLO_TUNING
+from pixveil.detect.runtime import Session
+from pixveil.errors import ModelError
+
+_STRIDE = 32
+
+
+class ZooDetector:
+    tuning = YOLO_TUNING
+
+    @staticmethod
+    def fits(session: Session) -> bool:
+        return sorted(session.inputs) == ["image_shape", "input_1"] and len(session.outputs) == 3
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.classes = coco_classes()
+
+    def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
+        planes = rgb_planes(image_bgr, _STRIDE)
+        # Given the padded size as the original's, the graph has no letterbox to undo.
+        feeds = {"input_1": planes, "image_shape": np.array([planes.shape[2:]], np.float32)}
+        # The third output is the graph's own selection, which stops at 20 people.
+        boxes_yxyx, scores = self._session.run(feeds, self._session.outputs[:2])
+        count = boxes_yxyx.size // 4
+        if boxes_yxyx.shape != (1, count, 4) or scores.shape != (1, len(self.classes), count):
+            raise ModelError(f"{self._session.path} does not give boxes for the 80 COCO classes")
+        boxes_xyxy = boxes_yxyx[0][:, [1, 0, 3, 2]]
+        return Detections.above(threshold, boxes_xyxy, scores[0, list(class_ids)].T, class_ids)
