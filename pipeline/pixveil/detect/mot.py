@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from pixveil.errors import BadInput
@@ -23,27 +24,35 @@ _HEADINGS = {
 }
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPREADSHEET_ERROR = re.compile(r"#(?=N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _LARGEST = 2**31 - 1
 
 
 def read_mot(path: Path) -> dict[int, list[Region]]:
     """The file's boxes, unclipped, by frame index from 0."""
+    # A full-width # keeps such a cell from reading as a comment; `_split` turns it back.
+    text = _SPREADSHEET_ERROR.sub(
+        "\N{FULLWIDTH NUMBER SIGN}", decode(read_bytes(path, "boxes file"))
+    )
     regions = defaultdict(list)
-    order = list(range(len(_COLUMNS)))
-    for number, line in content_lines(decode(read_bytes(path, "boxes file"))):
+    order = None
+    titled = False
+    for number, line in content_lines(text):
         try:
             cells = _split(line)
             if not any(cells):
                 continue
             if heading := _heading(cells):
                 order = heading
-            elif regions or not _is_title(cells):
-                index, region = _row(cells, order)
+            elif not regions and not order and _is_title(cells):
+                titled = True
+            else:
+                index, region = _row(cells, order or range(len(_COLUMNS)))
                 regions[index].append(region)
         except (ValueError, csv.Error) as error:
             raise BadInput(f"{path}, line {number}: {error}", _HINT) from None
-    if not regions and any(content_lines(decode(read_bytes(path, "boxes file")))):
-        raise BadInput(f"{path} holds no row of boxes", _HINT)
+    if titled and not regions and not order:
+        raise BadInput(f"{path} is not a MOTChallenge file: it has no row of boxes", _HINT)
     return dict(regions)
 
 
@@ -53,10 +62,22 @@ def _split(line: str) -> list[str]:
     for separator in ";\t|,":
         if line.count(separator) >= len(_COLUMNS) - 1:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if separator != "\t" or not any(cell.strip().endswith(",") for cell in cells):
-                return [cell.strip() for cell in cells]
+            cells = [cell.strip() for cell in cells]
+            if separator != "\t" or not any(cell.endswith(",") for cell in cells):
+                _refuse_grouped_digits(cells, separator)
+                return cells
     words = line.split()
     return words if len(words) >= len(_COLUMNS) else re.split(r"\s*[;|,]\s*|\s+", line)
+
+
+def _refuse_grouped_digits(cells: list[str], separator: str) -> None:
+    """A spreadsheet writes pixel 1234 as "1,234" or 1.234, and either could be a fraction."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell.replace(",", "."))]
+    mixed = all(any(mark in cell for cell in numbers) for mark in ",.")
+    for at, cell in enumerate(cells):
+        doubtful = mixed or ("," in cell and (separator == "," or at < 2))
+        if doubtful and _GROUPED.fullmatch(cell):
+            raise ValueError(f"{cell!r} may be thousands or a fraction; save plain numbers")
 
 
 def _heading(cells: list[str]) -> list[int] | None:
@@ -86,10 +107,10 @@ def _is_title(cells: list[str]) -> bool:
     """Words above the table. Anything with enough numbers to be a mistyped box is not."""
     numbers = sum(bool(_NUMBER.fullmatch(cell.replace(",", "."))) for cell in cells)
     with_digits = sum(any(map(str.isdigit, cell)) for cell in cells)
-    return not cells[0][:1].isdigit() and numbers < 4 and with_digits < 5
+    return not re.match(r"[\d#]", cells[0]) and numbers < 4 and with_digits < 5
 
 
-def _row(cells: list[str], order: list[int]) -> tuple[int, Region]:
+def _row(cells: list[str], order: Sequence[int]) -> tuple[int, Region]:
     if len(cells) <= max(order):
         raise ValueError(f"expected at least {max(order) + 1} columns, found {len(cells)}")
     frame, track, left, top, width, height = (

@@ -13,8 +13,8 @@ from pixveil.errors import ModelError
 METADATA_KEY = "pixveil.darknet"
 YOLO_TUNING = Tuning(
     threshold=0.05,
-    margin=0.12,
-    video_pixels=576 * 448,
+    margin=0.15,
+    video_pixels=640 * 480,
     still_pixels=(416 * 320, 640 * 480, 960 * 704),
 )
 
