@@ -1,0 +1,19 @@
+# Builds the Python extension. The cipher library alone builds with `cmake -S native`.
+cmake_minimum_required(VERSION 3.20)
+project(pixveil LANGUAGES CXX)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT
+  OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+add_subdirectory(native)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS pipeline/bindings/module.cpp)
+target_link_libraries(_native PRIVATE pixveil::ciphers)
+pixveil_warnings(_native)
+
+install(TARGETS _native LIBRARY DESTINATION pixveil)
+install(DIRECTORY models/ DESTINATION pixveil/_models)

@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.20)
+project(pixveil_ciphers LANGUAGES CXX)
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" standalone)
+option(PIXVEIL_WERROR "Treat compiler warnings as errors" OFF)
+option(PIXVEIL_TESTS "Build the native tests" ${standalone})
+
+if(standalone AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+function(pixveil_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+  if(PIXVEIL_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+endfunction()
+
+add_library(pixveil_ciphers STATIC
+  src/backends/portable.cpp
+  src/block_cipher.cpp
+  src/catalogue.cpp
+  src/dispatch.cpp
+  src/ff1.cpp
+  src/numerals.cpp
+  src/pipo.cpp
+  src/self_test.cpp)
+add_library(pixveil::ciphers ALIAS pixveil_ciphers)
+target_compile_features(pixveil_ciphers PUBLIC cxx_std_20)
+target_include_directories(pixveil_ciphers PUBLIC include PRIVATE src)
+set_target_properties(pixveil_ciphers PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden)
+pixveil_warnings(pixveil_ciphers)
+
+# Instruction-set flags go on single files, so one binary runs on every x86-64. The compiler is
+# asked for the target because CMAKE_SYSTEM_PROCESSOR can name the host instead.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" PIXVEIL_X86)
+if(PIXVEIL_X86)
+  function(add_backend name)
+    target_sources(pixveil_ciphers PRIVATE src/backends/${name}.cpp)
+    set_source_files_properties(src/backends/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  endfunction()
+  add_backend(avx2 -mavx2)
+  add_backend(avx512 -mavx512f -mavx512bw)
+  add_backend(avx512_gfni -mavx512f -mavx512bw -mgfni)
+endif()
+
+if(PIXVEIL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,63 @@
+// 32 blocks at a time in 256-bit registers.
+#include <immintrin.h>
+
+#include "kernels/all.hpp"
+
+namespace pixveil::detail {
+namespace {
+
+struct Ymm {
+  static constexpr size_t registers = 16;
+  __m256i bits;
+
+  PIXVEIL_INLINE static Ymm splat(u64 word) {
+    return {_mm256_set1_epi64x(static_cast<long long>(word))};
+  }
+  PIXVEIL_INLINE static Ymm load(const u8* from) {
+    return {_mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from))};
+  }
+  PIXVEIL_INLINE void store(u8* to) const {
+    _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(to), bits);
+  }
+};
+
+PIXVEIL_INLINE Ymm operator^(Ymm a, Ymm b) { return {_mm256_xor_si256(a.bits, b.bits)}; }
+PIXVEIL_INLINE Ymm operator&(Ymm a, Ymm b) { return {_mm256_and_si256(a.bits, b.bits)}; }
+PIXVEIL_INLINE Ymm operator|(Ymm a, Ymm b) { return {_mm256_or_si256(a.bits, b.bits)}; }
+PIXVEIL_INLINE Ymm andnot(Ymm a, Ymm b) { return {_mm256_andnot_si256(a.bits, b.bits)}; }
+
+PIXVEIL_INLINE Ymm zip_bytes_low(Ymm a, Ymm b) { return {_mm256_unpacklo_epi8(a.bits, b.bits)}; }
+PIXVEIL_INLINE Ymm zip_bytes_high(Ymm a, Ymm b) { return {_mm256_unpackhi_epi8(a.bits, b.bits)}; }
+PIXVEIL_INLINE Ymm zip_words_low(Ymm a, Ymm b) { return {_mm256_unpacklo_epi64(a.bits, b.bits)}; }
+PIXVEIL_INLINE Ymm zip_words_high(Ymm a, Ymm b) { return {_mm256_unpackhi_epi64(a.bits, b.bits)}; }
+
+template <int Bits>
+PIXVEIL_INLINE Ymm shift_left(Ymm a) {
+  return {_mm256_slli_epi64(a.bits, Bits)};
+}
+
+template <int Bits>
+PIXVEIL_INLINE Ymm shift_right(Ymm a) {
+  return {_mm256_srli_epi64(a.bits, Bits)};
+}
+
+// Byte k of each word becomes the byte of that word that byte k of Order names.
+template <u64 Order>
+PIXVEIL_INLINE Ymm shuffle_words(Ymm a) {
+  constexpr auto even = static_cast<long long>(Order);
+  constexpr auto odd = static_cast<long long>(Order + 0x0808080808080808);
+  return {_mm256_shuffle_epi8(a.bits, _mm256_set_epi64x(odd, even, odd, even))};
+}
+
+template <int N>
+PIXVEIL_INLINE Ymm rotate_bytes_right(Ymm a) {
+  return shuffle_words<std::rotr(u64{0x0706050403020100}, 8 * N)>(a);
+}
+
+PIXVEIL_INLINE Ymm repeat_low_byte(Ymm a) { return shuffle_words<0>(a); }
+
+}  // namespace
+
+constinit const KernelTable avx2_kernels = make_kernel_table<Ymm>();
+
+}  // namespace pixveil::detail

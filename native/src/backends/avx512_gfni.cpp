@@ -1,0 +1,9 @@
+#include "backends/x86_intrinsics.hpp"
+
+#include "backends/avx512_gfni.hpp"
+
+namespace pixveil::detail {
+
+constinit const KernelTable avx512_gfni_kernels = make_kernel_table<Zmm>();
+
+}  // namespace pixveil::detail

@@ -1,0 +1,111 @@
+#include "dispatch.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace pixveil {
+namespace detail {
+namespace {
+
+constexpr std::string_view known_backends[] = {"portable", "avx2", "avx512", "neon", "cuda"};
+
+#ifdef __x86_64__
+struct Cpu {
+  bool avx2 = false, avx512 = false, gfni = false;
+};
+
+Cpu detect_cpu() {
+  unsigned a, b, c, d;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_AVX)) return {};
+  // XCR0 tells which registers the operating system saves. CPUID alone does not.
+  unsigned saved;
+  __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  constexpr unsigned ymm_state = 0x06, zmm_state = 0xe6;
+  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return {};
+
+  Cpu cpu;
+  cpu.avx2 = (saved & ymm_state) == ymm_state && (b & bit_AVX2);
+  cpu.avx512 =
+      cpu.avx2 && (saved & zmm_state) == zmm_state && (b & bit_AVX512F) && (b & bit_AVX512BW);
+  cpu.gfni = (c & bit_GFNI) != 0;
+  return cpu;
+}
+
+const Cpu& cpu() {
+  static const Cpu detected = detect_cpu();
+  return detected;
+}
+#endif
+
+constexpr Build all_builds[] = {
+    {"portable", &portable_kernels, [] { return true; }},
+#ifdef __x86_64__
+    {"avx2", &avx2_kernels, [] { return cpu().avx2; }},
+    {"avx512", &avx512_kernels, [] { return cpu().avx512; }},
+    {"avx512", &avx512_gfni_kernels, [] { return cpu().avx512 && cpu().gfni; }},
+#endif
+};
+
+const Build& find_build(std::string_view backend) {
+  for (size_t i = std::size(all_builds); i-- > 0;) {
+    const Build& build = all_builds[i];
+    if ((backend == "auto" || backend == build.backend) && build.supported()) return build;
+  }
+  const std::string name(backend);
+  if (std::count(std::begin(known_backends), std::end(known_backends), backend) == 0) {
+    throw Error(Errc::bad_argument, "there is no backend named '" + name + "'");
+  }
+  throw Error(Errc::backend_unavailable, "the " + name + " backend is not available here");
+}
+
+// Threads that race here both run the test, which is harmless, and needs no lock for fork to copy.
+void self_test_once(const CipherSpec& spec, const Build& build) {
+  static std::atomic<u64> passed[std::size(all_builds)];
+  std::atomic<u64>& ciphers_passed = passed[&build - all_builds];
+  const u64 bit = u64{1} << (&spec - catalogue().data());
+  if (ciphers_passed.load() & bit) return;
+  self_test(spec, build);
+  ciphers_passed |= bit;
+}
+
+}  // namespace
+
+std::span<const Build> builds() { return all_builds; }
+
+Engine::Engine(std::string_view cipher, std::string_view backend_name)
+    : spec(find_cipher(cipher)),
+      build(find_build(backend_name)),
+      kernels(build.table->*spec.family) {
+  self_test_once(spec, build);
+}
+
+KeyedCipher::KeyedCipher(const Engine& engine, Bytes key) : Engine(engine) {
+  if (key.size() != spec.info.key_size) {
+    throw Error(Errc::bad_key, std::string(spec.info.name) + " takes a key of " +
+                                   std::to_string(spec.info.key_size) + " bytes, not " +
+                                   std::to_string(key.size()));
+  }
+  spec.expand_key(key, schedule);
+}
+
+}  // namespace detail
+
+std::vector<std::string_view> backends() {
+  std::vector<std::string_view> names;
+  for (const detail::Build& build : detail::builds()) {
+    if (build.supported() && (names.empty() || names.back() != build.backend)) {
+      names.push_back(build.backend);
+    }
+  }
+  return names;
+}
+
+std::string_view resolve_backend(std::string_view backend) {
+  return detail::find_build(backend).backend;
+}
+
+}  // namespace pixveil

@@ -1,0 +1,178 @@
+// PIPO's kernels for a vector type V (see sliced.hpp). `Ways` independent states go through the
+// rounds together, where there are registers for them, to fill the pipeline.
+#pragma once
+
+#include "kernel_table.hpp"
+#include "kernels/ff1_runs.hpp"
+#include "kernels/pipo_round.hpp"
+
+namespace pixveil::detail::pipo {
+
+template <class V, size_t Ways>
+class Sliced {
+ public:
+  static constexpr size_t block_size = 8;
+  static constexpr size_t ways = Ways;
+  static constexpr size_t row_lanes = sizeof(V);
+  using Row = V;
+  using State = V[Ways][8];
+
+  static constexpr Kernels kernels() { return {ecb<encrypt>, ecb<decrypt>, ctr, ff1_runs<Sliced>}; }
+
+  PIXVEIL_INLINE static V splat(u8 byte) { return V::splat(spread(byte)); }
+  PIXVEIL_INLINE static V add(V a, V b, V& carry) { return add_rows(a, b, carry); }
+
+  PIXVEIL_INLINE static void load(const u8* blocks, V (&x)[8]) {
+    PIXVEIL_UNROLL
+    for (size_t i = 0; i < 8; ++i) x[i] = V::load(blocks + i * sizeof(V));
+    slice(x);
+  }
+
+  // Spoils x.
+  PIXVEIL_INLINE static void store(V (&x)[8], u8* blocks) {
+    unslice(x);
+    PIXVEIL_UNROLL
+    for (size_t i = 0; i < 8; ++i) x[i].store(blocks + i * sizeof(V));
+  }
+
+  PIXVEIL_INLINE static void encrypt(const Schedule& schedule, State& x) {
+    whiten(schedule, x);
+    encrypt_rounds(schedule, x);
+  }
+
+ private:
+  static constexpr size_t way_size = 8 * sizeof(V);
+  static constexpr size_t batch_size = Ways * way_size;
+
+  struct RoundKey {
+    const u64* words;
+    PIXVEIL_INLINE V operator()(size_t row) const { return V::splat(words[row]); }
+  };
+
+  PIXVEIL_INLINE static void whiten(const Schedule& schedule, State& x) {
+    PIXVEIL_UNROLL
+    for (auto& way : x) {
+      PIXVEIL_UNROLL
+      for (size_t i = 0; i < 8; ++i) way[i] = way[i] ^ V::splat(schedule.words[i]);
+    }
+  }
+
+  PIXVEIL_INLINE static void encrypt_rounds(const Schedule& schedule, State& x) {
+    for (size_t round = 1; round <= schedule.rounds; ++round) {
+      PIXVEIL_UNROLL
+      for (auto& way : x) encrypt_round(way, RoundKey{schedule.words + 8 * round});
+    }
+  }
+
+  PIXVEIL_INLINE static void decrypt(const Schedule& schedule, State& x) {
+    for (size_t round = schedule.rounds; round >= 1; --round) {
+      PIXVEIL_UNROLL
+      for (auto& way : x) decrypt_round(way, RoundKey{schedule.words + 8 * round});
+    }
+    whiten(schedule, x);
+  }
+
+  // Calls step(in, out) on each batch. A short last one goes through a padded copy.
+  template <class Step>
+  PIXVEIL_INLINE static void for_each_batch(const u8* in, u8* out, size_t size, Step step) {
+    for (; size >= batch_size; in += batch_size, out += batch_size, size -= batch_size) {
+      step(in, out);
+    }
+    if (size == 0) return;
+    alignas(V) u8 padded[batch_size] = {};
+    std::memcpy(padded, in, size);
+    step(padded, padded);
+    std::memcpy(out, padded, size);
+    wipe(padded, sizeof padded);
+  }
+
+  template <void (*Transform)(const Schedule&, State&)>
+  static void ecb(const Schedule& schedule, const u8* in, u8* out, size_t size) {
+    for_each_batch(in, out, size, [&](const u8* from, u8* to) {
+      State x;
+      PIXVEIL_UNROLL
+      for (size_t way = 0; way < Ways; ++way) load(from + way * way_size, x[way]);
+      Transform(schedule, x);
+      PIXVEIL_UNROLL
+      for (size_t way = 0; way < Ways; ++way) store(x[way], to + way * way_size);
+    });
+  }
+
+  // Makes whitened counter blocks in sliced form, with no branch on the IV. Their last byte repeats
+  // every 256 blocks, a page. Within a page the other seven take just two values: one before the
+  // last byte wraps, and the next after.
+  class Counters {
+   public:
+    Counters(const Schedule& schedule, const u8* iv, size_t blocks)
+        : whitening_(schedule.words), high_(load_big_endian(iv, 7)) {
+      for (size_t step = 0; step < steps && step * row_lanes < blocks + Ways * row_lanes; ++step) {
+        u64 pattern[row_lanes];
+        for (size_t lane = 0; lane < row_lanes; ++lane) {
+          const u64 low = iv[7] + step * row_lanes + lane;
+          pattern[lane] = low << 56 | (low >> 8) * 0xff;
+        }
+        V x[8];
+        load(reinterpret_cast<const u8*>(pattern), x);
+        wrapped_[step] = x[0];
+        last_byte_[step] = x[7] ^ V::splat(whitening_[7]);
+      }
+      turn_page();
+    }
+
+    ~Counters() { wipe(this, sizeof *this); }
+
+    PIXVEIL_INLINE void next(State& x) {
+      if (step_ == steps) turn_page();
+      PIXVEIL_UNROLL
+      for (auto& way : x) {
+        PIXVEIL_UNROLL
+        for (size_t i = 0; i < 7; ++i) {
+          way[i] = xor_and(V::splat(before_[i]), wrapped_[step_], V::splat(change_[i]));
+        }
+        way[7] = last_byte_[step_++];
+      }
+    }
+
+   private:
+    static constexpr size_t steps = 256 / row_lanes;
+    static_assert(steps % Ways == 0);
+
+    void turn_page() {
+      const u64 change = high_ ^ (high_ + 1);
+      for (size_t i = 0; i < 7; ++i) {
+        before_[i] = spread(static_cast<u8>(high_ >> (48 - 8 * i))) ^ whitening_[i];
+        change_[i] = spread(static_cast<u8>(change >> (48 - 8 * i)));
+      }
+      ++high_;
+      step_ = 0;
+    }
+
+    V last_byte_[steps];
+    V wrapped_[steps];
+    u64 before_[8];
+    u64 change_[8];
+    const u64* whitening_;
+    u64 high_;
+    size_t step_;
+  };
+
+  static void ctr(const Schedule& schedule, const u8* iv, const u8* in, u8* out, size_t size) {
+    Counters counters(schedule, iv, ceil_div(size, block_size));
+    for_each_batch(in, out, size, [&](const u8* from, u8* to) {
+      State x;
+      counters.next(x);
+      encrypt_rounds(schedule, x);
+      PIXVEIL_UNROLL
+      for (size_t way = 0; way < Ways; ++way) {
+        unslice(x[way]);
+        PIXVEIL_UNROLL
+        for (size_t i = 0; i < 8; ++i) {
+          const size_t offset = way * way_size + i * sizeof(V);
+          (x[way][i] ^ V::load(from + offset)).store(to + offset);
+        }
+      }
+    });
+  }
+};
+
+}  // namespace pixveil::detail::pipo

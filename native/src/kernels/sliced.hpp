@@ -1,0 +1,131 @@
+// The sliced form of 8-byte blocks, and the ways into and out of it.
+//
+// Row i is a vector that holds byte i of many blocks. Each 64-bit word of a row serves eight
+// blocks, one at each bit position of its bytes, and byte k of the word holds their bit 7 - k.
+// Rotating the state byte of every block is then one rotation of the word by whole bytes.
+//
+// A vector type V is a row of 64-bit words. It provides:
+//   V::load, store, V::splat            unaligned memory access; one word in every place
+//   ^ & | andnot                        bitwise logic
+//   shift_left, shift_right<Bits>       within each word
+//   rotate_bytes_right<N>               within each word
+//   repeat_low_byte                     byte 0 of each word in all of its bytes
+//   slice, unslice                      eight vectors of blocks to eight rows, and back
+// Which block goes to which position is the backend's own choice.
+#pragma once
+
+#include "kernels/logic.hpp"
+
+namespace pixveil::detail {
+
+// The word that gives eight blocks the same byte. No table, since the byte may be secret.
+PIXVEIL_INLINE constexpr u64 spread(u8 byte) {
+  const u64 one_bit_each = (byte * u64{0x0101010101010101}) & 0x0102040810204080;
+  const u64 flags = ((one_bit_each + 0x7f7f7f7f7f7f7f7f) >> 7) & 0x0101010101010101;
+  return flags * 0xff;
+}
+
+// Rotates the state byte of every block left.
+template <int Bits, class V>
+PIXVEIL_INLINE V rotate_row(V row) {
+  return rotate_bytes_right<Bits>(row);
+}
+
+// Adds two rows as bytes. `carry` is all ones for each block that has one, going in and out.
+// A parallel prefix over the eight bits keeps all but three operations off the chain of carries.
+template <class V>
+PIXVEIL_INLINE V add_rows(V a, V b, V& carry) {
+  const V sum = a ^ b;
+  V makes = a & b;
+  V stops = sum ^ V::splat(~u64{0});
+  makes = xor_andnot(makes, stops, shift_right<8>(makes));
+  stops = stops | shift_right<8>(stops);
+  makes = xor_andnot(makes, stops, shift_right<16>(makes));
+  stops = stops | shift_right<16>(stops);
+  makes = xor_andnot(makes, stops, shift_right<32>(makes));
+  stops = stops | shift_right<32>(stops);
+
+  const V out_of_each_bit = xor_andnot(makes, stops, carry);
+  const V result = xor3(sum, shift_right<8>(out_of_each_bit), shift_left<56>(carry));
+  carry = repeat_low_byte(out_of_each_bit);
+  return result;
+}
+
+// One step of an 8x8 transposition between the vectors and fields of Unit bits.
+template <size_t Step, size_t Unit, class V>
+PIXVEIL_INLINE void transpose_step(V (&x)[8], u64 mask) {
+  PIXVEIL_UNROLL
+  for (size_t i = 0; i < 8; ++i) {
+    if (!(i & Step)) swap_bits<Step * Unit>(x[i], x[i | Step], V::splat(mask));
+  }
+}
+
+// Bit j of each byte of x[i] changes places with bit i of that byte of x[j].
+template <class V>
+PIXVEIL_INLINE void transpose_bits(V (&x)[8]) {
+  transpose_step<1, 1>(x, 0x5555555555555555);
+  transpose_step<2, 1>(x, 0x3333333333333333);
+  transpose_step<4, 1>(x, 0x0f0f0f0f0f0f0f0f);
+}
+
+// Interleaves bytes. Within a 128-bit lane, a byte has a 7-bit index (vector, then position), and
+// this rotates the index left by one. Seven of them change nothing.
+template <class V>
+PIXVEIL_INLINE void perfect_shuffle(V (&x)[8]) {
+  V y[8];
+  PIXVEIL_UNROLL
+  for (size_t i = 0; i < 4; ++i) {
+    y[2 * i] = zip_bytes_low(x[i], x[i + 4]);
+    y[2 * i + 1] = zip_bytes_high(x[i], x[i + 4]);
+  }
+  PIXVEIL_UNROLL
+  for (size_t i = 0; i < 8; ++i) x[i] = y[i];
+}
+
+// Byte j of each word of x[i] changes places with byte i of that word of x[j].
+template <class V>
+PIXVEIL_INLINE void transpose_bytes(V (&x)[8]) {
+  if constexpr (sizeof(V) >= 16) {
+    perfect_shuffle(x);
+    perfect_shuffle(x);
+    perfect_shuffle(x);
+    V y[8];
+    PIXVEIL_UNROLL
+    for (size_t i = 0; i < 4; ++i) {
+      y[2 * i] = zip_words_low(x[i], x[i + 4]);
+      y[2 * i + 1] = zip_words_high(x[i], x[i + 4]);
+    }
+    PIXVEIL_UNROLL
+    for (size_t i = 0; i < 8; ++i) x[i] = y[i];
+  } else {
+    transpose_step<1, 8>(x, 0x00ff00ff00ff00ff);
+    transpose_step<2, 8>(x, 0x0000ffff0000ffff);
+    transpose_step<4, 8>(x, 0x00000000ffffffff);
+  }
+}
+
+template <class V>
+PIXVEIL_INLINE void reverse(V (&x)[8]) {
+  PIXVEIL_UNROLL
+  for (size_t i = 0; i < 4; ++i) {
+    const V first = x[i];
+    x[i] = x[7 - i];
+    x[7 - i] = first;
+  }
+}
+
+template <class V>
+PIXVEIL_INLINE void slice(V (&x)[8]) {
+  transpose_bits(x);
+  reverse(x);
+  transpose_bytes(x);
+}
+
+template <class V>
+PIXVEIL_INLINE void unslice(V (&x)[8]) {
+  transpose_bytes(x);
+  reverse(x);
+  transpose_bits(x);
+}
+
+}  // namespace pixveil::detail

@@ -1,0 +1,75 @@
+"""Every known answer, in both directions, on every backend."""
+
+import json
+import struct
+
+import pytest
+
+from pixveil import ciphers
+from support import shared
+
+every_backend = pytest.mark.parametrize("backend", ciphers.backends())
+
+
+def vectors(file, mode):
+    found = json.loads(shared(f"vectors/{file}.json").read_text())["vectors"]
+    chosen = [vector for vector in found if vector["mode"] == mode]
+    assert chosen
+    for vector in chosen:
+        fields = {"key", "iv", "tweak", "pt", "ct"} & vector.keys()
+        name = vector["cipher"].lower().replace("64/", "")
+        yield name, vector | {field: bytes.fromhex(vector[field]) for field in fields}
+
+
+def numerals(data, width):
+    return list(data if width == 1 else struct.unpack(f">{len(data) // 2}H", data))
+
+
+@every_backend
+def test_pipo_ecb(backend):
+    for name, v in vectors("pipo", "ECB"):
+        cipher = ciphers.BlockCipher(name, v["key"], backend)
+        assert cipher.encrypt_ecb(v["pt"]) == v["ct"], v["id"]
+        assert cipher.decrypt_ecb(v["ct"]) == v["pt"], v["id"]
+        assert cipher.encrypt_ecb(v["pt"] * 257) == v["ct"] * 257, v["id"]
+
+
+@every_backend
+def test_pipo_ctr(backend):
+    for name, v in vectors("pipo", "CTR"):
+        cipher = ciphers.BlockCipher(name, v["key"], backend)
+        assert cipher.ctr(v["iv"], v["pt"]) == v["ct"], v["id"]
+        assert cipher.ctr(v["iv"], v["ct"]) == v["pt"], v["id"]
+
+
+@every_backend
+@pytest.mark.parametrize("file", ["ff1_aes", "ff1_pipo"])
+def test_ff1(file, backend):
+    for name, v in vectors(file, "FF1"):
+        ff1 = ciphers.FF1(name, v["key"], v["radix"], backend)
+        plain, hidden = (numerals(v[field], v["numeral_bytes"]) for field in ("pt", "ct"))
+        assert ff1.encrypt(plain, v["tweak"]) == hidden, v["id"]
+        assert ff1.decrypt(hidden, v["tweak"]) == plain, v["id"]
+
+
+@every_backend
+def test_ff1_vectors_through_the_run_path(backend):
+    checked = 0
+    for name, v in vectors("ff1_pipo", "FF1"):
+        if v["radix"] != 256 or len(v["tweak"]) < 4:
+            continue
+        ff1 = ciphers.FF1(name, v["key"], 256, backend)
+        data = bytearray(v["pt"])
+        arguments = (len(data), v["tweak"][:-4], int.from_bytes(v["tweak"][-4:], "big"))
+        ff1.encrypt_runs(data, *arguments)
+        assert data == v["ct"], v["id"]
+        ff1.decrypt_runs(data, *arguments)
+        assert data == v["pt"], v["id"]
+        checked += 1
+    assert checked
+
+
+def test_nist_sample_1():
+    """NIST's first FF1 sample for SP 800-38G, which needs no vector file."""
+    ff1 = ciphers.FF1("aes-128", bytes.fromhex("2b7e151628aed2a6abf7158809cf4f3c"), 10)
+    assert ff1.encrypt(range(10)) == [2, 4, 3, 3, 4, 7, 7, 4, 8, 4]
