@@ -15,15 +15,23 @@ Image = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, slots=True)
-class Tuning:
-    """How a family of models is best used. Sizes are the pixels that a frame is scaled to."""
+class Effort:
+    """How hard to look at one frame."""
 
+    pixels: tuple[int, ...]
+    """The frame is scanned once at each of these sizes."""
     threshold: float
+    """The least score of a small box; see `cover.credible`."""
     margin: float
-    """Added on every side of a box, as a share of its height."""
-    video_pixels: int
-    still_pixels: tuple[int, ...]
-    """A still has no neighbouring frames to make up for a miss, so it is seen at each size."""
+    """Added on each side of a small box, as a share of its length; see `cover.regions`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """A still has no neighbouring frames to make up for a miss, so it gets more effort."""
+
+    video: Effort
+    still: Effort
 
 
 class Detector(Protocol):

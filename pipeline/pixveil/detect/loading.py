@@ -2,13 +2,14 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from pixveil.detect import store
 from pixveil.detect.catalogue import FALLBACK, FOR_STILLS, FOR_VIDEO, catalogue, entry_named
 from pixveil.detect.detector import Model
 from pixveil.detect.hub import NoHub, NotServed
-from pixveil.detect.layouts import detector_for
+from pixveil.detect.layouts import detectors_for
 from pixveil.detect.runtime import Session
 from pixveil.detect.selftest import self_test
 from pixveil.errors import ModelError
@@ -69,6 +70,12 @@ def _load_named(name: str) -> Model:
 
 def _load_file(path: Path, name: str, graph: bytes | None = None) -> Model:
     session = Session(path, graph)
-    detector = detector_for(session)
-    self_test(detector, name)
-    return Model(name, session.device, detector)
+    *preferred, last_resort = detectors_for(session)
+    for detector in preferred:
+        with suppress(ModelError):
+            self_test(detector, name)
+            return Model(name, session.device, detector)
+    self_test(last_resort, name)
+    if preferred:
+        log.warning("%s works only at a fixed size, so it will miss more small people", name)
+    return Model(name, session.device, last_resort)

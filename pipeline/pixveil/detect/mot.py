@@ -34,7 +34,7 @@ def read_mot(path: Path) -> dict[int, list[Region]]:
     text = _SPREADSHEET_ERROR.sub(
         "\N{FULLWIDTH NUMBER SIGN}", decode(read_bytes(path, "boxes file"))
     )
-    regions = defaultdict(list)
+    regions: dict[int, list[Region]] = defaultdict(list)
     order = None
     titled = False
     for number, line in content_lines(text):

@@ -1,19 +1,21 @@
-"""Finds regions with a model: chooses the scale, and gives each box its margin."""
+"""Finds regions with a model: scans frames at a size that suits it, and joins the scans."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
+from pixveil.detect import cover
 from pixveil.detect.bridging import Bridge
-from pixveil.detect.classes import class_ids
+from pixveil.detect.classes import class_ids, ids_named
 from pixveil.detect.detections import Detections, sizes
 from pixveil.detect.detector import Model, resized
 from pixveil.detect.schedule import runs
 from pixveil.frame import Frame, Region
 
-_SAME_OBJECT_IOU = 0.45
+# High, because the box of somebody half hidden overlaps that of the person in front.
+_SAME_OBJECT_IOU = 0.6
 _CELL = 32
+# Under this length a box is placed badly, and a finer scan sees the same object better.
+_COARSE_LEAST_LENGTH = 40
 
 
 class ModelFinder:
@@ -21,57 +23,51 @@ class ModelFinder:
         self.model = model.name
         self.device = model.device
         self._detector = model.detector
-        self._tuning = model.detector.tuning
+        self._effort = model.detector.tuning.video if video else model.detector.tuning.still
         self._class_ids = class_ids(classes, model.detector.classes)
+        self._person_ids = ids_named("person", model.detector.classes)
         self._video = video
 
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         for frame, found in self._in_clip(frames) if self._video else self._in_stills(frames):
-            yield frame, self._regions(frame, found)
+            yield frame, cover.regions(found, frame, self._effort.margin, self._detector.classes)
 
     def _in_stills(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Detections]]:
         for frame in frames:
-            yield frame, self._scan(frame, self._tuning.still_pixels)
+            yield frame, self._scan(frame)
 
     def _in_clip(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Detections]]:
         """A scanned frame is held until the next scan, which may show whom it missed."""
         held: tuple[Frame, Detections] | None = None
         before = None
         for *between, scanned in runs(frames):
-            cover = found = self._scan(scanned, [self._tuning.video_pixels])
+            known = found = self._scan(scanned)
             if held is not None and before is not None:
                 bridge = Bridge(before, found)
                 yield held[0], Detections.joined([held[1], bridge.missed_by_first()])
                 for step, frame in enumerate(between, 1):
                     yield frame, bridge.at(step / (len(between) + 1))
-                cover = Detections.joined([found, bridge.missed_by_second()])
-            held, before = (scanned, cover), found
+                known = Detections.joined([found, bridge.missed_by_second()])
+            held, before = (scanned, known), found
         if held is not None:
             yield held
 
-    def _scan(self, frame: Frame, budgets: Sequence[int]) -> Detections:
+    def _scan(self, frame: Frame) -> Detections:
         image = frame.bgr()
         parts = []
-        for pixels in budgets:
+        for pixels in self._effort.pixels:
             width, height = fitted_size(frame, pixels)
             scaled = resized(image, width, height)
-            found = self._detector.detect(scaled, self._class_ids, self._tuning.threshold)
-            found = found.distinct(_SAME_OBJECT_IOU)
+            found = self._detector.detect(scaled, self._class_ids, self._effort.threshold)
+            found = cover.credible(found, width * height, self._effort.threshold).distinct(
+                _SAME_OBJECT_IOU
+            )
+            if pixels < max(self._effort.pixels):
+                found = found[sizes(found.boxes_xyxy).max(axis=1) >= _COARSE_LEAST_LENGTH]
+            if not self._video:
+                found = cover.with_legs(found, width * height, self._person_ids)
             parts.append(found.scaled(frame.width / width, frame.height / height))
         return Detections.joined(parts)
-
-    def _regions(self, frame: Frame, found: Detections) -> list[Region]:
-        # Pad before clipping, or people at the edge lose their margin.
-        margins = sizes(found.boxes_xyxy)[:, 1:] * self._tuning.margin
-        margins = margins * (1 / float(frame.pixel_aspect), 1)
-        near = np.floor(found.boxes_xyxy[:, :2] - margins)
-        far = np.ceil(found.boxes_xyxy[:, 2:] + margins)
-        boxes = np.hstack([near, far]).clip(0, (frame.width, frame.height) * 2).astype(int)
-        regions = (
-            Region(*box.tolist(), label=self._detector.classes[class_id], score=float(score))
-            for box, class_id, score in zip(boxes, found.class_ids, found.scores, strict=True)
-        )
-        return [region for region in regions if region.area]
 
 
 def fitted_size(frame: Frame, pixels: int) -> tuple[int, int]:

@@ -3,17 +3,18 @@
 from pixveil.detect.detector import Detector
 from pixveil.detect.layouts.darknet import DarknetDetector
 from pixveil.detect.layouts.detr import DetrDetector
-from pixveil.detect.layouts.zoo import ZooDetector
+from pixveil.detect.layouts.zoo import SquareZooDetector, ZooDetector
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
-_LAYOUTS = (DarknetDetector, DetrDetector, ZooDetector)
+_LAYOUTS = (DarknetDetector, DetrDetector, ZooDetector, SquareZooDetector)
 
 
-def detector_for(session: Session) -> Detector:
-    for layout in _LAYOUTS:
-        if layout.fits(session):
-            return layout(session)
+def detectors_for(session: Session) -> list[Detector]:
+    """The ways in which the file can be run, best first. The self-test decides between them."""
+    found: list[Detector] = [layout(session) for layout in _LAYOUTS if layout.fits(session)]
+    if found:
+        return found
     raise ModelError(
         f"{session.path} has an unknown layout: inputs {session.inputs}, outputs {session.outputs}",
         "use a YOLOv3 file from the ONNX Model Zoo, or one made by `pixveil models import`",

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from pixveil.detect.detections import Detections, Floats, corners
-from pixveil.detect.detector import Image, Tuning, rgb_planes
+from pixveil.detect.detector import Effort, Image, Tuning, rgb_planes
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
 METADATA_KEY = "pixveil.darknet"
+# YOLOv3 overlooks anybody much larger than its largest anchor, so close-ups need a small scan.
+CLOSE_UP_PIXELS = 192 * 160
 YOLO_TUNING = Tuning(
-    threshold=0.05,
-    margin=0.15,
-    video_pixels=640 * 480,
-    still_pixels=(416 * 320, 640 * 480, 960 * 704),
+    video=Effort((CLOSE_UP_PIXELS, 640 * 480), threshold=0.03, margin=0.15),
+    still=Effort((CLOSE_UP_PIXELS, 416 * 320, 640 * 480, 960 * 704), threshold=0.02, margin=0.2),
 )
 
 
@@ -67,4 +67,4 @@ class _Head:
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))

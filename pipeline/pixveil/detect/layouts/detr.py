@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 from pixveil.detect.classes import coco_classes
 from pixveil.detect.detections import Detections, corners
-from pixveil.detect.detector import Image, Tuning, rgb_planes
+from pixveil.detect.detector import Effort, Image, Tuning, rgb_planes
 from pixveil.detect.runtime import Session
 
 METADATA_KEY = "pixveil.detr"
 
 
 class DetrDetector:
-    tuning = Tuning(threshold=0.1, margin=0.15, video_pixels=640 * 480, still_pixels=(1066 * 800,))
+    tuning = Tuning(
+        video=Effort((640 * 480,), threshold=0.3, margin=0.16),
+        still=Effort((1056 * 800,), threshold=0.02, margin=0.25),
+    )
 
     @staticmethod
     def fits(session: Session) -> bool:

@@ -1,17 +1,19 @@
 """The ONNX Model Zoo's YOLOv3 files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pixveil.detect.classes import coco_classes
-from pixveil.detect.detections import Detections
-from pixveil.detect.detector import Image, rgb_planes
-from pixveil.detect.layouts.darknet import YOLO_TUNING
+from pixveil.detect.detections import Detections, Floats
+from pixveil.detect.detector import Image, Tuning, resized, rgb_planes
+from pixveil.detect.layouts.darknet import CLOSE_UP_PIXELS, YOLO_TUNING
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
 _STRIDE = 32
+_TRAINED_SIDE = 416
 
 
 class ZooDetector:
@@ -26,7 +28,9 @@ class ZooDetector:
         self.classes = coco_classes()
 
     def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
-        planes = rgb_planes(image_bgr, _STRIDE)
+        return self._run(rgb_planes(image_bgr, _STRIDE), class_ids, threshold)
+
+    def _run(self, planes: Floats, class_ids: Sequence[int], threshold: float) -> Detections:
         # Given the padded size as the original's, the graph has no letterbox to undo.
         feeds = {"input_1": planes, "image_shape": np.array([planes.shape[2:]], np.float32)}
         # The third output is the graph's own selection, which stops at 20 people.
@@ -36,3 +40,20 @@ class ZooDetector:
             raise ModelError(f"{self._session.path} does not give boxes for the 80 COCO classes")
         boxes_xyxy = boxes_yxyx[0][:, [1, 0, 3, 2]]
         return Detections.above(threshold, boxes_xyxy, scores[0, list(class_ids)].T, class_ids)
+
+
+class SquareZooDetector(ZooDetector):
+    """For a file that works only at 416 by 416, the one size that the zoo documents."""
+
+    tuning = Tuning(
+        video=replace(YOLO_TUNING.video, pixels=(CLOSE_UP_PIXELS, _TRAINED_SIDE**2)),
+        still=replace(YOLO_TUNING.still, pixels=(CLOSE_UP_PIXELS, _TRAINED_SIDE**2)),
+    )
+
+    def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
+        height, width = image_bgr.shape[:2]
+        longest = max(width, height, _TRAINED_SIDE)
+        inner_wh = [max(1, side * _TRAINED_SIDE // longest) for side in (width, height)]
+        planes = rgb_planes(resized(image_bgr, *inner_wh), _TRAINED_SIDE)
+        found = self._run(planes, class_ids, threshold)
+        return found.scaled(width / inner_wh[0], height / inner_wh[1])

@@ -1,0 +1,90 @@
+"""Real models on labelled footage, judged by the measuring tool's own rule."""
+
+import runpy
+from fractions import Fraction
+from itertools import islice
+
+import cv2
+import numpy as np
+import pytest
+
+from pixveil.detect import Settings, open_finder
+from pixveil.detect.hub import NotServed
+from pixveil.frame import Frame
+from support import ROOT, shared, unavailable
+
+PETS, TUD = "data/pets09-s2l1", "data/tud-campus"
+
+
+def pets_frames():
+    capture = cv2.VideoCapture(str(shared(f"{PETS}/video.avi")))
+    for index in range(795):
+        yield Frame(capture.read()[1], index, index, 1, Fraction(1, 10))
+
+
+def tud_frames():
+    for index, path in enumerate(sorted(shared(f"{TUD}/img1").iterdir())):
+        yield Frame(cv2.imread(str(path)), index, index, 1, Fraction(1, 25))
+
+
+def measure(finder, frames, folder):
+    """The share of labelled people hidden, and the mean share of the frame covered."""
+    tool = runpy.run_path(str(shared("tools/hidden.py")))
+    labels = np.loadtxt(shared(f"{folder}/gt.txt"), delimiter=",")
+    hidden, areas = [], []
+    for frame, regions in finder.find(frames):
+        covered = np.zeros((frame.height, frame.width), bool)
+        for region in regions:
+            covered[region.window] = True
+        areas.append(np.count_nonzero(covered) / covered.size)
+        for x, y, w, h in labels[labels[:, 0] == frame.index + 1, 2:6]:
+            body = tool["crop"](covered, x, y, w, h)
+            head = tool["crop"](covered, x + w / 4, y, w / 2, h / 6)
+            if body.size:
+                head_hidden = not head.size or head.mean() >= tool["HEAD_SHARE"]
+                hidden.append(body.mean() >= tool["BODY_SHARE"] and head_hidden)
+    return np.mean(hidden), np.mean(areas)
+
+
+def test_the_labels_as_boxes_hide_everyone():
+    finder = open_finder(Settings(boxes=shared(f"{PETS}/gt.txt")), video=True)
+    hidden, area = measure(finder, pets_frames(), PETS)
+    assert hidden == 1
+    assert area < 0.05
+
+
+def test_tiny_hides_the_people_in_pets(tiny_path):
+    hidden, area = measure(open_finder(Settings(str(tiny_path)), video=True), pets_frames(), PETS)
+    assert hidden >= 0.97
+    assert area <= 0.12
+
+
+def test_tiny_hides_the_people_in_tud_campus(tiny_path):
+    hidden, area = measure(open_finder(Settings(str(tiny_path)), video=True), tud_frames(), TUD)
+    assert hidden >= 0.98
+    assert area <= 0.55
+
+
+@pytest.mark.parametrize("video", [True, False])
+@pytest.mark.parametrize("crop", [np.s_[:, :], np.s_[20:260, 110:340], np.s_[30:230, 50:406]])
+def test_tiny_hides_a_face_that_fills_the_frame(tiny_path, crop, video):
+    picture = cv2.imread(str(ROOT / "samples/astronaut.jpg"))
+    face = np.zeros(picture.shape[:2], bool)
+    face[65:175, 175:275] = True
+    frame = Frame(np.ascontiguousarray(picture[crop]))
+    ((_, regions),) = open_finder(Settings(str(tiny_path)), video=video).find([frame])
+    for region in regions:
+        face[crop][region.window] = False
+    assert not face.any()
+
+
+def test_detr_hides_everyone_in_stills(tmp_path, monkeypatch):
+    stills = list(islice(pets_frames(), 351, 550, 198))  # Both have somebody behind the sign.
+    monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
+    try:
+        finder = open_finder(Settings("detr-resnet-50"), video=False)
+    except NotServed as error:
+        unavailable(str(error))
+    hidden, area = measure(finder, stills, PETS)
+    assert hidden == 1
+    assert area <= 0.25
