@@ -13,6 +13,13 @@ struct Ymm {
   PIXVEIL_INLINE static Ymm splat(u64 word) {
     return {_mm256_set1_epi64x(static_cast<long long>(word))};
   }
+  PIXVEIL_INLINE static Ymm spread_each(u64 bytes) {
+    constexpr long long ones = 0x0101010101010101;
+    const __m256i order = _mm256_set_epi64x(3 * ones, 2 * ones, ones, 0);
+    const __m256i repeated = _mm256_shuffle_epi8(splat(bytes).bits, order);
+    const __m256i wanted = splat(bit_of_each_byte).bits;
+    return {_mm256_cmpeq_epi8(_mm256_and_si256(repeated, wanted), wanted)};
+  }
   PIXVEIL_INLINE static Ymm load(const u8* from) {
     return {_mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(from))};
   }

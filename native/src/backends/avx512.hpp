@@ -14,6 +14,11 @@ struct Zmm {
   PIXVEIL_INLINE static Zmm splat(u64 word) {
     return {_mm512_set1_epi64(static_cast<long long>(word))};
   }
+  PIXVEIL_INLINE static Zmm spread_each(u64 bytes) {
+    constexpr long long even = 0x0001020304050607, odd = 0x08090a0b0c0d0e0f;
+    const __m512i reversed = _mm512_set_epi64(odd, even, odd, even, odd, even, odd, even);
+    return {_mm512_shuffle_epi8(_mm512_movm_epi8(bytes), reversed)};
+  }
   PIXVEIL_INLINE static Zmm load(const u8* from) { return {_mm512_loadu_si512(from)}; }
   PIXVEIL_INLINE void store(u8* to) const { _mm512_storeu_si512(to, bits); }
 };

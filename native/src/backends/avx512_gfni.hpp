@@ -8,7 +8,7 @@ namespace {
 
 // With the data as the matrix, bit c of byte a in each word goes to bit 7 - a of byte 7 - c.
 PIXVEIL_INLINE void flip_words(Zmm (&x)[8]) {
-  const Zmm unit_vectors = Zmm::splat(0x0102040810204080);
+  const Zmm unit_vectors = Zmm::splat(bit_of_each_byte);
   PIXVEIL_UNROLL
   for (Zmm& row : x) row = {_mm512_gf2p8affine_epi64_epi8(unit_vectors.bits, row.bits, 0)};
 }

@@ -9,6 +9,7 @@ struct Word {
   u64 bits;
 
   PIXVEIL_INLINE static Word splat(u64 word) { return {word}; }
+  PIXVEIL_INLINE static Word spread_each(u64 bytes) { return {spread(static_cast<u8>(bytes))}; }
   PIXVEIL_INLINE static Word load(const u8* from) {
     Word word;
     std::memcpy(&word.bits, from, sizeof word.bits);

@@ -137,11 +137,13 @@ class Sliced {
     static constexpr size_t steps = 256 / row_lanes;
     static_assert(steps % Ways == 0);
 
-    void turn_page() {
-      const u64 change = high_ ^ (high_ + 1);
-      for (size_t i = 0; i < 7; ++i) {
-        before_[i] = spread(static_cast<u8>(high_ >> (48 - 8 * i))) ^ whitening_[i];
-        change_[i] = spread(static_cast<u8>(change >> (48 - 8 * i)));
+    PIXVEIL_INLINE void turn_page() {
+      const u64 now = __builtin_bswap64(high_ << 8);
+      const u64 change = now ^ __builtin_bswap64((high_ + 1) << 8);
+      for (size_t i = 0; i < 8; i += sizeof(V) / 8) {
+        const V key = V::load(reinterpret_cast<const u8*>(whitening_ + i));
+        (V::spread_each(now >> 8 * i) ^ key).store(reinterpret_cast<u8*>(before_ + i));
+        V::spread_each(change >> 8 * i).store(reinterpret_cast<u8*>(change_ + i));
       }
       ++high_;
       step_ = 0;

@@ -6,21 +6,25 @@
 //
 // A vector type V is a row of 64-bit words. It provides:
 //   V::load, store, V::splat            unaligned memory access; one word in every place
+//   V::spread_each(bytes)               word w is spread(byte w)
 //   ^ & | andnot                        bitwise logic
 //   shift_left, shift_right<Bits>       within each word
 //   rotate_bytes_right<N>               within each word
 //   repeat_low_byte                     byte 0 of each word in all of its bytes
-//   slice, unslice                      eight vectors of blocks to eight rows, and back
-// Which block goes to which position is the backend's own choice.
+//   zip_bytes_*, zip_words_*            low or high halves of 128-bit lanes, if it has them
+// It may overload slice and unslice, and choose which block goes to which position.
 #pragma once
 
 #include "kernels/logic.hpp"
 
 namespace pixveil::detail {
 
+// The bit of a state byte that each byte of a word stands for.
+constexpr u64 bit_of_each_byte = 0x0102040810204080;
+
 // The word that gives eight blocks the same byte. No table, since the byte may be secret.
 PIXVEIL_INLINE constexpr u64 spread(u8 byte) {
-  const u64 one_bit_each = (byte * u64{0x0101010101010101}) & 0x0102040810204080;
+  const u64 one_bit_each = (byte * u64{0x0101010101010101}) & bit_of_each_byte;
   const u64 flags = ((one_bit_each + 0x7f7f7f7f7f7f7f7f) >> 7) & 0x0101010101010101;
   return flags * 0xff;
 }

@@ -1,0 +1,9 @@
+#include "emulated_intrinsics.hpp"
+
+#include "backends/avx512_gfni.hpp"
+
+namespace pixveil::detail {
+
+extern constinit const KernelTable emulated_avx512_gfni_kernels = make_kernel_table<Zmm>();
+
+}  // namespace pixveil::detail
