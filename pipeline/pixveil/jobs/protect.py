@@ -1,0 +1,166 @@
+"""Protects files: decodes, finds the people, and hands both to the writer of the mode."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from pixveil import ciphers, detect, limits
+from pixveil.errors import BadInput, UsageError
+from pixveil.frame import Frame, Region
+from pixveil.jobs import write_lossless, write_sealed
+from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
+from pixveil.jobs.public import public_part
+from pixveil.jobs.stages import Progress, in_thread, no_progress
+from pixveil.jobs.summary import Summary, Tally
+from pixveil.jobs.task import Task
+from pixveil.media.info import Source
+from pixveil.media.source import is_video, open_source
+from pixveil.output import atomic_output, check_target
+from pixveil.veil import keys
+from pixveil.veil.cover import Cover
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import Core, Mode
+
+Found = Iterator[tuple[Frame, Sequence[Region]]]
+
+
+class Protector:
+    """Protects any number of files alike, loading each model once. It holds public keys only."""
+
+    def __init__(
+        self, options: Options, detection: detect.Settings, recipients: keys.KeySources | None
+    ) -> None:
+        if options.cover_only and recipients:
+            raise UsageError(
+                "a --cover-only copy cannot be revealed, so it takes no recipient",
+                "drop --cover-only to keep the original inside the file",
+            )
+        self.options = options
+        self._detection = detection
+        self._finders: dict[bool, detect.Finder] = {}
+        # The user's own key is looked up, or made, only once a file is about to be written.
+        self._recipients = None
+        if recipients is not None and not options.cover_only:
+            recipients = keys.as_list(recipients)
+            self._recipients = keys.load_recipients(recipients)
+            limits.check_count(len(self._recipients), limits.KEY_SLOTS, "recipients")
+        self._inputs = [*keys.key_files(recipients), *filter(None, [detection.boxes])]
+
+    def protect(
+        self,
+        path: Path,
+        target: Path | None = None,
+        *,
+        force: bool = False,
+        progress: Progress = no_progress,
+    ) -> Summary:
+        started = time.perf_counter()
+        target = target or self.default_target(path)
+        check_target(target, force=force, sources=[path, *self._inputs])
+        mode = self.options.mode_for(target)
+        as_video = target.suffix.lower() in VIDEO_SUFFIXES
+        # Sealing is for evidence, and only PyAV tells when a decoder has concealed damage.
+        with closing(open_source(path, video=as_video, opencv=mode != Mode.SEALED)) as source:
+            if source.info.video and not as_video:
+                hint = f"name the output {default_suffix(mode, video=True)}"
+                raise UsageError(f"{path} is a video, not a picture", hint)
+            summary = Summary(path, target, "cover-only" if self.options.cover_only else mode.value)
+            self._write(source, summary, target, mode, force, progress)
+        self._warn(source, summary, mode)
+        summary.seconds = time.perf_counter() - started
+        return summary
+
+    def default_target(self, path: Path, folder: Path | None = None) -> Path:
+        """NAME.mkv or the like in `folder`; with none, NAME.protected.mkv beside the source."""
+        suffix = default_suffix(self.options.mode_for(None), video=is_video(path))
+        if folder:
+            return folder / (path.stem + suffix)
+        kind = "covered" if self.options.cover_only else "protected"
+        return path.with_name(f"{path.stem}.{kind}{suffix}")
+
+    def _write(
+        self,
+        source: Source,
+        summary: Summary,
+        target: Path,
+        mode: Mode,
+        force: bool,
+        progress: Progress,
+    ) -> None:
+        path, options, info = summary.source, self.options, source.info
+        before = _fingerprint(path)
+        finder = self._finder(mode, video=info.video)
+        if finder:
+            summary.model, summary.device = finder.model, finder.device
+        if mode != Mode.SEALED or options.keep_sound:
+            source.open_side_tracks()
+        public = public_part(source, options, summary)
+        description = {"name": path.name, "size": before[0], "model": summary.model}
+        description |= {"public_sound": public.has_sound, **info.to_json()}
+        with atomic_output(target, force=force) as output, ExitStack() as threads:
+            frames: Iterable[Frame] = source.frames()
+            if info.video:
+                frames = threads.enter_context(in_thread(frames))
+            found: Found = finder.find(frames) if finder else ((frame, []) for frame in frames)
+            if info.video and finder:
+                found = threads.enter_context(in_thread(found))
+            found = _counted(found, summary, source.expected_frames, progress)
+            task = Task(path, target, output, options, source, found, public, description)
+            if options.cover_only:
+                write_sealed.write_cover_only(task)
+            else:
+                self._encrypt(task, mode, summary)
+            if _fingerprint(path) != before:
+                raise BadInput(f"{path} changed while it was read", "wait until it is complete")
+
+    def _encrypt(self, task: Task, mode: Mode, summary: Summary) -> None:
+        info, options = task.source.info, self.options
+        self._recipients = self._recipients or keys.load_recipients(None)
+        core = Core(mode, options.cipher, info.layout, info.video, info.width, info.height)
+        key = FileKey.generate(core, options.backend)
+        summary.cipher, summary.backend = options.cipher, ciphers.resolve_backend(options.backend)
+        write = write_lossless.write_video if info.video else write_lossless.write_picture
+        if mode == Mode.SEALED:
+            write = write_sealed.write_sealed
+        write(task, key, key.header(self._recipients))
+
+    def _finder(self, mode: Mode, *, video: bool) -> detect.Finder | None:
+        if mode == Mode.FRAMES:
+            return None
+        if video not in self._finders:
+            self._finders[video] = detect.open_finder(self._detection, video=video)
+        return self._finders[video]
+
+    def _warn(self, source: Source, summary: Summary, mode: Mode) -> None:
+        cover_only = self.options.cover_only
+        keeps_all = mode == Mode.SEALED and not cover_only
+        if source.damage:
+            outcome = "all its bytes are kept" if keeps_all else "sealed mode keeps all its bytes"
+            summary.warn(
+                f"the source is damaged ({'; '.join(source.damage)}). "
+                f"The output shows what decodes; {outcome}"
+            )
+        if source.losses and mode != Mode.SEALED:
+            summary.warn(
+                f"{mode} mode does not keep {'; '.join(source.losses)}. "
+                "--mode sealed keeps the whole file"
+            )
+        if self.options.cover not in (None, Cover.FILL):
+            summary.warn(f"a {self.options.cover} can be partly undone; the default fill cannot")
+        if mode != Mode.FRAMES and not summary.people:
+            summary.warn("nobody was found, so nothing is hidden")
+
+
+def _counted(found: Found, summary: Summary, total: int | None, progress: Progress) -> Found:
+    tally = Tally(summary)
+    for frame, regions in found:
+        limits.check_count(len(regions), limits.REGIONS, f"regions in frame {frame.index + 1}")
+        tally.add(regions)
+        yield frame, regions
+        progress(summary.frames, total)
+
+
+def _fingerprint(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ino

@@ -1,0 +1,42 @@
+"""What, beside pixels, a user has asked to leave in the public part."""
+
+from dataclasses import dataclass, field
+
+from pixveil.jobs.options import Options
+from pixveil.jobs.summary import Summary
+from pixveil.media import exif, tracks
+from pixveil.media.info import Source
+from pixveil.media.writer import Extras
+
+
+@dataclass(frozen=True)
+class Public:
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_sound(self) -> bool:
+        return tracks.TEMPLATE in self.blobs
+
+    def as_extras(self) -> Extras:
+        return Extras(self.blobs, self.tags, sound_only=True)
+
+
+def public_part(source: Source, options: Options, summary: Summary) -> Public:
+    names = {name.lower() for name in options.keep_metadata}
+    tags = {name: text for name, text in source.info.tags.items() if name.lower() in names}
+    offered = list(source.info.tags)
+    blobs = {}
+    if options.keep_sound and tracks.TEMPLATE in source.blobs:
+        blobs[tracks.TEMPLATE] = source.blobs[tracks.TEMPLATE]
+    if "icc" in source.blobs:
+        offered.append("ICC")
+        if "icc" in names:
+            blobs["icc"] = source.blobs["icc"]
+    if names and "exif" in source.blobs:
+        offered += exif.field_names(source.blobs["exif"])
+        if chosen := exif.only(source.blobs["exif"], names):
+            blobs["exif"] = chosen
+    if absent := sorted(names - {name.lower() for name in offered}):
+        summary.warn(f"it has no field {', '.join(absent)}; it has {', '.join(offered) or 'none'}")
+    return Public(blobs, tags)

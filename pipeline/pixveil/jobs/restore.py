@@ -1,0 +1,104 @@
+"""Writes what verified records hold: the original file, a picture or a video."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from pixveil.errors import UsageError
+from pixveil.jobs.protected import Opened
+from pixveil.jobs.summary import Summary
+from pixveil.media import stills
+from pixveil.media.info import MediaInfo
+from pixveil.media.writer import Coding, Extras, VideoWriter
+from pixveil.output import Output
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import Core, Mode
+
+VIDEO_TARGETS = {
+    ".mkv": ("matroska", Coding.LOSSLESS),
+    ".mov": ("mov", Coding.LOSSLESS),
+    ".mp4": ("mp4", Coding.PLAYABLE),
+}
+_PICTURE_TARGETS = (".png", ".jpg", ".jpeg")
+VIEWING_QUALITY = 95
+
+
+def check_suffix(core: Core, target: Path) -> None:
+    suffix = target.suffix.lower()
+    if core.mode == Mode.SEALED:
+        return
+    if core.video and suffix not in VIDEO_TARGETS:
+        hint = "name the output .mkv or .mov (exact), or .mp4 (plays anywhere)"
+        raise UsageError(f"a video cannot be revealed as {target.name}", hint)
+    if not core.video and suffix not in _PICTURE_TARGETS:
+        hint = "name the output .png (exact) or .jpg"
+        raise UsageError(f"a picture cannot be revealed as {target.name}", hint)
+
+
+def restore(
+    key: FileKey,
+    described: Opened,
+    records: Iterable[Opened],
+    output: Output,
+    target: Path,
+    summary: Summary,
+) -> None:
+    """`described` is a record that holds the SOURCE field; it is among `records` too."""
+    suffix = target.suffix.lower()
+    if key.core.mode == Mode.SEALED:
+        _original(records, output)
+        name = str((described.record.contents.source or {}).get("name", ""))
+        if name and Path(name).suffix.lower() != suffix:
+            summary.warn(f"the output is the original file, unconverted; its name was {name}")
+        return
+    info, blobs = described.info(key), described.record.contents.blobs
+    if info.video:
+        _video(key, info, blobs, records, output, suffix, summary)
+    else:
+        (opened,) = records
+        pixels = opened.decrypted(key).pixels
+        if suffix == ".png":
+            output.file.write(stills.encode_png(pixels, blobs, info.tags))
+        else:
+            output.file.write(stills.encode_jpeg(pixels, blobs, info.tags, VIEWING_QUALITY))
+    if suffix in (".mp4", ".jpg", ".jpeg"):
+        exact = ".mkv" if info.video else ".png"
+        summary.warn(f"{suffix} is lossy; reveal to {exact} for the exact pixels")
+
+
+def peeked(records: Iterator[Opened]) -> tuple[Opened, Iterator[Opened]]:
+    first = next(records)
+    return first, chain([first], records)
+
+
+def _original(records: Iterable[Opened], output: Output) -> None:
+    for opened in records:
+        if piece := opened.record.contents.original:
+            output.file.seek(piece.offset)  # After a gap, the rest stays where it was.
+            output.file.write(piece.data)
+
+
+def _video(
+    key: FileKey,
+    info: MediaInfo,
+    blobs: dict[str, bytes],
+    records: Iterable[Opened],
+    output: Output,
+    suffix: str,
+    summary: Summary,
+) -> None:
+    container, coding = VIDEO_TARGETS[suffix]
+    extras = Extras(blobs, info.tags, info.chapters, lead=info.lead)
+    rounded = False
+    with VideoWriter(
+        output.path, container, info, coding, extras=extras, quality=VIEWING_QUALITY
+    ) as video:
+        for opened in records:
+            frame = opened.decrypted(key)
+            rounded = rounded or (1000 * frame.pts * frame.time_base).denominator != 1
+            video.write_side(opened.record.contents.packets)
+            video.write(frame)
+    if video.left_out:
+        summary.warn(f"{suffix} cannot hold {', '.join(video.left_out)}; reveal to .mkv for all")
+    if rounded and container == "matroska":
+        summary.warn(".mkv rounds frame times to milliseconds; reveal to .mov for the exact ones")

@@ -1,0 +1,147 @@
+"""Reveals and verifies protected files."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from pixveil import ciphers
+from pixveil.errors import DamagedFile
+from pixveil.jobs import restore, salvage
+from pixveil.jobs.protected import Opened, ProtectedFile
+from pixveil.jobs.stages import Progress, in_thread, no_progress
+from pixveil.jobs.summary import Gap, Summary, Tally, Unit
+from pixveil.output import atomic_output, check_target
+from pixveil.veil import keys
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import Mode
+
+
+def verify(
+    path: Path,
+    identity: keys.KeySources | None,
+    *,
+    backend: str = "auto",
+    progress: Progress = no_progress,
+) -> Summary:
+    started = time.perf_counter()
+    ciphers.resolve_backend(backend)
+    identities = keys.load_identities(identity)
+    protected = ProtectedFile(path)
+    key = FileKey.unlock(protected.header, identities, backend)
+    summary = _summary(path, None, key)
+    for _ in _counted(protected.records(key), summary):
+        progress(protected.position, protected.size)
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+def reveal(
+    path: Path,
+    target: Path,
+    identity: keys.KeySources | None,
+    *,
+    backend: str = "auto",
+    force: bool = False,
+    salvaging: bool = False,
+    progress: Progress = no_progress,
+) -> Summary:
+    started = time.perf_counter()
+    ciphers.resolve_backend(backend)
+    identity = None if identity is None else keys.as_list(identity)
+    identities = keys.load_identities(identity)
+    check_target(target, force=force, sources=[path, *keys.key_files(identity)])
+    try:
+        protected = ProtectedFile(path)
+        key = FileKey.unlock(protected.header, identities, backend)
+        summary = _reveal(protected, key, target, force, progress)
+    except DamagedFile as error:
+        if not salvaging:
+            error.hint = error.hint or "reveal --salvage recovers what is intact"
+            raise
+        summary = _salvage(path, salvage.find_key(path, identities, backend), target, force)
+        summary.damage = str(error)
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+def _reveal(
+    protected: ProtectedFile, key: FileKey, target: Path, force: bool, progress: Progress
+) -> Summary:
+    def reported(records: Iterable[Opened]) -> Iterator[Opened]:
+        for opened in records:
+            yield opened
+            progress(protected.position, protected.size)
+
+    restore.check_suffix(key.core, target)
+    summary = _summary(protected.path, target, key)
+    # The output gets its name only after the last check has passed.
+    with (
+        atomic_output(target, force=force, private=True) as output,
+        in_thread(protected.records(key)) as verified,
+    ):
+        first, records = restore.peeked(reported(_counted(verified, summary)))
+        restore.restore(key, first, records, output, target, summary)
+    return summary
+
+
+def _salvage(path: Path, key: FileKey, target: Path, force: bool) -> Summary:
+    restore.check_suffix(key.core, target)
+    summary = _summary(path, target, key)
+    described = _described(path, key)
+    with (
+        atomic_output(target, force=force, private=True) as output,
+        closing(salvage.intact_records(path, key)) as intact,
+    ):
+        records = _noting_gaps(_counted(intact, summary), key, summary.gaps)
+        restore.restore(key, described, records, output, target, summary)
+        if key.core.mode == Mode.SEALED and not output.file.tell():
+            raise DamagedFile("no part of the original is intact")
+    return summary
+
+
+def _described(path: Path, key: FileKey) -> Opened:
+    """The first intact record that describes the source, or failing that any intact one."""
+    fallback = None
+    with closing(salvage.intact_records(path, key)) as intact:
+        for opened in intact:
+            if opened.record.contents.source is not None or key.core.mode == Mode.SEALED:
+                return opened
+            fallback = fallback or opened
+    if fallback is None:
+        raise DamagedFile("no part of the file is intact")
+    return fallback
+
+
+def _noting_gaps(records: Iterable[Opened], key: FileKey, gaps: list[Gap]) -> Iterator[Opened]:
+    sealed = key.core.mode == Mode.SEALED
+    unit: Unit = "bytes" if sealed else "frames"
+    reached, size, whole_to_the_end, next_index = 0, None, False, 0
+    for opened in records:
+        record, piece = opened.record, opened.record.contents.original
+        size = (record.contents.source or {}).get("size", size) if sealed else None
+        # A lost record between the last slice and the end may have been a slice too.
+        whole_to_the_end = record.is_last and (not sealed or record.index == next_index)
+        if piece or not sealed:
+            start = piece.offset if piece else record.index
+            if start > reached:
+                gaps.append(Gap(unit, reached, start))
+            reached = start + (len(piece.data) if piece else 1)
+        if piece or record.index == next_index:
+            next_index = record.index + 1
+        yield opened
+    if not whole_to_the_end and reached != size:
+        gaps.append(Gap(unit, reached, None))
+
+
+def _counted(records: Iterable[Opened], summary: Summary) -> Iterator[Opened]:
+    tally = Tally(summary)
+    for opened in records:
+        for entry in opened.record.contents.frames:
+            tally.add(entry.regions)
+        yield opened
+
+
+def _summary(path: Path, target: Path | None, key: FileKey) -> Summary:
+    backend = ciphers.resolve_backend(key.backend)
+    return Summary(path, target, key.core.mode.value, key.core.cipher, backend)

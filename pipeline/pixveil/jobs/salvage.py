@@ -1,0 +1,86 @@
+"""Finds every record of a damaged file that still verifies."""
+
+import io
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pixveil.errors import DamagedFile, WrongKey
+from pixveil.jobs.protected import Opened, open_block, open_picture, stray_headers
+from pixveil.media import matroska, png
+from pixveil.media.info import MediaInfo, Opener
+from pixveil.media.source import open_file
+from pixveil.media.spliced import Spliced
+from pixveil.media.writer import Coding, VideoWriter
+from pixveil.veil import keys, wire
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import Mode
+from pixveil.veil.records import open_record
+
+
+def find_key(path: Path, identities: Sequence[keys.Identity], backend: str) -> FileKey:
+    """Unlocks any intact copy of the header."""
+    failure: Exception = DamagedFile("no copy of the header survives, so nothing can be decrypted")
+    tried = None
+    with open_file(path) as file:
+        for header in stray_headers(file):
+            if header != tried:
+                try:
+                    return FileKey.unlock(header, identities, backend)
+                except (WrongKey, DamagedFile) as error:
+                    failure, tried = error, header
+    raise failure
+
+
+def intact_records(path: Path, key: FileKey) -> Generator[Opened]:
+    """Yields the records that verify on their own, in rising order."""
+    read = _sealed if key.core.mode == Mode.SEALED else _video if key.core.video else _picture
+    next_index = 0
+    with open_file(path) as file, closing(read(path, file, key)) as candidates:
+        for opened in candidates:
+            if opened.record.index >= next_index:
+                next_index = opened.record.index + 1
+                yield opened
+
+
+def _sealed(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
+    for body in wire.scan(file, wire.RECORD):
+        with suppress(DamagedFile):
+            yield Opened(open_record(key, body))
+
+
+def _picture(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
+    parts = []
+    with suppress(DamagedFile):
+        for part in png.parts(file):
+            parts.append(part)
+    with suppress(DamagedFile):
+        yield open_picture(file, parts, key, None)
+
+
+def _video(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
+    found = False
+    for opened in _blocks(lambda: open_file(path), key):
+        found = True
+        yield opened
+    # The damage is then before the frames, in a part that the core lets us write again.
+    if not found and (start := matroska.first_cluster(file)) is not None:
+        head = _fresh_head(key)
+        yield from _blocks(lambda: Spliced.open(head, open_file(path), start), key)
+
+
+def _blocks(opener: Opener, key: FileKey) -> Iterator[Opened]:
+    with suppress(DamagedFile), closing(matroska.MatroskaReader(opener)) as reader:
+        for block in reader.blocks():
+            with suppress(DamagedFile):
+                yield open_block(reader, block, key, None)
+
+
+def _fresh_head(key: FileKey) -> bytes:
+    core, buffer = key.core, io.BytesIO()
+    info = MediaInfo(core.width, core.height, core.layout, video=True)
+    coding = Coding.NOISE if core.mode == Mode.FRAMES else Coding.LOSSLESS
+    with VideoWriter(buffer, "matroska", info, coding, muxer_options={"live": "1"}) as video:
+        video.start()
+    return buffer.getvalue()

@@ -1,0 +1,24 @@
+"""One file on its way through `protect`, as the writers of each mode see it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pixveil.frame import Frame, Region
+from pixveil.jobs.options import Options
+from pixveil.jobs.public import Public
+from pixveil.media.info import Source
+from pixveil.output import Output
+
+
+@dataclass(frozen=True)
+class Task:
+    path: Path
+    target: Path
+    output: Output
+    options: Options
+    source: Source
+    found: Iterator[tuple[Frame, Sequence[Region]]]
+    public: Public
+    description: dict[str, Any]  # for the SOURCE field

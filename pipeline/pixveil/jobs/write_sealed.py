@@ -1,0 +1,83 @@
+"""Writes a covered picture or video that plays anywhere, and seals the original inside it."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import IO
+
+from pixveil.jobs.stages import with_last
+from pixveil.jobs.task import Task
+from pixveil.media import jpeg, mp4, png, stills
+from pixveil.media.source import open_file
+from pixveil.media.writer import Coding, VideoWriter
+from pixveil.veil.cover import Cover, apply_cover
+from pixveil.veil.fields import FrameEntry
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import Header
+from pixveil.veil.vault import ORIGINAL_SLICE, VaultWriter
+
+_SPOOL_BYTES = 1 << 20
+
+
+def write_cover_only(task: Task) -> None:
+    _write_public(task, lambda _: None)
+
+
+def write_sealed(task: Task, key: FileKey, header: Header) -> None:
+    file, suffix = task.output.file, task.target.suffix.lower()
+    wrap: Callable[[bytes], bytes] = {".mp4": mp4.wrap, ".png": png.wrap}.get(suffix, bytes)
+    # Track records are made while the public part is still growing. They wait, encrypted.
+    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(task.target.parent)) as spool:
+        sink: IO[bytes] = spool
+        vault = VaultWriter(key, header, task.description, lambda item: sink.write(wrap(item)))
+        _write_public(task, vault.add_frame)
+        _mark(file, suffix)
+        file.seek(0)
+        for piece in iter(partial(file.read, _SPOOL_BYTES), b""):
+            vault.public.update(piece)
+        spool.seek(0)
+        shutil.copyfileobj(spool, file)
+    sink = file
+    with open_file(task.path) as original:
+        for piece in iter(partial(original.read, ORIGINAL_SLICE), b""):
+            vault.add_original(piece)
+    vault.finish()
+    if suffix == ".png":
+        file.write(png.END)
+
+
+def _mark(file: IO[bytes], suffix: str) -> None:
+    """Puts the marker near the front that tells a cut-off sealed file from an ordinary one."""
+    file.seek(0)
+    if suffix == ".mp4":
+        start = mp4.marked(file.read(256))
+    else:
+        start = (png.marked if suffix == ".png" else jpeg.marked)(file.read())
+        file.truncate(0)
+    file.seek(0)
+    file.write(start)
+
+
+def _write_public(task: Task, on_frame: Callable[[FrameEntry], None]) -> None:
+    source, public, quality = task.source, task.public, task.options.public_quality
+    cover = task.options.cover or Cover.FILL
+    if not source.info.video:
+        ((frame, regions),) = task.found
+        apply_cover(frame.pixels, regions, cover)
+        on_frame(FrameEntry.of(frame, regions))
+        if task.target.suffix.lower() == ".png":
+            picture = stills.encode_png(frame.pixels, public.blobs, public.tags)
+        else:
+            picture = stills.encode_jpeg(frame.pixels, public.blobs, public.tags, quality)
+        task.output.file.write(picture)
+        return
+    extras = public.as_extras()
+    with VideoWriter(
+        task.output.path, "mp4", source.info, Coding.PLAYABLE, extras=extras, quality=quality
+    ) as video:
+        for (frame, regions), last in with_last(task.found):
+            apply_cover(frame.pixels, regions, cover)
+            on_frame(FrameEntry.of(frame, regions))
+            video.write_side(source.side_packets(None if last else frame.seconds))
+            video.write(frame)

@@ -1,0 +1,1 @@
+"""Reads and writes pictures and video, and carries opaque records. Knows no key."""

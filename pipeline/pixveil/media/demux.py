@@ -1,0 +1,65 @@
+"""Opens a container and reads its packets, noticing when there are fewer than it promised."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from pixveil import limits
+from pixveil.media.info import Opener, note
+
+# Formats whose stated duration comes from a header, not from the data that is present.
+_STATES_DURATION = ("mov", "matroska", "flv", "asf")
+_ERRORS_IN_A_ROW = 100
+DECODER_LIMITS = {"max_pixels": str(limits.VIDEO_PIXELS + (1 << 20))}  # Decoders pad each row.
+
+
+@contextmanager
+def open_container(opener: Opener, format_name: str | None = None) -> Iterator[InputContainer]:
+    with opener() as file:
+        # With no protocol allowed, a playlist cannot pull in other files or addresses.
+        options = {"protocol_whitelist": "none", **DECODER_LIMITS}
+        with av.open(file, "r", format_name, options, metadata_errors="replace") as container:
+            yield container
+
+
+def family(container: InputContainer) -> str:
+    return container.format.name.partition(",")[0]
+
+
+def read_packets(container: InputContainer, damage: list[str]) -> Iterator[av.Packet[Any]]:
+    """Yields the packets of all streams, reading on past damage and noting it."""
+    errors, reached = 0, 0.0
+    while errors < _ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux():
+                if not packet.size:
+                    continue
+                errors = 0
+                if packet.is_corrupt:
+                    note(damage, "some of its data is corrupt")
+                time = packet.dts if packet.pts is None else packet.pts
+                if time is not None:
+                    reached = max(
+                        reached, float((time + (packet.duration or 0)) * packet.time_base)
+                    )
+                yield packet
+            break
+        except (av.FFmpegError, IndexError):  # IndexError: a stream appeared in mid-file.
+            errors += 1
+            note(damage, "parts of it cannot be read")
+    stated, frame_time = _stated_duration(container)
+    if reached < stated - max(0.1, 1.5 * frame_time):
+        note(damage, f"it ends after {reached:.1f} of the {stated:.1f} seconds that it states")
+
+
+def _stated_duration(container: InputContainer) -> tuple[float, float]:
+    video = container.streams.video[0]
+    frame_time = float(1 / video.guessed_rate) if video.guessed_rate else 1.0
+    if family(container) == "avi" and video.time_base:
+        return float(video.frames * video.time_base), frame_time
+    if family(container) in _STATES_DURATION:
+        return (container.duration or 0) / av.time_base, frame_time
+    return 0.0, frame_time

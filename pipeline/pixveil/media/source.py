@@ -1,0 +1,81 @@
+"""Opens whatever a user hands over, by its content and never by its name."""
+
+import errno
+import os
+import stat
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from PIL import Image
+
+from pixveil.errors import BadInput
+from pixveil.media import jpeg, picture
+from pixveil.media.info import Opener, Source
+from pixveil.media.video import VideoSource
+
+_MOTION_JPEG_PROBE = 8 << 20
+
+
+def open_file(path: Path) -> BinaryIO:
+    """Opens an input. The file object has no name, from which FFmpeg would guess a format."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is not a regular file")
+        if not status.st_size:
+            raise OSError(errno.EINVAL, "it is empty")
+        return os.fdopen(os.open(path, os.O_RDONLY), "rb")
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+
+
+def is_video(path: Path) -> bool:
+    """False for a still picture. What is no picture at all counts as a video."""
+    with open_file(path) as file, suppress(BadInput):
+        image = picture.identify(file)
+        return image is None or picture.is_animation(image) or _is_motion_jpeg(file, image)
+    return False
+
+
+def open_source(path: Path, *, video: bool, opencv: bool = True) -> Source:
+    """Opens a picture or video. `video` says which a picture of several frames is read as."""
+    open_file(path).close()
+    try:
+        return open_stream(lambda: open_file(path), video=video, path=path if opencv else None)
+    except BadInput as error:
+        raise type(error)(f"cannot read {path}: {error}", error.hint) from error
+
+
+def open_stream(opener: Opener, *, video: bool, path: Path | None = None) -> Source:
+    with ExitStack() as cleanup:
+        file = cleanup.enter_context(opener())
+        image = picture.identify(file)
+        if image and not (video and _is_motion_jpeg(file, image)):
+            source = picture.PictureSource(file, image, video=video)
+            cleanup.pop_all()
+            return source
+    try:
+        return VideoSource(opener, path)
+    except av.FFmpegError as error:
+        with opener() as file:
+            lost_index = file.read(8)[4:] == b"ftyp"
+        if lost_index:
+            raise BadInput(
+                "the MP4's index is missing or damaged",
+                "a recording that was never finished needs a repair tool first",
+            ) from error
+        raise BadInput("it is not a picture or video that can be decoded") from error
+
+
+def _is_motion_jpeg(file: BinaryIO, image: Image.Image) -> bool:
+    """Whether the file is JPEGs laid end to end; a photo has at most a few after its own."""
+    if image.format != "JPEG":
+        return False
+    file.seek(0)
+    data = file.read(_MOTION_JPEG_PROBE)
+    length = jpeg.picture_length(data)
+    return length is not None and data.startswith(data[:20], length) and data.count(data[:20]) > 3

@@ -1,0 +1,245 @@
+"""Carries what a video holds beside its main picture: sound, subtitles, further video.
+
+The tracks are described by a template, a Matroska file with no frames, and each packet
+travels as opaque bytes. docs/format.md gives both layouts.
+"""
+
+import io
+import struct
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition
+
+from pixveil.errors import DamagedFile
+from pixveil.media import demux
+from pixveil.media.info import Source, note
+
+TEMPLATE = "tracks"
+ATTACHMENT = "attachment/"
+
+_PACKET = struct.Struct(">HqqqIIB")
+_EMPTY_CLUSTER = bytes.fromhex("1f43b67583e78100")  # FFmpeg opens no file without a cluster.
+_PLAYS_IN_MP4 = {"aac", "mp3"}
+_PCM = {"u8": "pcm_u8", "s16": "pcm_s16le", "s32": "pcm_s32le", "dbl": "pcm_f64le"}
+_AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}
+_COVER_TYPES = {"png": "image/png", "mjpeg": "image/jpeg", "gif": "image/gif", "bmp": "image/bmp"}
+
+Packet = av.Packet[Any]
+Convert = Callable[[Packet | None], list[Packet]]
+"""Turns a packet into those of an output track. None flushes."""
+
+
+class SideReader:
+    """Reads every stream of `container` but the main video, with times counted from `origin`."""
+
+    def __init__(
+        self, container: InputContainer, main: int, origin: Fraction, source: Source
+    ) -> None:
+        self._origin = origin
+        self._damage = source.damage
+        self._tracks: dict[int, tuple[int, Convert]] = {}
+        self._covers: dict[int, str] = {}
+        self._blobs = source.blobs
+        buffer = io.BytesIO()
+        # The encoders belong to this container, so it lives as long as the reader.
+        self._template = av.open(buffer, "w", "matroska", container_options={"live": "1"})
+        for stream in container.streams:
+            if stream.index != main and not self._add(stream):
+                source.losses.append(f"its {stream.type} track {stream.index}")
+        if self._tracks:
+            self._template.start_encoding()
+            self._template.close()
+            source.blobs[TEMPLATE] = buffer.getvalue() + _EMPTY_CLUSTER
+        self._packets = self._read(container)
+        self._ahead = next(self._packets, None)
+
+    def take(self, until: float | None) -> list[bytes]:
+        taken = []
+        while self._ahead and (until is None or self._ahead[0] <= until):
+            taken += self._ahead[1]
+            self._ahead = next(self._packets, None)
+        return taken
+
+    def _add(self, stream: Any) -> bool:
+        codec = stream.codec_context.codec.canonical_name if stream.codec_context else None
+        if stream.type == "attachment":
+            self._blobs[_attachment_name(stream.mimetype, stream.name)] = stream.data
+        elif stream.disposition & Disposition.attached_pic and codec in _COVER_TYPES:
+            kind = _COVER_TYPES[codec]
+            name = stream.metadata.get("filename", f"cover{stream.index}.{kind.split('/')[1]}")
+            self._covers[stream.index] = _attachment_name(kind, name)
+        elif codec and (convert := _into_matroska(self._template, stream, codec)):
+            self._tracks[stream.index] = len(self._tracks), convert
+        else:
+            return False
+        return True
+
+    def _read(self, container: InputContainer) -> Iterator[tuple[float, list[bytes]]]:
+        """Yields (seconds, packets). Cover art comes first, so it is in `blobs` from the start."""
+        if not self._tracks and not self._covers:
+            return
+        for packet in demux.read_packets(container, self._damage):
+            index, time = packet.stream.index, packet.pts if packet.dts is None else packet.dts
+            if index in self._covers:
+                self._blobs[self._covers[index]] = bytes(packet)
+                continue
+            seconds = -1.0 if time is None else float(time * packet.time_base - self._origin)
+            yield seconds, self._convert(index, packet) if index in self._tracks else []
+        for index in self._tracks:
+            yield -1.0, self._convert(index, None)
+
+    def _convert(self, index: int, packet: Packet | None) -> list[bytes]:
+        track, convert = self._tracks[index]
+        try:
+            return [_encode(track, converted, self._origin) for converted in convert(packet)]
+        except (av.FFmpegError, ValueError):
+            note(self._damage, "some of its sound does not decode")
+            return []
+
+
+class SideWriter:
+    """Adds the tracks of a template to `output`, and writes their packets `shift` seconds late."""
+
+    def __init__(
+        self, output: OutputContainer, template: bytes, shift: Fraction, *, sound_only: bool
+    ) -> None:
+        self.left_out: list[str] = []
+        self._output = output
+        self._shift = shift
+        self._last_dts: dict[int, Fraction] = {}
+        self._tracks: dict[int, Convert] = {}
+        try:
+            options = dict(demux.DECODER_LIMITS)
+            self._template = av.open(io.BytesIO(template), "r", "matroska", options)
+            for stream in self._template.streams:
+                self._add(stream, sound_only)
+        except (av.FFmpegError, ValueError, AttributeError):
+            raise DamagedFile("the description of the sound is malformed") from None
+
+    def write(self, data: bytes) -> None:
+        if len(data) < _PACKET.size:
+            raise DamagedFile("a sound packet is malformed")
+        track, pts, dts, duration, numerator, denominator, keyframe = _PACKET.unpack_from(data)
+        if not (0 < numerator < 1 << 31 and 0 < denominator < 1 << 31):
+            raise DamagedFile("a sound packet is malformed")
+        if track not in self._tracks:
+            return
+        time_base = Fraction(numerator, denominator)
+        late = round(self._shift / time_base)
+        if track in self._last_dts:  # A muxer refuses times that do not increase.
+            late = max(late, self._last_dts[track] // time_base + 1 - dts)
+        self._last_dts[track] = (dts + late) * time_base
+        packet: Packet = av.Packet(data[_PACKET.size :])
+        packet.time_base, packet.is_keyframe = time_base, bool(keyframe)
+        packet.pts, packet.dts, packet.duration = max(pts, dts) + late, dts + late, duration
+        self._output.mux(self._tracks[track](packet))
+
+    def finish(self) -> None:
+        for convert in self._tracks.values():
+            self._output.mux(convert(None))
+        self._template.close()
+
+    def _add(self, stream: Any, sound_only: bool) -> None:
+        matroska = self._output.format.name == "matroska"
+        if stream.type != "audio" and (sound_only or not matroska):
+            self.left_out.append(f"a {stream.type} track")
+        elif matroska or stream.codec_context.codec.canonical_name in _PLAYS_IN_MP4:
+            self._tracks[stream.index] = _copy(self._output, stream, labelled=not sound_only)
+        elif self._output.format.name == "mov":
+            self._tracks[stream.index] = _to_pcm(self._output, stream)
+        else:
+            rate = stream.rate if stream.rate in _AAC_RATES else 48000
+            self._tracks[stream.index] = _transcode(self._output, stream, "aac", rate)
+
+
+def attachments(blobs: dict[str, bytes]) -> Iterator[tuple[str, str, bytes]]:
+    """Yields the (file name, media type, data) of each attachment among `blobs`."""
+    for name, data in blobs.items():
+        if name.startswith(ATTACHMENT):
+            kind, _, file_name = name.removeprefix(ATTACHMENT).partition(" ")
+            yield file_name, kind, data
+
+
+def _attachment_name(kind: str | None, name: str | None) -> str:
+    return f"{ATTACHMENT}{(kind or 'application/octet-stream').split()[0]} {name or 'attachment'}"
+
+
+def _into_matroska(output: OutputContainer, stream: Any, codec: str) -> Convert | None:
+    if codec == "mov_text":
+        return _mov_text_to_subrip(output, stream)
+    if stream.type == "audio" and not (stream.rate and stream.channels and stream.format):
+        return None
+    # AAC from a transport stream lacks the configuration that Matroska needs up front.
+    configured = codec != "aac" or stream.codec_context.extradata
+    if configured and codec != "rawvideo" and (stream.type != "video" or stream.width):
+        try:
+            return _copy(output, stream, labelled=True)
+        except ValueError:  # Matroska cannot hold this codec.
+            pass
+    return _to_pcm(output, stream) if stream.type == "audio" else None
+
+
+def _copy(output: OutputContainer, stream: Any, *, labelled: bool) -> Convert:
+    track = output.add_stream_from_template(stream, opaque=True)
+    if labelled:
+        _copy_labels(stream, track)
+
+    def convert(packet: Packet | None) -> list[Packet]:
+        if packet is None:
+            return []
+        packet.stream = track
+        return [packet]
+
+    return convert
+
+
+def _copy_labels(stream: Any, track: Any) -> None:
+    track.metadata.update({k: v for k, v in stream.metadata.items() if k in ("language", "title")})
+
+
+def _to_pcm(output: OutputContainer, stream: Any) -> Convert:
+    """Keeps the decoder's samples exactly."""
+    codec = _PCM.get(stream.format.packed.name, "pcm_f32le")
+    return _transcode(output, stream, codec, stream.rate)
+
+
+def _transcode(output: OutputContainer, stream: Any, codec: str, rate: int) -> Convert:
+    track: Any = output.add_stream(codec, rate, layout=f"{stream.channels}c")
+    decoder = stream.codec_context
+
+    def convert(packet: Packet | None) -> list[Packet]:
+        converted = []
+        for frame in decoder.decode(packet):
+            converted += track.encode(frame)
+        return converted + (track.encode(None) if packet is None else [])
+
+    return convert
+
+
+def _mov_text_to_subrip(output: OutputContainer, stream: Any) -> Convert:
+    track = output.add_mux_stream("subrip")
+    _copy_labels(stream, track)
+
+    def convert(packet: Packet | None) -> list[Packet]:
+        sample = bytes(packet or b"")
+        if packet is None or not (text := sample[2 : 2 + int.from_bytes(sample[:2])]):
+            return []
+        cue: Packet = av.Packet(text)
+        cue.time_base, cue.is_keyframe = packet.time_base, True
+        cue.pts, cue.dts, cue.duration = packet.pts, packet.dts, packet.duration
+        return [cue]
+
+    return convert
+
+
+def _encode(track: int, packet: Packet, origin: Fraction) -> bytes:
+    time_base = Fraction(packet.time_base.numerator, packet.time_base.denominator)
+    zero = round(origin / time_base)
+    pts = next(time for time in (packet.pts, packet.dts, zero) if time is not None)
+    dts = pts if packet.dts is None else packet.dts
+    times = pts - zero, dts - zero, packet.duration or 0, *time_base.as_integer_ratio()
+    return _PACKET.pack(track, *times, packet.is_keyframe) + bytes(packet)

@@ -1,0 +1,179 @@
+"""Reads a video as upright frames with exact times."""
+
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+from av.container import InputContainer
+from av.rational import AVRational
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
+
+from pixveil import limits
+from pixveil.errors import BadInput
+from pixveil.frame import Frame, Layout, Pixels
+from pixveil.media import decoders, demux, planes
+from pixveil.media.clock import Clock
+from pixveil.media.info import Chapter, Colour, MediaInfo, Opener, Source, note
+from pixveil.media.orientation import Orientation
+from pixveil.media.tracks import SideReader
+
+# FFmpeg draws these text formats as video.
+_NOT_FOOTAGE = {"tty", "bin", "xbin", "idf", "adf"}
+# Containers with a dependable time on every packet, which OpenCV's frames are paired by.
+_OPENCV_FAMILIES = {"mov", "matroska", "avi"}
+_MUXERS_OWN_TAGS = {"major_brand", "minor_version", "compatible_brands", "encoder"}
+
+
+class VideoSource(Source):
+    """`path` lets OpenCV decode. Without it PyAV does, which also reports concealed damage."""
+
+    def __init__(self, opener: Opener, path: Path | None = None) -> None:
+        super().__init__()
+        self._opener = opener
+        self._side: SideReader | None = None
+        self._cleanup = ExitStack()
+        self._reformatter = VideoReformatter()
+        with demux.open_container(opener) as container:
+            stream = _main_stream(container)
+            self._index = stream.index
+            with closing(decoders.with_pyav(container, stream.index, [])) as decoded:
+                stamp, first = next(decoded, (None, None))
+            if stamp is None or first is None:
+                raise BadInput("none of its frames can be decoded")
+            limits.check_size(first.width, first.height, video=True)
+            self._stored_size = first.width, first.height
+            matrix = first.side_data.get("DISPLAYMATRIX")
+            self._orientation = (
+                Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation()
+            )
+            self.info = _describe(container, stream, first, stamp.time or 0, self._orientation)
+            seconds = (container.duration or 0) / av.time_base
+            self.expected_frames = stream.frames or round(seconds * self.info.rate) or None
+            self._first = self._convert(first)
+            self._path = path if path and self._suits_opencv(container, stream, path) else None
+
+    def frames(self) -> Generator[Frame]:
+        info = self.info
+        clock = Clock(info.time_base, info.rate)
+        with closing(self._decoded()) as decoded:
+            for index, (stamp, stored) in enumerate(decoded):
+                pixels = self._orientation.apply(stored)
+                yield Frame(pixels, index, *clock.place(*stamp), info.time_base, info.pixel_aspect)
+
+    def open_side_tracks(self) -> None:
+        container = self._cleanup.enter_context(demux.open_container(self._opener))
+        origin = self.info.start * self.info.time_base
+        self._side = SideReader(container, self._index, origin, self)
+
+    def side_packets(self, until: float | None) -> list[bytes]:
+        return self._side.take(until) if self._side else []
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _suits_opencv(self, container: InputContainer, stream: av.VideoStream, path: Path) -> bool:
+        family = demux.family(container)
+        return (
+            family in _OPENCV_FAMILIES
+            and not (family == "avi" and stream.codec_context.has_b_frames)
+            and self.info.layout == Layout.BGR8
+            and stream is container.streams.video[0]
+            and str(path.absolute()).isprintable()  # OpenCV cannot take a name that is not UTF-8.
+        )
+
+    def _decoded(self) -> Generator[tuple[decoders.Stamp, Pixels]]:
+        done = 0
+        if self._path:
+            with demux.open_container(self._opener) as container:
+                frames = decoders.with_opencv(self._path, container, self._index, self.damage)
+                try:
+                    for stamp, pixels in frames:
+                        if not done and not self._is_first(pixels):
+                            raise decoders.OpenCVDisagrees
+                        yield stamp, pixels
+                        done += 1
+                    return
+                except decoders.OpenCVDisagrees:
+                    pass
+                finally:
+                    frames.close()
+        with demux.open_container(self._opener) as container:
+            decoded = decoders.with_pyav(container, self._index, self.damage)
+            with closing(decoded):
+                for index, (stamp, frame) in enumerate(decoded):
+                    if index >= done:
+                        yield stamp, self._convert(frame)
+
+    def _is_first(self, pixels: Pixels) -> bool:
+        """Catches an OpenCV build that gets this kind of video wrong; rounding may differ."""
+        return (
+            pixels.shape == self._first.shape
+            and cv2.norm(pixels, self._first, cv2.NORM_L1) < 2 * pixels.size
+        )
+
+    def _convert(self, frame: av.VideoFrame) -> Pixels:
+        if (frame.width, frame.height) != self._stored_size:
+            width, height = self._stored_size
+            note(self.losses, f"changes of size (frames are scaled to the first, {width}x{height})")
+        if planes.layout_for(frame.format) != self.info.layout:
+            note(self.losses, "changes of sample format (frames take that of the first)")
+        return planes.to_pixels(frame, self.info.layout, self._reformatter, self._stored_size)
+
+
+def _main_stream(container: InputContainer) -> av.VideoStream:
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams or demux.family(container) in _NOT_FOOTAGE:
+        raise BadInput("it holds no picture or video")
+    if streams[0].codec_context is None:
+        raise BadInput("there is no decoder for its video")
+    limits.check_size(streams[0].width, streams[0].height, video=True)
+    return streams[0]
+
+
+def _describe(
+    container: InputContainer,
+    stream: av.VideoStream,
+    first: av.VideoFrame,
+    start: int,
+    orientation: Orientation,
+) -> MediaInfo:
+    size, aspect = (first.width, first.height), _fraction(stream.sample_aspect_ratio, 1)
+    if orientation.transpose:
+        size, aspect = size[::-1], 1 / aspect
+    time_base = _fraction(stream.time_base, Fraction(1, 90_000))
+    container_start = Fraction(container.start_time or 0, av.time_base)
+    field_order = 0
+    if first.interlaced_frame and not orientation.transpose:
+        # FFmpeg's AVFieldOrder: 3 and 5 store the bottom field first.
+        field_order = 2 if stream.codec_context.field_order in (3, 5) else 1
+    return MediaInfo(
+        *size,
+        planes.layout_for(first.format),
+        video=True,
+        time_base=time_base,
+        rate=_fraction(stream.guessed_rate, 25),
+        pixel_aspect=aspect,
+        colour=Colour(int(first.colorspace), int(first.color_primaries), int(first.color_trc)),
+        field_order=field_order,
+        start=start,
+        lead=max(0, round(start - container_start / time_base)),
+        tags={k: v for k, v in container.metadata.items() if k.lower() not in _MUXERS_OWN_TAGS},
+        chapters=tuple(
+            Chapter(
+                max(0, round(1000 * chapter["start"] * _fraction(chapter["time_base"], 1))),
+                max(0, round(1000 * chapter["end"] * _fraction(chapter["time_base"], 1))),
+                chapter["metadata"].get("title", ""),
+            )
+            for chapter in container.chapters()
+        ),
+    )
+
+
+def _fraction(value: Fraction | AVRational | None, default: Fraction | int) -> Fraction:
+    if value is None or value.numerator <= 0 or value.denominator <= 0:
+        return Fraction(default)
+    return Fraction(value.numerator, value.denominator)

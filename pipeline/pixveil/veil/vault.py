@@ -1,0 +1,113 @@
+"""The encrypted part of a sealed file: the original's bytes, the tracks, and the public tag."""
+
+from collections.abc import Callable
+from typing import Any
+
+from blake3 import blake3
+
+from pixveil.errors import DamagedFile
+from pixveil.veil import fields
+from pixveil.veil.filekey import SLICE_BYTES, FileKey
+from pixveil.veil.header import Header
+from pixveil.veil.records import Flag, Record, RecordWriter
+
+# A full slice makes a body of exactly one key's worth, with no padding.
+ORIGINAL_SLICE = SLICE_BYTES - fields.ORIGINAL_OVERHEAD
+_BATCH_FRAMES = 250
+_BATCH_REGIONS = 2000  # With one more frame at its limit, still under a sealed item's limit.
+
+
+class PublicHash:
+    """The running length and hash of a sealed file's public bytes."""
+
+    def __init__(self) -> None:
+        self._length = 0
+        self._hasher = blake3()
+
+    def update(self, data: bytes) -> None:
+        self._length += len(data)
+        self._hasher.update(data)
+
+    def tag(self) -> fields.PublicTag:
+        return fields.PublicTag(self._length, self._hasher.digest())
+
+
+class VaultWriter:
+    """Hands `emit` one whole item at a time, in file order.
+
+    Public bytes go to `public.update`. They must precede, in the file, the items of the
+    `checkpoint` or `finish` that follows, and come after those of the one before.
+    """
+
+    def __init__(
+        self, key: FileKey, header: Header, source: dict[str, Any], emit: Callable[[bytes], object]
+    ) -> None:
+        self.public = PublicHash()
+        self._header = header.as_item()
+        self._records = RecordWriter(key)
+        self._emit = emit
+        self._pending = fields.Contents(source=source)
+        self._regions = 0
+        self._original = bytearray()
+        self._offset = 0
+        emit(self._header)
+
+    def add_frame(self, frame: fields.FrameEntry) -> None:
+        self._pending.frames.append(frame)
+        self._regions += len(frame.regions)
+        if len(self._pending.frames) >= _BATCH_FRAMES or self._regions >= _BATCH_REGIONS:
+            self._write_pending(Flag.MORE)
+
+    def add_event(self, event: dict[str, Any]) -> None:
+        self._pending.events.append(event)
+
+    def add_original(self, data: bytes) -> None:
+        self._original += data
+        while len(self._original) >= ORIGINAL_SLICE:
+            self._write_original()
+
+    def checkpoint(self) -> None:
+        """Writes all that is pending, so that a file cut after this point still holds it."""
+        self._close_batch(Flag.MORE)
+
+    def finish(self, flag: Flag = Flag.ENDED) -> bytes:
+        """Writes the last record, and returns its digest."""
+        self._close_batch(flag)
+        return self._records.digest
+
+    def _close_batch(self, flag: Flag) -> None:
+        if self._original:
+            self._write_original()
+        if flag != Flag.MORE:
+            self._emit(self._header)  # A spare, since a damaged header would lose everything.
+        self._pending.public = self.public.tag()
+        self._write_pending(flag)
+
+    def _write_original(self) -> None:
+        data = bytes(self._original[:ORIGINAL_SLICE])
+        del self._original[:ORIGINAL_SLICE]
+        contents = fields.Contents(original=fields.OriginalSlice(self._offset, data))
+        self._emit(self._records.seal(contents, Flag.MORE))
+        self._offset += len(data)
+
+    def _write_pending(self, flag: Flag) -> None:
+        self._emit(self._records.seal(self._pending, flag))
+        self._pending = fields.Contents()
+        self._regions = 0
+
+
+class VaultChecker:
+    """The rules that a sealed file's records keep beyond their chain."""
+
+    def __init__(self) -> None:
+        self.public = PublicHash()
+        self._offset = 0
+
+    def add(self, record: Record) -> None:
+        contents = record.contents
+        if contents.original:
+            if contents.original.offset != self._offset:
+                raise DamagedFile("a part of the original is missing or out of place")
+            self._offset += len(contents.original.data)
+        if (contents.public or record.is_last) and contents.public != self.public.tag():
+            raise DamagedFile("the public picture was altered")
