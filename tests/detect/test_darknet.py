@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -179,3 +182,11 @@ def test_a_model_that_gives_nan_is_an_error_not_an_empty_frame(tiny_path, tmp_pa
     onnx.save(model, tmp_path / "nan.onnx")
     with pytest.raises(ModelError):
         open_finder(Settings(str(tmp_path / "nan.onnx")), video=True)
+
+
+def test_running_a_model_leaves_no_telemetry_behind(tiny_path, tmp_path):
+    script = f"from pixveil.detect import *; open_finder(Settings({str(tiny_path)!r}), video=True)"
+    environment = {**os.environ, "HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    assert list(tmp_path.iterdir()) == []

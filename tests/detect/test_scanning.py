@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pixveil.detect.detections import Detections
-from pixveil.detect.detector import Effort, Model, Tuning
+from pixveil.detect.detector import Effort, Model, Pass, Tuning
 from pixveil.detect.scanning import ModelFinder, fitted_size
 from pixveil.detect.schedule import MOST_FRAMES
 from pixveil.errors import UsageError
@@ -16,7 +16,7 @@ from pixveil.frame import Frame
 
 class WhiteShapes:
     classes = ("car", "person", "motorcycle")
-    tuning = Tuning(*[Effort((320 * 256,), threshold=0.1, margin=0.1)] * 2)
+    tuning = Tuning(*[Effort((Pass(320 * 256, 0.1),), margin=0.1)] * 2)
 
     def __init__(self, blind_on=()):
         self.scans = 0

@@ -5,16 +5,18 @@ from numpy.typing import NDArray
 
 from pixveil.detect.detections import Detections, Floats, sizes
 
-# Between two scans, in heights of the box: how far a person can move, and how far one who
-# was seen only once is assumed to.
+# In heights of the box: how far a person can move between two scans, and how far one who was
+# seen in only one of them is assumed to, beyond the margin that every box gets.
 _REACH = 0.8
-_DRIFT = 0.1
+_DRIFT_A_SECOND = 0.25
+_MOST_DRIFT = 0.1
 
 
 class Bridge:
     """What is known about the time from one scan to the next."""
 
-    def __init__(self, before: Detections, after: Detections) -> None:
+    def __init__(self, before: Detections, after: Detections, seconds: float) -> None:
+        self._drift = min(_DRIFT_A_SECOND * abs(seconds), _MOST_DRIFT)
         starts, ends = _pairs(before, after)
         self._starts, self._ends = before[starts], after[ends]
         self._vanished = before[np.setdiff1d(np.arange(len(before)), starts)]
@@ -26,16 +28,16 @@ class Bridge:
         return Detections.joined(
             [
                 self._starts.with_boxes(moved),
-                _widened(self._vanished, _DRIFT * share),
-                _widened(self._appeared, _DRIFT * (1 - share)),
+                _widened(self._vanished, self._drift * share),
+                _widened(self._appeared, self._drift * (1 - share)),
             ]
         )
 
     def missed_by_first(self) -> Detections:
-        return _widened(self._appeared, _DRIFT)
+        return _widened(self._appeared, self._drift)
 
     def missed_by_second(self) -> Detections:
-        return _widened(self._vanished, _DRIFT)
+        return _widened(self._vanished, self._drift)
 
 
 def _widened(found: Detections, heights: float) -> Detections:

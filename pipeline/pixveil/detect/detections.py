@@ -24,6 +24,8 @@ class Detections:
         count = len(self.scores)
         if self.boxes_xyxy.shape != (count, 4) or self.class_ids.shape != (count,):
             raise ModelError("the model's boxes and scores do not match in number")
+        if not np.isfinite(self.boxes_xyxy).all():
+            raise ModelError("the model gave a box of infinite size")
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -15,13 +15,22 @@ Image = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, slots=True)
+class Pass:
+    """One run of the model over a whole frame."""
+
+    pixels: int
+    """The area that the frame is scaled to."""
+    threshold: float
+    """The least score of a small box; see `cover.credible`."""
+    least_length: int = 0
+    """Shorter boxes, in scaled pixels, are left to a finer pass, which places them better."""
+
+
+@dataclass(frozen=True, slots=True)
 class Effort:
     """How hard to look at one frame."""
 
-    pixels: tuple[int, ...]
-    """The frame is scanned once at each of these sizes."""
-    threshold: float
-    """The least score of a small box; see `cover.credible`."""
+    passes: tuple[Pass, ...]
     margin: float
     """Added on each side of a small box, as a share of its length; see `cover.regions`."""
 

@@ -5,10 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from pixveil.errors import ModelError
+
+# ONNX Runtime otherwise stores a device id and reports its use. It reads this as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
 
 _FATAL_ONLY = 4
 

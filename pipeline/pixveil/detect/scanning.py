@@ -7,15 +7,13 @@ from pixveil.detect import cover
 from pixveil.detect.bridging import Bridge
 from pixveil.detect.classes import class_ids, ids_named
 from pixveil.detect.detections import Detections, sizes
-from pixveil.detect.detector import Model, resized
+from pixveil.detect.detector import Image, Model, Pass, resized
 from pixveil.detect.schedule import runs
 from pixveil.frame import Frame, Region
 
 # High, because the box of somebody half hidden overlaps that of the person in front.
 _SAME_OBJECT_IOU = 0.6
 _CELL = 32
-# Under this length a box is placed badly, and a finer scan sees the same object better.
-_COARSE_LEAST_LENGTH = 40
 
 
 class ModelFinder:
@@ -43,7 +41,7 @@ class ModelFinder:
         for *between, scanned in runs(frames):
             known = found = self._scan(scanned)
             if held is not None and before is not None:
-                bridge = Bridge(before, found)
+                bridge = Bridge(before, found, scanned.seconds - held[0].seconds)
                 yield held[0], Detections.joined([held[1], bridge.missed_by_first()])
                 for step, frame in enumerate(between, 1):
                     yield frame, bridge.at(step / (len(between) + 1))
@@ -54,20 +52,18 @@ class ModelFinder:
 
     def _scan(self, frame: Frame) -> Detections:
         image = frame.bgr()
-        parts = []
-        for pixels in self._effort.pixels:
-            width, height = fitted_size(frame, pixels)
-            scaled = resized(image, width, height)
-            found = self._detector.detect(scaled, self._class_ids, self._effort.threshold)
-            found = cover.credible(found, width * height, self._effort.threshold).distinct(
-                _SAME_OBJECT_IOU
-            )
-            if pixels < max(self._effort.pixels):
-                found = found[sizes(found.boxes_xyxy).max(axis=1) >= _COARSE_LEAST_LENGTH]
-            if not self._video:
-                found = cover.with_legs(found, width * height, self._person_ids)
-            parts.append(found.scaled(frame.width / width, frame.height / height))
-        return Detections.joined(parts)
+        return Detections.joined([self._run(each, frame, image) for each in self._effort.passes])
+
+    def _run(self, scan_pass: Pass, frame: Frame, image_bgr: Image) -> Detections:
+        width, height = fitted_size(frame, scan_pass.pixels)
+        scaled = resized(image_bgr, width, height)
+        found = self._detector.detect(scaled, self._class_ids, scan_pass.threshold)
+        found = found[sizes(found.boxes_xyxy).max(axis=1) >= scan_pass.least_length]
+        found = cover.credible(found, width * height, scan_pass.threshold)
+        found = found.distinct(_SAME_OBJECT_IOU)
+        if not self._video:
+            found = cover.with_legs(found, width * height, self._person_ids)
+        return found.scaled(frame.width / width, frame.height / height)
 
 
 def fitted_size(frame: Frame, pixels: int) -> tuple[int, int]:

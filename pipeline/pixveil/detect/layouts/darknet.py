@@ -6,16 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from pixveil.detect.detections import Detections, Floats, corners
-from pixveil.detect.detector import Effort, Image, Tuning, rgb_planes
+from pixveil.detect.detector import Effort, Image, Pass, Tuning, rgb_planes
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
 METADATA_KEY = "pixveil.darknet"
-# YOLOv3 overlooks anybody much larger than its largest anchor, so close-ups need a small scan.
-CLOSE_UP_PIXELS = 192 * 160
+# YOLOv3 overlooks anybody much larger than its largest anchor, so close-ups need a small pass.
+CLOSE_UP = Pass(192 * 160, threshold=0.2, least_length=72)
 YOLO_TUNING = Tuning(
-    video=Effort((CLOSE_UP_PIXELS, 640 * 480), threshold=0.03, margin=0.15),
-    still=Effort((CLOSE_UP_PIXELS, 416 * 320, 640 * 480, 960 * 704), threshold=0.02, margin=0.2),
+    video=Effort((CLOSE_UP, Pass(640 * 480, 0.03)), margin=0.15),
+    still=Effort(
+        (CLOSE_UP, Pass(416 * 320, 0.05), Pass(640 * 480, 0.02), Pass(960 * 704, 0.02)), margin=0.2
+    ),
 )
 
 

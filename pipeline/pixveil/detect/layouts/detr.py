@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pixveil.detect.classes import coco_classes
 from pixveil.detect.detections import Detections, corners
-from pixveil.detect.detector import Effort, Image, Tuning, rgb_planes
+from pixveil.detect.detector import Effort, Image, Pass, Tuning, rgb_planes
 from pixveil.detect.runtime import Session
 
 METADATA_KEY = "pixveil.detr"
@@ -12,8 +12,8 @@ METADATA_KEY = "pixveil.detr"
 
 class DetrDetector:
     tuning = Tuning(
-        video=Effort((640 * 480,), threshold=0.3, margin=0.16),
-        still=Effort((1056 * 800,), threshold=0.02, margin=0.25),
+        video=Effort((Pass(640 * 480, 0.3),), margin=0.16),
+        still=Effort((Pass(1056 * 800, 0.02),), margin=0.25),
     )
 
     @staticmethod

@@ -7,8 +7,8 @@ import numpy as np
 
 from pixveil.detect.classes import coco_classes
 from pixveil.detect.detections import Detections, Floats
-from pixveil.detect.detector import Image, Tuning, resized, rgb_planes
-from pixveil.detect.layouts.darknet import CLOSE_UP_PIXELS, YOLO_TUNING
+from pixveil.detect.detector import Image, Pass, Tuning, resized, rgb_planes
+from pixveil.detect.layouts.darknet import CLOSE_UP, YOLO_TUNING
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
@@ -46,8 +46,8 @@ class SquareZooDetector(ZooDetector):
     """For a file that works only at 416 by 416, the one size that the zoo documents."""
 
     tuning = Tuning(
-        video=replace(YOLO_TUNING.video, pixels=(CLOSE_UP_PIXELS, _TRAINED_SIDE**2)),
-        still=replace(YOLO_TUNING.still, pixels=(CLOSE_UP_PIXELS, _TRAINED_SIDE**2)),
+        video=replace(YOLO_TUNING.video, passes=(CLOSE_UP, Pass(_TRAINED_SIDE**2, 0.05))),
+        still=replace(YOLO_TUNING.still, passes=(CLOSE_UP, Pass(_TRAINED_SIDE**2, 0.05))),
     )
 
     def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
