@@ -64,7 +64,11 @@ def cases() -> Iterator[tuple[str, int, Work, str, int, Work]]:
     for name in ciphers.CIPHERS:
         for backend in ciphers.backends():
             yield *ctr(name, backend), *chacha_peer
-    yield *ctr("pipo-128", ciphers.resolve_backend("auto")), *aes_peer
+    fastest = ciphers.BlockCipher("pipo-128", key[:16])
+    label = f"pipo-128 CTR into new bytes, {fastest.backend}"
+    allocating_peer = ("OpenSSL ChaCha20, likewise", SIZE, partial(chacha.update, data))
+    yield label, SIZE, partial(fastest.ctr, iv[:8], data), *allocating_peer
+    yield *ctr("pipo-128", fastest.backend), *aes_peer
     for name, info in ciphers.CIPHERS.items():
         for backend in ciphers.backends():
             work = partial(ff1_pixels, name, key[: info.key_size], pixels, backend)
