@@ -2,7 +2,6 @@
 
 import runpy
 from fractions import Fraction
-from itertools import islice
 
 import cv2
 import numpy as np
@@ -79,7 +78,8 @@ def test_tiny_hides_a_face_that_fills_the_frame(tiny_path, crop, video):
 
 
 def test_detr_hides_everyone_in_stills(tmp_path, monkeypatch):
-    stills = list(islice(pets_frames(), 351, 550, 198))  # Both have somebody behind the sign.
+    # In each of these, the sign obscures somebody: nearly whole, the head, the legs.
+    stills = [frame for frame in pets_frames() if frame.index in (351, 480, 549)]
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
     try:
         finder = open_finder(Settings("detr-resnet-50"), video=False)

@@ -12,8 +12,8 @@ _SMALL_SHARE = 0.01  # Of the frame's area.
 _ALWAYS_CREDIBLE = 0.1
 _LARGE_MARGIN = 0.1  # Of the box's length.
 _MOST_EXTRA_MARGIN = 0.02  # Of the frame's side.
-_STANDING_SHAPE = 2.5  # Height over width.
-_MOST_LEGS = 0.05  # Of the frame's side.
+_STANDING_SHAPE = 2.75  # Height over width.
+_MOST_UNSEEN = 0.05  # Of the frame's side.
 
 
 def credible(found: Detections, frame_area: int, threshold: float) -> Detections:
@@ -23,12 +23,12 @@ def credible(found: Detections, frame_area: int, threshold: float) -> Detections
     return found[found.scores >= np.maximum(needed, threshold)]
 
 
-def with_legs(found: Detections, frame_area: int, person_ids: Sequence[int]) -> Detections:
-    """A small, squat person is often the top half of one behind a sign, a car or a railing."""
+def completed(found: Detections, frame_area: int, person_ids: Sequence[int]) -> Detections:
+    """A small, squat person is often one end of somebody who stands behind a sign or a car."""
     width, height = sizes(found.boxes_xyxy).T
     chosen = np.isin(found.class_ids, person_ids) & (width * height < _SMALL_SHARE * frame_area)
-    legs = (_STANDING_SHAPE * width - height).clip(0, _MOST_LEGS * math.sqrt(frame_area))
-    return found.with_boxes(found.boxes_xyxy + np.outer(legs * chosen, (0, 0, 0, 1)))
+    unseen = (_STANDING_SHAPE * width - height).clip(0, _MOST_UNSEEN * math.sqrt(frame_area))
+    return found.with_boxes(found.boxes_xyxy + np.outer(unseen * chosen, (0, -1, 0, 1)))
 
 
 def regions(found: Detections, frame: Frame, margin: float, labels: Sequence[str]) -> list[Region]:

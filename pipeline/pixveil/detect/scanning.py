@@ -62,7 +62,7 @@ class ModelFinder:
         found = cover.credible(found, width * height, scan_pass.threshold)
         found = found.distinct(_SAME_OBJECT_IOU)
         if not self._video:
-            found = cover.with_legs(found, width * height, self._person_ids)
+            found = cover.completed(found, width * height, self._person_ids)
         return found.scaled(frame.width / width, frame.height / height)
 
 
