@@ -33,6 +33,8 @@ class Effort:
     passes: tuple[Pass, ...]
     margin: float
     """Added on each side of a small box, as a share of its length; see `cover.regions`."""
+    completes_people: bool = False
+    """For a model that boxes only what it sees of somebody; see `cover.completed`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,7 +61,7 @@ class ModelFinder:
         found = found[sizes(found.boxes_xyxy).max(axis=1) >= scan_pass.least_length]
         found = cover.credible(found, width * height, scan_pass.threshold)
         found = found.distinct(_SAME_OBJECT_IOU)
-        if not self._video:
+        if self._effort.completes_people:
             found = cover.completed(found, width * height, self._person_ids)
         return found.scaled(frame.width / width, frame.height / height)
 

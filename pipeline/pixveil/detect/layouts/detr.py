@@ -13,7 +13,7 @@ METADATA_KEY = "pixveil.detr"
 class DetrDetector:
     tuning = Tuning(
         video=Effort((Pass(640 * 480, 0.3),), margin=0.16),
-        still=Effort((Pass(1056 * 800, 0.02),), margin=0.25),
+        still=Effort((Pass(1056 * 800, 0.02),), margin=0.25, completes_people=True),
     )
 
     @staticmethod
