@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +28,17 @@ def shared(relative):
 
 def program(name):
     return shutil.which(name) or unavailable(f"needs the {name} program")
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "pixveil", *map(str, arguments)]
+
+
+def run_cli(*arguments, **options):
+    """Runs pixveil as a user does. Whatever happens, it must show no traceback."""
+    result = subprocess.run(
+        command(*arguments), capture_output=True, text=True, timeout=600, **options
+    )
+    assert "Traceback" not in result.stderr
+    assert "bug in pixveil" not in result.stderr
+    return result

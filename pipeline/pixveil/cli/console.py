@@ -75,7 +75,8 @@ def report(verb: str, summary: Summary) -> None:
         facts.append(counted(summary.people, "person", "people"))
     facts.append(f"{summary.mode} mode")
     if summary.model:
-        facts.append(f"model {summary.model} on {summary.device}")
+        device = "" if summary.device == "none" else f" on {summary.device}"
+        facts.append(f"model {summary.model}{device}" if device else summary.model)
     if summary.cipher:
         facts.append(f"cipher {summary.cipher} on {summary.backend}")
     speed = f" ({summary.frames / summary.seconds:.1f} frames/s)" if summary.frames > 1 else ""

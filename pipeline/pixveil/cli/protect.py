@@ -62,7 +62,7 @@ def protect(
     ] = None,
     quality: Annotated[
         int | None,
-        typer.Option(metavar="1-100", help="Sealed: 75 by default.", rich_help_panel=_PUBLIC),
+        typer.Option(metavar="1-100", help="Sealed: 80 by default.", rich_help_panel=_PUBLIC),
     ] = None,
     cover_only: Annotated[
         bool,

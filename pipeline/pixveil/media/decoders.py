@@ -15,6 +15,7 @@ from av.container import InputContainer
 
 from pixveil.frame import Pixels
 from pixveil.media import demux
+from pixveil.media.demux import Packet
 from pixveil.media.info import note
 
 _REORDER_DEPTH = 16  # the most that H.264 and H.265 allow
@@ -35,7 +36,7 @@ class OpenCVDisagrees(Exception):
     """OpenCV's next frame cannot be trusted; PyAV has to take over."""
 
 
-def _packets(container: InputContainer, index: int, damage: list[str]) -> Iterator[av.Packet[Any]]:
+def _packets(container: InputContainer, index: int, damage: list[str]) -> Iterator[Packet]:
     return (p for p in demux.read_packets(container, damage) if p.stream.index == index)
 
 
@@ -111,7 +112,7 @@ def _packet_times(
             yield time, packet.duration or 0
 
 
-def _size(decoder: Any, keyframe: av.Packet[Any]) -> tuple[int, int] | None:
+def _size(decoder: Any, keyframe: Packet) -> tuple[int, int] | None:
     """OpenCV silently rescales after a change of size, which comes with a keyframe."""
     try:
         decoder.decode(keyframe)

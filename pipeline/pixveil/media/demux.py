@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import av
 from av.container import InputContainer
 
 from pixveil import limits
 from pixveil.media.info import Opener, note
+
+if TYPE_CHECKING:
+    Packet = av.Packet[Any]
+else:
+    Packet = av.Packet  # It is generic only in its stubs.
 
 # Formats whose stated duration comes from a header, not from the data that is present.
 _STATES_DURATION = ("mov", "matroska", "flv", "asf")
@@ -29,7 +34,7 @@ def family(container: InputContainer) -> str:
     return container.format.name.partition(",")[0]
 
 
-def read_packets(container: InputContainer, damage: list[str]) -> Iterator[av.Packet[Any]]:
+def read_packets(container: InputContainer, damage: list[str]) -> Iterator[Packet]:
     """Yields the packets of all streams, reading on past damage and noting it."""
     errors, reached = 0, 0.0
     while errors < _ERRORS_IN_A_ROW:

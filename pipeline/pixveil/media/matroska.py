@@ -14,6 +14,7 @@ from av.video.reformatter import VideoReformatter
 from pixveil.errors import DamagedFile, TruncatedFile
 from pixveil.frame import Layout, Pixels
 from pixveil.media import demux, planes
+from pixveil.media.demux import Packet
 from pixveil.media.info import Opener
 
 SIGNATURE = bytes.fromhex("1a45dfa3")
@@ -30,7 +31,7 @@ class Block(NamedTuple):
     envelope: bytes
     seconds: Fraction | None
     keyframe: bool
-    packet: av.Packet[Any]
+    packet: Packet
 
 
 class MatroskaReader:

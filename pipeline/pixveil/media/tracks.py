@@ -16,6 +16,7 @@ from av.stream import Disposition
 
 from pixveil.errors import DamagedFile
 from pixveil.media import demux
+from pixveil.media.demux import Packet
 from pixveil.media.info import Source, note
 
 TEMPLATE = "tracks"
@@ -28,7 +29,6 @@ _PCM = {"u8": "pcm_u8", "s16": "pcm_s16le", "s32": "pcm_s32le", "dbl": "pcm_f64l
 _AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}
 _COVER_TYPES = {"png": "image/png", "mjpeg": "image/jpeg", "gif": "image/gif", "bmp": "image/bmp"}
 
-Packet = av.Packet[Any]
 Convert = Callable[[Packet | None], list[Packet]]
 """Turns a packet into those of an output track. None flushes."""
 

@@ -16,9 +16,10 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from pixveil.errors import OutputError
 from pixveil.frame import Frame, Layout
 from pixveil.media import matroska, planes, tracks
+from pixveil.media.demux import Packet
 from pixveil.media.info import UNSPECIFIED, Chapter, MediaInfo
 
-DEFAULT_QUALITY = 75
+DEFAULT_QUALITY = 80
 
 _FFV1_FORMATS = {Layout.BGR16: "gbrp16le", Layout.BGRA16: "gbrap16le"}
 _LONGEST_GROUP = 60  # frames
@@ -137,7 +138,7 @@ class VideoWriter:
             for packet in packets:
                 self._side.write(packet)
 
-    def _mux(self, packets: list[av.Packet[Any]]) -> None:
+    def _mux(self, packets: list[Packet]) -> None:
         for packet in packets:
             packet.duration = self._durations.pop(packet.pts, 0)
             self._output.mux(packet)
@@ -222,7 +223,7 @@ def _encoder(coding: Coding, info: MediaInfo, quality: int) -> tuple[str, str, d
     if coding == Coding.PLAYABLE:
         # Without B-frames an MP4's duration is exact at any frame rate.
         group = str(min(250, max(1, round(2 * info.rate))))
-        options = {"preset": "veryfast", "crf": f"{51 - 0.35 * quality:.1f}", "bf": "0", "g": group}
+        options = {"preset": "veryfast", "crf": f"{51 - quality / 3:.1f}", "bf": "0", "g": group}
         return "libx264", "yuv420p", options
     if coding == Coding.NOISE and layout.dtype.itemsize == 1:  # Matroska has no raw 16-bit.
         return "rawvideo", planes.PACKED[layout], {}

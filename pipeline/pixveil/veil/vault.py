@@ -51,6 +51,7 @@ class VaultWriter:
         self._original = bytearray()
         self._offset = 0
         emit(self._header)
+        self._write_pending(Flag.MORE)
 
     def add_frame(self, frame: fields.FrameEntry) -> None:
         self._pending.frames.append(frame)

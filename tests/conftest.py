@@ -1,0 +1,58 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+import pixveil
+from footage import write_boxes, write_clip, write_picture
+from support import program, shared
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_config(tmp_path_factory):
+    """No test may see or make the key of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        patch.delenv("PIXVEIL_DEBUG", raising=False)
+        yield
+
+
+def _new_key(tmp_path_factory):
+    path = tmp_path_factory.mktemp("key") / "key.txt"
+    return SimpleNamespace(path=path, public=pixveil.keygen(path))
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    return _new_key(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def other_key(tmp_path_factory):
+    return _new_key(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A 96x64 clip of 25 frames at 10 a second, a picture of that size, and boxes for each."""
+    folder = tmp_path_factory.mktemp("small")
+    return SimpleNamespace(
+        clip=write_clip(folder / "clip.mp4"),
+        picture=write_picture(folder / "picture.png"),
+        clip_boxes=write_boxes(folder / "clip.txt", frames=25),
+        picture_boxes=write_boxes(folder / "picture.txt", frames=1),
+    )
+
+
+@pytest.fixture(scope="session")
+def ordinary_files(tmp_path_factory):
+    """The folder of awkward phone and recorder files."""
+    program("ffmpeg")
+    script, video = shared("media/make-ordinary-files.sh"), shared("data/pets09-s2l1/video.avi")
+    folder = tmp_path_factory.mktemp("ordinary")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHON", sys.executable)
+        subprocess.run(["bash", script, video, folder], check=True, capture_output=True)
+    return folder

@@ -1,0 +1,64 @@
+"""Keys are age's own, however the file that holds them was saved."""
+
+import subprocess
+
+import pytest
+
+import pixveil
+from pixveil.errors import BadKey, UsageError
+from pixveil.jobs.protected import ProtectedFile
+from pixveil.veil import keys
+from support import program
+
+SAVED_AS = {
+    "plain": str.encode,
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "korean comment": lambda text: f"# 열쇠\n\n  {text}\n\n".encode("cp949"),
+}
+
+
+def test_a_key_from_age_protects_and_reveals(small, tmp_path):
+    path = tmp_path / "age.txt"
+    subprocess.run([program("age-keygen"), "-o", path], check=True, capture_output=True)
+    public = subprocess.check_output(["age-keygen", "-y", path], text=True)
+    pixveil.protect(small.picture, tmp_path / "p.png", [public], mode="frames")
+    assert pixveil.verify(tmp_path / "p.png", path).frames == 1
+
+
+def test_age_opens_a_slot_with_our_key(small, key, tmp_path):
+    pixveil.protect(small.picture, tmp_path / "p.png", key.public, mode="frames")
+    (slot,) = ProtectedFile(tmp_path / "p.png").header.slots
+    file_key = subprocess.check_output([program("age"), "-d", "-i", key.path], input=slot.body)
+    assert len(file_key) == 32
+    assert keys.load_identities(key.path)[0].unwrap(slot.body) == file_key
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_key_files_read_the_same_however_saved(save, key, other_key, tmp_path):
+    path = tmp_path / "keys.txt"
+    path.write_bytes(save(key.path.read_text()))
+    assert [identity.public for identity in keys.load_identities(path)] == [key.public]
+    for separator in ("\n", ",", "; ", "\t"):
+        path.write_bytes(save(f'{key.public}{separator}"{other_key.public}"  # two\n'))
+        assert keys.load_recipients(path) == [key.public, other_key.public]
+
+
+def test_a_mistyped_key_is_named_by_its_line_and_never_quoted(key, tmp_path):
+    secret = key.path.read_text().split()[-1]
+    (tmp_path / "keys.txt").write_text(f"# mine\n\n{secret[:-1]}\n")
+    with pytest.raises(BadKey, match="line 3") as caught:
+        keys.load_identities(tmp_path / "keys.txt")
+    assert secret[16:30] not in str(caught.value)
+    assert secret[16:30] not in repr(keys.load_identities(secret))
+
+
+def test_keys_that_cannot_work_are_refused(key):
+    with pytest.raises(BadKey):
+        keys.load_identities(key.public)
+    with pytest.raises(UsageError):
+        keys.load_recipients([])
+    zero_point = "age1qqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq5cu47z"
+    with pytest.raises(BadKey):
+        keys.load_recipients(zero_point)
