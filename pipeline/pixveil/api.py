@@ -28,6 +28,9 @@ def protect(
     model: StrPath | None = None,
     classes: str | Iterable[str] = "person",
     boxes: StrPath | None = None,
+    preset: str = "balanced",
+    device: str = "auto",
+    zones: StrPath | None = None,
     cipher: str = "pipo-128",
     backend: str = "auto",
     cover: str | None = None,
@@ -57,6 +60,9 @@ def protect(
         model=None if model is None else os.fspath(model),
         classes=split_names(classes),
         boxes=_optional_path(boxes),
+        preset=preset,
+        device=device,
+        zones=_optional_path(zones),
     )
     return Protector(options, detection, recipients).protect(
         Path(source), _optional_path(target), force=force, progress=progress

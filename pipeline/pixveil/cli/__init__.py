@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import pixveil
-from pixveil.cli import console, keys, models, protect, reveal
+from pixveil.cli import cipher_tools, console, detection, keys, models, protect, reveal
 from pixveil.errors import PixveilError
 
 _INTERRUPTED = 130
@@ -25,6 +25,8 @@ app.command()(protect.protect)
 app.command()(reveal.reveal)
 app.command()(reveal.verify)
 app.command()(reveal.inspect)
+app.add_typer(detection.app)
+app.add_typer(cipher_tools.app)
 app.add_typer(models.app, name="models")
 
 

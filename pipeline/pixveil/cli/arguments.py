@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -23,3 +24,17 @@ Backend = Annotated[
     str, typer.Option(metavar="NAME", help="auto, portable, avx2, avx512, neon or cuda.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+
+
+def _finding(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description, rich_help_panel="Finding people")
+
+
+Model = Annotated[str | None, _finding("NAME|PATH", "The detector.")]
+Classes = Annotated[str, _finding("A,B", "What to hide.")]
+Boxes = Annotated[
+    Path | None, _finding("MOT_FILE", "Take regions from a MOTChallenge file, not a detector.")
+]
+Preset = Annotated[str, _finding("NAME", "fast, balanced or thorough.")]
+Device = Annotated[str, _finding("NAME", "Where the detector runs: auto, cpu or cuda.")]
+Zones = Annotated[Path | None, _finding("FILE", "Areas that are always, or never, hidden.")]

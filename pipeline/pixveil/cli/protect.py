@@ -11,7 +11,7 @@ from pixveil.errors import PixveilError, UsageError
 if TYPE_CHECKING:
     from pixveil.jobs.protect import Protector
 
-_FINDING, _PUBLIC = "Finding people", "What anyone sees"
+_PUBLIC = "What anyone sees"
 
 
 def protect(
@@ -35,21 +35,12 @@ def protect(
         ),
     ] = None,
     force: arguments.Force = False,
-    model: Annotated[
-        str | None,
-        typer.Option(metavar="NAME|PATH", help="The detector.", rich_help_panel=_FINDING),
-    ] = None,
-    classes: Annotated[
-        str, typer.Option(metavar="A,B", help="What to hide.", rich_help_panel=_FINDING)
-    ] = "person",
-    boxes: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="MOT_FILE",
-            help="Take regions from a MOTChallenge file, not a detector.",
-            rich_help_panel=_FINDING,
-        ),
-    ] = None,
+    model: arguments.Model = None,
+    classes: arguments.Classes = "person",
+    boxes: arguments.Boxes = None,
+    preset: arguments.Preset = "balanced",
+    device: arguments.Device = "auto",
+    zones: arguments.Zones = None,
     cipher: Annotated[str, typer.Option(metavar="NAME", help="The block cipher.")] = "pipo-128",
     backend: arguments.Backend = "auto",
     cover: Annotated[
@@ -104,7 +95,14 @@ def protect(
     )
     if boxes and len(sources) > 1:
         raise UsageError("--boxes describes one input, and several were given")
-    detection = detect.Settings(model=model, classes=split_names(classes), boxes=boxes)
+    detection = detect.Settings(
+        model=model,
+        classes=split_names(classes),
+        boxes=boxes,
+        preset=preset,
+        device=device,
+        zones=zones,
+    )
     protector = Protector(options, detection, recipient or None)
     if len(sources) == 1 and not (output and output.is_dir()):
         _protect_one(protector, sources[0], output, force)

@@ -16,6 +16,9 @@ class Settings:
     model: str | None = None
     classes: tuple[str, ...] = ("person",)
     boxes: Path | None = None
+    preset: str = "balanced"
+    device: str = "auto"
+    zones: Path | None = None
 
 
 class Finder(Protocol):

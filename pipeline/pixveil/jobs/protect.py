@@ -45,7 +45,10 @@ class Protector:
             recipients = keys.as_list(recipients)
             self._recipients = keys.load_recipients(recipients)
             limits.check_count(len(self._recipients), limits.KEY_SLOTS, "recipients")
-        self._inputs = [*keys.key_files(recipients), *filter(None, [detection.boxes])]
+        self._inputs = [
+            *keys.key_files(recipients),
+            *filter(None, [detection.boxes, detection.zones]),
+        ]
 
     def protect(
         self,

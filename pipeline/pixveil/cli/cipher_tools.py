@@ -1,0 +1,5 @@
+"""The `random` and `bench` commands."""
+
+import typer
+
+app = typer.Typer()

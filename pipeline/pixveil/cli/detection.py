@@ -1,0 +1,5 @@
+"""The `detect` and `evaluate` commands."""
+
+import typer
+
+app = typer.Typer()
