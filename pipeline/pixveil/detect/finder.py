@@ -19,6 +19,10 @@ class Settings:
     preset: str = "balanced"
     device: str = "auto"
     zones: Path | None = None
+    look_ahead: float | None = None
+    """The most seconds of video that a frame is held back for; None leaves it to the preset."""
+    threads: int | None = None
+    """How many cores the model may use; None means all that the process may."""
 
 
 class Finder(Protocol):
