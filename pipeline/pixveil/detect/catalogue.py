@@ -9,6 +9,7 @@ from pixveil.errors import UsageError
 
 FOR_STILLS = "yolov3"
 FOR_VIDEO = "yolov3-tiny"
+FOR_FACES = "yunet"
 FALLBACK = "detr-resnet-50"
 
 

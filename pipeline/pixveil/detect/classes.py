@@ -11,6 +11,7 @@ from pixveil.errors import UsageError
 # Darknet's list keeps the PASCAL VOC names of some COCO classes.
 _SYNONYMS = {
     "aeroplane": "airplane",
+    "faces": "face",
     "motorbike": "motorcycle",
     "people": "person",
     "sofa": "couch",

@@ -31,6 +31,7 @@ class Effort:
     """How hard to look at one frame."""
 
     passes: tuple[Pass, ...]
+    """From coarse to fine."""
     margin: float
     """Added on each side of a small box, as a share of its length; see `cover.regions`."""
     completes_people: bool = False
@@ -43,6 +44,12 @@ class Tuning:
 
     video: Effort
     still: Effort
+    sure: float = 0.3
+    """The score from which a box is counted as somebody, and given a track number."""
+    finest: float = 1.0
+    """The scale at which the model finds a person who is 60 pixels tall."""
+    largest_wh: tuple[int, int] | None = None
+    """For a model with an input of one size: that size. Smaller images are padded."""
 
 
 class Detector(Protocol):
@@ -70,6 +77,17 @@ def resized(image: Image, width: int, height: int) -> Image:
     shrinks_much = image.shape[1] > 2 * width or image.shape[0] > 2 * height
     method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
+
+
+def letterboxed(image: Image, size_wh: tuple[int, int], grey: int) -> tuple[Image, float]:
+    """The image at the top left of one of that size, shrunk only if it must be; and its scale."""
+    height, width = image.shape[:2]
+    scale = min(size_wh[0] / width, size_wh[1] / height, 1)
+    if scale < 1:
+        image = resized(image, max(1, round(width * scale)), max(1, round(height * scale)))
+    padded = np.full((size_wh[1], size_wh[0], 3), grey, np.uint8)
+    padded[: image.shape[0], : image.shape[1]] = image
+    return padded, scale
 
 
 def rgb_planes(image_bgr: Image, multiple: int = 1) -> NDArray[np.float32]:

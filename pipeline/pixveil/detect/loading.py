@@ -5,38 +5,43 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from pixveil.detect import store
+from pixveil.detect import integers, store
 from pixveil.detect.catalogue import FALLBACK, FOR_STILLS, FOR_VIDEO, catalogue, entry_named
 from pixveil.detect.detector import Model
 from pixveil.detect.hub import NoHub, NotServed
 from pixveil.detect.layouts import detectors_for
-from pixveil.detect.runtime import Session
+from pixveil.detect.runtime import Runtime, Session
 from pixveil.detect.selftest import self_test
 from pixveil.errors import ModelError
 from pixveil.output import atomic_output
 
 log = logging.getLogger("pixveil")
 
+_PLAIN = Runtime("cpu")
 
-def load_model(choice: str | None, *, video: bool) -> Model:
+
+def load_model(choice: str | None, runtime: Runtime = _PLAIN, *, video: bool) -> Model:
     """`choice` is a catalogue name or a path. Only the default, None, may fall back."""
+    on_gpu = runtime.wants_cuda()
     if choice is None:
-        return _load_default(video)
+        return _load_default(runtime, light=video and not on_gpu)
     if choice in catalogue():
-        return _load_named(choice)
+        return _load_named(choice, runtime)
     path = Path(choice).expanduser()
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises on a closed folder)
         raise ModelError(
             f"the model {choice} is neither a file nor a name in the catalogue",
             f"give the path of an ONNX file, or one of: {', '.join(catalogue())}",
         )
-    return _load_file(path, path.name)
+    if runtime.integers and not on_gpu and (quick := _load_integers(path, runtime)):
+        return quick
+    return _load_file(path, path.name, runtime)
 
 
 def pull_model(name: str) -> Path:
     """Fetches and tests a catalogue model, and returns its file."""
     path = store.fetch(entry_named(name))
-    _load_file(path, name)
+    _load_file(path, name, _PLAIN)
     return path
 
 
@@ -49,27 +54,37 @@ def import_darknet(
     sources = [cfg, weights, *([names] if names else [])]
     with atomic_output(target, force=force, sources=sources) as output:
         graph = convert_darknet(cfg, weights, names)
-        _load_file(target, weights.name, graph)
+        _load_file(target, weights.name, _PLAIN, graph)
         output.file.write(graph)
+    integers.graph_for(target, _PLAIN)  # Now, so that the first job does not wait for it.
 
 
-def _load_default(video: bool) -> Model:
+def _load_integers(path: Path, runtime: Runtime) -> Model | None:
+    if graph := integers.graph_for(path, runtime):
+        try:
+            return _load_file(path, f"{path.name} (int8)", runtime, graph)
+        except ModelError as error:
+            log.warning("%s; trying it in floating point", error)
+    return None
+
+
+def _load_default(runtime: Runtime, *, light: bool) -> Model:
     try:
-        return _load_named(FOR_VIDEO if video else FOR_STILLS)
+        return _load_named(FOR_VIDEO if light else FOR_STILLS, runtime)
     except NotServed as refusal:
         if isinstance(refusal, NoHub) and not store.is_cached(entry_named(FALLBACK)):
             raise
-        advice = ", which is slow on video: see `pixveil models import --help`" if video else ""
+        advice = ", which is slow on video: see `pixveil models import --help`" if light else ""
         log.warning("%s; using %s instead%s", refusal, FALLBACK, advice)
-    return _load_named(FALLBACK)
+    return _load_named(FALLBACK, runtime)
 
 
-def _load_named(name: str) -> Model:
-    return _load_file(store.fetch(entry_named(name)), name)
+def _load_named(name: str, runtime: Runtime) -> Model:
+    return _load_file(store.fetch(entry_named(name)), name, runtime)
 
 
-def _load_file(path: Path, name: str, graph: bytes | None = None) -> Model:
-    session = Session(path, graph)
+def _load_file(path: Path, name: str, runtime: Runtime, graph: bytes | None = None) -> Model:
+    session = Session(path, runtime, graph)
     *preferred, last_resort = detectors_for(session)
     for detector in preferred:
         with suppress(ModelError):

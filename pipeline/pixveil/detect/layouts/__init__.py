@@ -3,11 +3,13 @@
 from pixveil.detect.detector import Detector
 from pixveil.detect.layouts.darknet import DarknetDetector
 from pixveil.detect.layouts.detr import DetrDetector
+from pixveil.detect.layouts.ultralytics import UltralyticsDetector
+from pixveil.detect.layouts.yunet import YunetDetector
 from pixveil.detect.layouts.zoo import SquareZooDetector, ZooDetector
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
-_LAYOUTS = (DarknetDetector, DetrDetector, ZooDetector, SquareZooDetector)
+_LAYOUTS = (DarknetDetector, DetrDetector, ZooDetector, SquareZooDetector, YunetDetector, UltralyticsDetector)
 
 
 def detectors_for(session: Session) -> list[Detector]:
@@ -17,5 +19,6 @@ def detectors_for(session: Session) -> list[Detector]:
         return found
     raise ModelError(
         f"{session.path} has an unknown layout: inputs {session.inputs}, outputs {session.outputs}",
-        "use a YOLOv3 file from the ONNX Model Zoo, or one made by `pixveil models import`",
+        "use an Ultralytics detection export, YuNet, a YOLOv3 file from the ONNX Model Zoo, "
+        "or one made by `pixveil models import`",
     )

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pixveil.detect.detections import Detections, Floats, corners
-from pixveil.detect.detector import Effort, Image, Pass, Tuning, rgb_planes
+from pixveil.detect.detector import Effort, Image, Pass, Tuning, letterboxed, rgb_planes
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
@@ -41,11 +44,16 @@ class DarknetDetector:
             ) from error
 
     def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
-        outputs = self._session.run(
-            {"image": rgb_planes(image_bgr, self._stride)}, list(self._heads)
-        )
+        outputs = self._session.run(self._feeds(image_bgr), list(self._heads))
         pairs = zip(self._heads.values(), outputs, strict=True)
         return Detections.joined([head.decode(raw, class_ids, threshold) for head, raw in pairs])
+
+    def _feeds(self, image_bgr: Image) -> dict[str, NDArray[Any]]:
+        if "pixels" not in self._session.inputs:
+            return {"image": rgb_planes(image_bgr, self._stride)}
+        height, width = (side + -side % self._stride for side in image_bgr.shape[:2])
+        padded, _ = letterboxed(image_bgr, (width, height), 128)
+        return {"pixels": cv2.cvtColor(padded, cv2.COLOR_BGR2BGRA)[None]}
 
 
 class _Head:

@@ -14,6 +14,8 @@ class DetrDetector:
     tuning = Tuning(
         video=Effort((Pass(640 * 480, 0.3),), margin=0.16),
         still=Effort((Pass(1056 * 800, 0.02),), margin=0.25, completes_people=True),
+        sure=0.7,
+        finest=0.7,
     )
 
     @staticmethod

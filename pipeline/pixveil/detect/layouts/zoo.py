@@ -7,13 +7,13 @@ import numpy as np
 
 from pixveil.detect.classes import coco_classes
 from pixveil.detect.detections import Detections, Floats
-from pixveil.detect.detector import Image, Pass, Tuning, resized, rgb_planes
-from pixveil.detect.layouts.darknet import CLOSE_UP, YOLO_TUNING
+from pixveil.detect.detector import Image, letterboxed, rgb_planes
+from pixveil.detect.layouts.darknet import YOLO_TUNING
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
 _STRIDE = 32
-_TRAINED_SIDE = 416
+_TRAINED_WH = (416, 416)
 
 
 class ZooDetector:
@@ -45,15 +45,8 @@ class ZooDetector:
 class SquareZooDetector(ZooDetector):
     """For a file that works only at 416 by 416, the one size that the zoo documents."""
 
-    tuning = Tuning(
-        video=replace(YOLO_TUNING.video, passes=(CLOSE_UP, Pass(_TRAINED_SIDE**2, 0.05))),
-        still=replace(YOLO_TUNING.still, passes=(CLOSE_UP, Pass(_TRAINED_SIDE**2, 0.05))),
-    )
+    tuning = replace(YOLO_TUNING, largest_wh=_TRAINED_WH)
 
     def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
-        height, width = image_bgr.shape[:2]
-        longest = max(width, height, _TRAINED_SIDE)
-        inner_wh = [max(1, side * _TRAINED_SIDE // longest) for side in (width, height)]
-        planes = rgb_planes(resized(image_bgr, *inner_wh), _TRAINED_SIDE)
-        found = self._run(planes, class_ids, threshold)
-        return found.scaled(width / inner_wh[0], height / inner_wh[1])
+        padded, scale = letterboxed(image_bgr, _TRAINED_WH, 128)
+        return self._run(rgb_planes(padded), class_ids, threshold).scaled(1 / scale, 1 / scale)
