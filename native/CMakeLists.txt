@@ -20,10 +20,13 @@ add_library(pixveil_ciphers STATIC
   src/backends/portable.cpp
   src/block_cipher.cpp
   src/catalogue.cpp
+  src/ciphers/cham.cpp
+  src/ciphers/hight.cpp
+  src/ciphers/lea.cpp
+  src/ciphers/pipo.cpp
   src/dispatch.cpp
   src/ff1.cpp
   src/numerals.cpp
-  src/pipo.cpp
   src/self_test.cpp)
 add_library(pixveil::ciphers ALIAS pixveil_ciphers)
 target_compile_features(pixveil_ciphers PUBLIC cxx_std_20)
@@ -37,6 +40,7 @@ pixveil_warnings(pixveil_ciphers)
 # asked for the target because CMAKE_SYSTEM_PROCESSOR can name the host instead.
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" PIXVEIL_X86)
+check_cxx_symbol_exists(__aarch64__ "" PIXVEIL_ARM64)
 if(PIXVEIL_X86)
   function(add_backend name)
     target_sources(pixveil_ciphers PRIVATE src/backends/${name}.cpp)
@@ -44,7 +48,9 @@ if(PIXVEIL_X86)
   endfunction()
   add_backend(avx2 -mavx2)
   add_backend(avx512 -mavx512f -mavx512bw)
-  add_backend(avx512_gfni -mavx512f -mavx512bw -mgfni)
+  add_backend(avx512_gfni -mavx512f -mavx512bw -mavx512vbmi2 -mgfni)
+elseif(PIXVEIL_ARM64)
+  target_sources(pixveil_ciphers PRIVATE src/backends/neon.cpp)
 endif()
 
 if(PIXVEIL_TESTS)

@@ -14,8 +14,10 @@
 #endif
 
 // Arrays of vectors stay in registers only if every index is a constant.
-#if defined(__clang__) || defined(__CUDACC__)
+#if defined(__clang__) || defined(__CUDA_ARCH__)
 #define PIXVEIL_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define PIXVEIL_UNROLL
 #else
 #define PIXVEIL_UNROLL _Pragma("GCC unroll 16")
 #endif
@@ -42,6 +44,15 @@ PIXVEIL_INLINE u64 load_big_endian(const u8* in, size_t size) {
   u64 value = 0;
   for (size_t i = 0; i < size; ++i) value = value << 8 | in[i];
   return value;
+}
+
+// Adds to a big-endian counter that wraps.
+PIXVEIL_INLINE void advance_counter(u8* counter, size_t size, u64 blocks) {
+  u64 carry = 0;
+  for (size_t i = size; i-- > 0; blocks >>= 8, carry >>= 8) {
+    carry += counter[i] + (blocks & 0xff);
+    counter[i] = static_cast<u8>(carry);
+  }
 }
 
 // The barrier keeps the compiler from dropping stores to memory that is about to die.

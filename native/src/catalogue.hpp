@@ -15,6 +15,8 @@ struct CipherSpec {
   void (*expand_key)(Bytes key, Schedule& schedule);
   // One block in place, written as the specification has it. Every kernel must agree with it.
   void (*reference_encrypt)(Bytes key, u8* block);
+  // The same from the schedule, in general registers. It beats a vector batch for a block or two.
+  void (*encrypt_block)(const Schedule& schedule, u8* block);
   // A published vector.
   struct {
     Bytes key, plaintext, ciphertext;

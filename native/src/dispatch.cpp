@@ -31,7 +31,7 @@ Cpu detect_cpu() {
   cpu.avx2 = (saved & ymm_state) == ymm_state && (b & bit_AVX2);
   cpu.avx512 =
       cpu.avx2 && (saved & zmm_state) == zmm_state && (b & bit_AVX512F) && (b & bit_AVX512BW);
-  cpu.gfni = (c & bit_GFNI) != 0;
+  cpu.gfni = (c & bit_GFNI) && (c & bit_AVX512VBMI2);
   return cpu;
 }
 
@@ -47,6 +47,8 @@ constexpr Build all_builds[] = {
     {"avx2", &avx2_kernels, [] { return cpu().avx2; }},
     {"avx512", &avx512_kernels, [] { return cpu().avx512; }},
     {"avx512", &avx512_gfni_kernels, [] { return cpu().avx512 && cpu().gfni; }},
+#elif defined(__aarch64__)
+    {"neon", &neon_kernels, [] { return true; }},
 #endif
 };
 

@@ -4,6 +4,7 @@
 
 namespace pixveil::detail {
 
-extern constinit const KernelTable emulated_avx512_kernels = make_kernel_table<Zmm>();
+extern constinit const KernelTable emulated_avx512_kernels =
+    make_kernel_table<Zmm, pipo::Sliced<Zmm, 2>>();
 
 }  // namespace pixveil::detail

@@ -1,6 +1,7 @@
-// 32 blocks at a time in 256-bit registers.
+// 256-bit registers.
 #include <immintrin.h>
 
+#include "backends/tables.hpp"
 #include "kernels/all.hpp"
 
 namespace pixveil::detail {
@@ -12,6 +13,9 @@ struct Ymm {
 
   PIXVEIL_INLINE static Ymm splat(u64 word) {
     return {_mm256_set1_epi64x(static_cast<long long>(word))};
+  }
+  PIXVEIL_INLINE static Ymm splat32(u32 word) {
+    return {_mm256_set1_epi32(static_cast<int>(word))};
   }
   PIXVEIL_INLINE static Ymm spread_each(u64 bytes) {
     constexpr long long ones = 0x0101010101010101;
@@ -33,10 +37,35 @@ PIXVEIL_INLINE Ymm operator&(Ymm a, Ymm b) { return {_mm256_and_si256(a.bits, b.
 PIXVEIL_INLINE Ymm operator|(Ymm a, Ymm b) { return {_mm256_or_si256(a.bits, b.bits)}; }
 PIXVEIL_INLINE Ymm andnot(Ymm a, Ymm b) { return {_mm256_andnot_si256(a.bits, b.bits)}; }
 
-PIXVEIL_INLINE Ymm zip_bytes_low(Ymm a, Ymm b) { return {_mm256_unpacklo_epi8(a.bits, b.bits)}; }
-PIXVEIL_INLINE Ymm zip_bytes_high(Ymm a, Ymm b) { return {_mm256_unpackhi_epi8(a.bits, b.bits)}; }
-PIXVEIL_INLINE Ymm zip_words_low(Ymm a, Ymm b) { return {_mm256_unpacklo_epi64(a.bits, b.bits)}; }
-PIXVEIL_INLINE Ymm zip_words_high(Ymm a, Ymm b) { return {_mm256_unpackhi_epi64(a.bits, b.bits)}; }
+template <int Bits>
+PIXVEIL_INLINE Ymm add(Ymm a, Ymm b) {
+  if constexpr (Bits == 8) return {_mm256_add_epi8(a.bits, b.bits)};
+  if constexpr (Bits == 16) return {_mm256_add_epi16(a.bits, b.bits)};
+  return {_mm256_add_epi32(a.bits, b.bits)};
+}
+
+template <int Bits>
+PIXVEIL_INLINE Ymm subtract(Ymm a, Ymm b) {
+  if constexpr (Bits == 8) return {_mm256_sub_epi8(a.bits, b.bits)};
+  if constexpr (Bits == 16) return {_mm256_sub_epi16(a.bits, b.bits)};
+  return {_mm256_sub_epi32(a.bits, b.bits)};
+}
+
+template <int Bits>
+PIXVEIL_INLINE Ymm zip_low(Ymm a, Ymm b) {
+  if constexpr (Bits == 8) return {_mm256_unpacklo_epi8(a.bits, b.bits)};
+  if constexpr (Bits == 16) return {_mm256_unpacklo_epi16(a.bits, b.bits)};
+  if constexpr (Bits == 32) return {_mm256_unpacklo_epi32(a.bits, b.bits)};
+  return {_mm256_unpacklo_epi64(a.bits, b.bits)};
+}
+
+template <int Bits>
+PIXVEIL_INLINE Ymm zip_high(Ymm a, Ymm b) {
+  if constexpr (Bits == 8) return {_mm256_unpackhi_epi8(a.bits, b.bits)};
+  if constexpr (Bits == 16) return {_mm256_unpackhi_epi16(a.bits, b.bits)};
+  if constexpr (Bits == 32) return {_mm256_unpackhi_epi32(a.bits, b.bits)};
+  return {_mm256_unpackhi_epi64(a.bits, b.bits)};
+}
 
 template <int Bits>
 PIXVEIL_INLINE Ymm shift_left(Ymm a) {
@@ -63,8 +92,44 @@ PIXVEIL_INLINE Ymm rotate_bytes_right(Ymm a) {
 
 PIXVEIL_INLINE Ymm repeat_low_byte(Ymm a) { return shuffle_words<0>(a); }
 
+PIXVEIL_INLINE Ymm swap_bytes(Ymm a) { return shuffle_words<0x0405060700010203>(a); }
+
+template <int Bits>
+PIXVEIL_INLINE Ymm at_least(Ymm a, Ymm b) {
+  if constexpr (Bits == 8) return {_mm256_cmpeq_epi8(_mm256_min_epu8(a.bits, b.bits), b.bits)};
+  if constexpr (Bits == 16) return {_mm256_cmpeq_epi16(_mm256_min_epu16(a.bits, b.bits), b.bits)};
+  return {_mm256_cmpeq_epi32(_mm256_min_epu32(a.bits, b.bits), b.bits)};
+}
+
+// Doubling by addition spares the shift units, which are fewer than the adders.
+template <int Bits, int N>
+PIXVEIL_INLINE Ymm rotl(Ymm a) {
+  static_assert(Bits > 8);
+  if constexpr (N % 8 == 0) {
+    return shuffle_words<rotation_order<Bits, N>>(a);
+  } else if constexpr (Bits == 16) {
+    return (N == 1 ? add<16>(a, a) : Ymm{_mm256_slli_epi16(a.bits, N)}) |
+           Ymm{_mm256_srli_epi16(a.bits, 16 - N)};
+  } else {
+    return (N == 1 ? add<32>(a, a) : Ymm{_mm256_slli_epi32(a.bits, N)}) |
+           Ymm{_mm256_srli_epi32(a.bits, 32 - N)};
+  }
+}
+
+// The tables are in registers, so a secret index touches no memory.
+template <int A, int B, int C>
+PIXVEIL_INLINE Ymm xor_rotations(Ymm x) {
+  using Table = NibbleTables<A, B, C>;
+  const auto look_up = [](const u64(&table)[2], Ymm index) {
+    const auto low = static_cast<long long>(table[0]), high = static_cast<long long>(table[1]);
+    return Ymm{_mm256_shuffle_epi8(_mm256_set_epi64x(high, low, high, low),
+                                   (index & Ymm::splat32(0x0f0f0f0f)).bits)};
+  };
+  return look_up(Table::low, x) ^ look_up(Table::high, shift_right<4>(x));
+}
+
 }  // namespace
 
-constinit const KernelTable avx2_kernels = make_kernel_table<Ymm>();
+constinit const KernelTable avx2_kernels = make_kernel_table<Ymm, pipo::Sliced<Ymm, 1>>();
 
 }  // namespace pixveil::detail

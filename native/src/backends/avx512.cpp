@@ -4,6 +4,6 @@
 
 namespace pixveil::detail {
 
-constinit const KernelTable avx512_kernels = make_kernel_table<Zmm>();
+constinit const KernelTable avx512_kernels = make_kernel_table<Zmm, pipo::Sliced<Zmm, 2>>();
 
 }  // namespace pixveil::detail

@@ -1,6 +1,8 @@
-// AVX-512 with GFNI, which slices in 32 or 40 operations instead of 80.
+// AVX-512 with GFNI and VBMI2, as on Ice Lake, Zen 4 and later. One instruction then transposes the
+// bits of a word, computes HIGHT's F0 or F1, or rotates 16-bit words.
 #pragma once
 
+#define PIXVEIL_GFNI
 #include "backends/avx512.hpp"
 
 namespace pixveil::detail {
@@ -14,15 +16,25 @@ PIXVEIL_INLINE void flip_words(Zmm (&x)[8]) {
 }
 
 PIXVEIL_INLINE void slice(Zmm (&x)[8]) {
-  PIXVEIL_UNROLL
-  for (int i = 0; i < 4; ++i) perfect_shuffle(x);
+  perfect_shuffle<8, 4>(x);
   flip_words(x);
 }
 
 PIXVEIL_INLINE void unslice(Zmm (&x)[8]) {
   flip_words(x);
-  PIXVEIL_UNROLL
-  for (int i = 0; i < 3; ++i) perfect_shuffle(x);
+  perfect_shuffle<8, 3>(x);
+}
+
+PIXVEIL_INLINE void to_planes(Zmm (&x)[8]) {
+  flip_words(x);
+  perfect_shuffle<8, 4>(x);
+  reverse(x);
+}
+
+PIXVEIL_INLINE void from_planes(Zmm (&x)[8]) {
+  reverse(x);
+  perfect_shuffle<8, 3>(x);
+  flip_words(x);
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 // `Cipher` is a lane-parallel block cipher. It provides:
 //   block_size, row_lanes, ways     bytes a block; lanes a row; rows that are worked on together
 //   Row, State                      one byte of each lane, with ^; Row[ways][block_size]
-//   splat(byte), add(a, b, carry)   bytewise, where splat(0) is no carry
+//   splat(byte)                     the byte in every lane
+//   add_bytes(a, b, carry)          where splat(0) is no carry
 //   load, store                     row_lanes blocks in memory to block_size rows, and back
 //   encrypt(schedule, state)
 #pragma once
@@ -152,7 +153,7 @@ class Ff1Lanes {
     for (size_t i = size; i-- > 0;) {
       for (size_t w = 0; w < ways; ++w) {
         Row& row = half[i].way[w];
-        row = Cipher::add(row ^ flip, low_bytes[i].way[w], carry.way[w]) ^ flip;
+        row = Cipher::add_bytes(row ^ flip, low_bytes[i].way[w], carry.way[w]) ^ flip;
       }
     }
   }

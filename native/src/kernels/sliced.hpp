@@ -4,18 +4,15 @@
 // blocks, one at each bit position of its bytes, and byte k of the word holds their bit 7 - k.
 // Rotating the state byte of every block is then one rotation of the word by whole bytes.
 //
-// A vector type V is a row of 64-bit words. It provides:
-//   V::load, store, V::splat            unaligned memory access; one word in every place
+// A vector type V is a row of 64-bit words. Beyond what lanes.hpp asks, it provides:
+//   V::splat                            one word in every place
 //   V::spread_each(bytes)               word w is spread(byte w)
-//   ^ & | andnot                        bitwise logic
-//   shift_left, shift_right<Bits>       within each word
 //   rotate_bytes_right<N>               within each word
 //   repeat_low_byte                     byte 0 of each word in all of its bytes
-//   zip_bytes_*, zip_words_*            low or high halves of 128-bit lanes, if it has them
 // It may overload slice and unslice, and choose which block goes to which position.
 #pragma once
 
-#include "kernels/logic.hpp"
+#include "kernels/transpose.hpp"
 
 namespace pixveil::detail {
 
@@ -55,67 +52,11 @@ PIXVEIL_INLINE V add_rows(V a, V b, V& carry) {
   return result;
 }
 
-// One step of an 8x8 transposition between the vectors and fields of Unit bits.
-template <size_t Step, size_t Unit, class V>
-PIXVEIL_INLINE void transpose_step(V (&x)[8], u64 mask) {
-  PIXVEIL_UNROLL
-  for (size_t i = 0; i < 8; ++i) {
-    if (!(i & Step)) swap_bits<Step * Unit>(x[i], x[i | Step], V::splat(mask));
-  }
-}
-
-// Bit j of each byte of x[i] changes places with bit i of that byte of x[j].
-template <class V>
-PIXVEIL_INLINE void transpose_bits(V (&x)[8]) {
-  transpose_step<1, 1>(x, 0x5555555555555555);
-  transpose_step<2, 1>(x, 0x3333333333333333);
-  transpose_step<4, 1>(x, 0x0f0f0f0f0f0f0f0f);
-}
-
-// Interleaves bytes. Within a 128-bit lane, a byte has a 7-bit index (vector, then position), and
-// this rotates the index left by one. Seven of them change nothing.
-template <class V>
-PIXVEIL_INLINE void perfect_shuffle(V (&x)[8]) {
-  V y[8];
-  PIXVEIL_UNROLL
-  for (size_t i = 0; i < 4; ++i) {
-    y[2 * i] = zip_bytes_low(x[i], x[i + 4]);
-    y[2 * i + 1] = zip_bytes_high(x[i], x[i + 4]);
-  }
-  PIXVEIL_UNROLL
-  for (size_t i = 0; i < 8; ++i) x[i] = y[i];
-}
-
 // Byte j of each word of x[i] changes places with byte i of that word of x[j].
 template <class V>
 PIXVEIL_INLINE void transpose_bytes(V (&x)[8]) {
-  if constexpr (sizeof(V) >= 16) {
-    perfect_shuffle(x);
-    perfect_shuffle(x);
-    perfect_shuffle(x);
-    V y[8];
-    PIXVEIL_UNROLL
-    for (size_t i = 0; i < 4; ++i) {
-      y[2 * i] = zip_words_low(x[i], x[i + 4]);
-      y[2 * i + 1] = zip_words_high(x[i], x[i + 4]);
-    }
-    PIXVEIL_UNROLL
-    for (size_t i = 0; i < 8; ++i) x[i] = y[i];
-  } else {
-    transpose_step<1, 8>(x, 0x00ff00ff00ff00ff);
-    transpose_step<2, 8>(x, 0x0000ffff0000ffff);
-    transpose_step<4, 8>(x, 0x00000000ffffffff);
-  }
-}
-
-template <class V>
-PIXVEIL_INLINE void reverse(V (&x)[8]) {
-  PIXVEIL_UNROLL
-  for (size_t i = 0; i < 4; ++i) {
-    const V first = x[i];
-    x[i] = x[7 - i];
-    x[7 - i] = first;
-  }
+  perfect_shuffle<8, 3>(x);
+  perfect_shuffle<64, 1>(x);
 }
 
 template <class V>

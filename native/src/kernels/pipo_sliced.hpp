@@ -3,8 +3,10 @@
 #pragma once
 
 #include "kernel_table.hpp"
+#include "kernels/batches.hpp"
 #include "kernels/ff1_runs.hpp"
-#include "kernels/pipo_round.hpp"
+#include "kernels/sliced.hpp"
+#include "rounds/pipo.hpp"
 
 namespace pixveil::detail::pipo {
 
@@ -20,7 +22,7 @@ class Sliced {
   static constexpr Kernels kernels() { return {ecb<encrypt>, ecb<decrypt>, ctr, ff1_runs<Sliced>}; }
 
   PIXVEIL_INLINE static V splat(u8 byte) { return V::splat(spread(byte)); }
-  PIXVEIL_INLINE static V add(V a, V b, V& carry) { return add_rows(a, b, carry); }
+  PIXVEIL_INLINE static V add_bytes(V a, V b, V& carry) { return add_rows(a, b, carry); }
 
   PIXVEIL_INLINE static void load(const u8* blocks, V (&x)[8]) {
     PIXVEIL_UNROLL
@@ -49,46 +51,44 @@ class Sliced {
     PIXVEIL_INLINE V operator()(size_t row) const { return V::splat(words[row]); }
   };
 
+  template <int Sign, size_t I = 1>
+  PIXVEIL_INLINE static void rotate_rows(V (&x)[8]) {
+    x[I] = rotate_row<(8 + Sign * rotation(I)) % 8>(x[I]);
+    if constexpr (I < 7) rotate_rows<Sign, I + 1>(x);
+  }
+
   PIXVEIL_INLINE static void whiten(const Schedule& schedule, State& x) {
     PIXVEIL_UNROLL
     for (auto& way : x) {
       PIXVEIL_UNROLL
-      for (size_t i = 0; i < 8; ++i) way[i] = way[i] ^ V::splat(schedule.words[i]);
+      for (size_t i = 0; i < 8; ++i) way[i] = way[i] ^ V::splat(schedule.spread_keys[i]);
     }
   }
 
   PIXVEIL_INLINE static void encrypt_rounds(const Schedule& schedule, State& x) {
     for (size_t round = 1; round <= schedule.rounds; ++round) {
       PIXVEIL_UNROLL
-      for (auto& way : x) encrypt_round(way, RoundKey{schedule.words + 8 * round});
+      for (auto& way : x) {
+        substitute(way, RoundKey{schedule.spread_keys + 8 * round});
+        rotate_rows<1>(way);
+      }
     }
   }
 
   PIXVEIL_INLINE static void decrypt(const Schedule& schedule, State& x) {
     for (size_t round = schedule.rounds; round >= 1; --round) {
       PIXVEIL_UNROLL
-      for (auto& way : x) decrypt_round(way, RoundKey{schedule.words + 8 * round});
+      for (auto& way : x) {
+        rotate_rows<-1>(way);
+        unsubstitute(way, RoundKey{schedule.spread_keys + 8 * round});
+      }
     }
     whiten(schedule, x);
   }
 
-  // Calls step(in, out) on each batch. A short last one goes through a padded copy.
-  template <class Step>
-  PIXVEIL_INLINE static void for_each_batch(const u8* in, u8* out, size_t size, Step step) {
-    for (; size >= batch_size; in += batch_size, out += batch_size, size -= batch_size) {
-      step(in, out);
-    }
-    if (size == 0) return;
-    alignas(V) u8 padded[batch_size] = {};
-    std::memcpy(padded, in, size);
-    step(padded, padded);
-    std::memcpy(out, padded, size);
-    wipe(padded, sizeof padded);
-  }
-
   template <void (*Transform)(const Schedule&, State&)>
   static void ecb(const Schedule& schedule, const u8* in, u8* out, size_t size) {
-    for_each_batch(in, out, size, [&](const u8* from, u8* to) {
+    for_each_batch<batch_size>(in, out, size, [&](const u8* from, u8* to) {
       State x;
       PIXVEIL_UNROLL
       for (size_t way = 0; way < Ways; ++way) load(from + way * way_size, x[way]);
@@ -104,7 +104,7 @@ class Sliced {
   class Counters {
    public:
     Counters(const Schedule& schedule, const u8* iv, size_t blocks)
-        : whitening_(schedule.words), high_(load_big_endian(iv, 7)) {
+        : whitening_(schedule.spread_keys), high_(load_big_endian(iv, 7)) {
       for (size_t step = 0; step < steps && step * row_lanes < blocks + Ways * row_lanes; ++step) {
         u64 pattern[row_lanes];
         for (size_t lane = 0; lane < row_lanes; ++lane) {
@@ -160,7 +160,7 @@ class Sliced {
 
   static void ctr(const Schedule& schedule, const u8* iv, const u8* in, u8* out, size_t size) {
     Counters counters(schedule, iv, ceil_div(size, block_size));
-    for_each_batch(in, out, size, [&](const u8* from, u8* to) {
+    for_each_batch<batch_size>(in, out, size, [&](const u8* from, u8* to) {
       State x;
       counters.next(x);
       encrypt_rounds(schedule, x);

@@ -1,6 +1,6 @@
-#include "pipo.hpp"
+#include "rounds/pipo.hpp"
 
-#include "kernels/pipo_round.hpp"
+#include "ciphers/ciphers.hpp"
 #include "kernels/sliced.hpp"
 
 namespace pixveil::detail::pipo {
@@ -59,11 +59,16 @@ void reference_encrypt(Bytes key, u8* block) {
 
 void expand_key(Bytes key, Schedule& schedule) {
   schedule.rounds = rounds_for(key);
-  for (size_t i = 0; i < 8; ++i) schedule.words[i] = spread(key[i]);
+  const auto set = [&](size_t index, u8 byte) {
+    schedule.keys[index] = repeat<8>(byte);
+    schedule.spread_keys[index] = spread(byte);
+  };
+  for (size_t i = 0; i < 8; ++i) set(i, key[i]);
   for (size_t round = 1; round <= schedule.rounds; ++round) {
+    PIXVEIL_UNROLL
     for (size_t i = 0; i < 8; ++i) {
-      const u64 word = spread(std::rotr(round_key_byte(key, round, i), rotations[i]));
-      schedule.words[8 * round + i] = (complemented_rows >> i & 1) ? ~word : word;
+      const u8 byte = std::rotr(round_key_byte(key, round, i), rotations[i]);
+      set(8 * round + i, (complemented_rows >> i & 1) ? static_cast<u8>(~byte) : byte);
     }
   }
 }
