@@ -5,7 +5,7 @@ DEMO := demo-output
 COMPILED := pyproject.toml CMakeLists.txt $(shell find native cuda models pipeline/bindings -type f 2>/dev/null)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-native lint bench
+.PHONY: demo test test-native lint bench fuzz
 
 demo: .venv/installed
 	rm -rf $(DEMO)
@@ -36,6 +36,9 @@ lint: .venv/installed-lint
 
 bench: .venv/installed-bench .venv/peers/bin/deface
 	PATH="$$PATH:$(CURDIR)/.venv/peers/bin" $(BIN)/python benchmarks/run.py
+
+fuzz: .venv/installed-fuzz
+	PYTHONPATH=tests $(BIN)/python -m fuzz
 
 # deface needs the OpenCV with a window system, which cannot share a folder with ours.
 .venv/peers/bin/deface:

@@ -1,5 +1,10 @@
 """Every failure that pixveil reports, each with the exit status it has on the command line."""
 
+import re
+
+SECRET_TEXT = re.compile(r"(?i)AGE-SECRET-KEY-\w*|\S*KEY-1[a-z0-9]{40,}")
+"""A secret key, or most of one, typed where it does not belong."""
+
 
 class PixveilError(Exception):
     """A failure with a one-line cause and, where there is one, the next step to take."""
@@ -7,7 +12,7 @@ class PixveilError(Exception):
     exit_status = 1
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(message)
+        super().__init__(SECRET_TEXT.sub("(a secret key)", message))
         self.hint = hint
 
 

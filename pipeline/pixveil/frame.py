@@ -75,6 +75,8 @@ class Frame:
     duration: int = 0
     time_base: Fraction = Fraction(1)
     pixel_aspect: Fraction = Fraction(1)
+    source_pts: int | None = None  # as the source gives it, before any shifting or mending
+    lost: int = 0  # how many frames before this one a damaged source seems to lack
 
     @property
     def width(self) -> int:
@@ -91,9 +93,19 @@ class Frame:
     def bgr(self) -> NDArray[np.uint8]:
         """The frame as a detector needs it: 8-bit BGR. May be the frame's own memory."""
         pixels = self.pixels[..., :3]
+        if self.pixels.shape[2] == 4 and not np.ptp(pixels[::4, ::4], axis=(0, 1)).any():
+            pixels = self.pixels[..., 3:]  # One flat colour: the picture is in the alpha channel.
         if pixels.itemsize == 2:
-            # Cameras often store 10 to 14 bits unscaled; a plain shift by 8 would be black.
-            pixels = (pixels >> max(0, int(pixels.max()).bit_length() - 8)).astype(np.uint8)
+            pixels = _to_8_bits(pixels)
         if pixels.shape[2] == 1:
             pixels = np.repeat(pixels, 3, axis=2)
         return np.ascontiguousarray(pixels)
+
+
+def _to_8_bits(samples: Pixels) -> NDArray[np.uint8]:
+    """Industrial and thermal cameras use a narrow band of the 16 bits, which a shift flattens."""
+    low, high = np.percentile(samples[::4, ::4], (0.5, 99.5)).astype(np.float32)
+    if high - low >= 1 << 14:
+        return (samples >> 8).astype(np.uint8)
+    stretched: NDArray[np.float32] = (samples - low) * (255 / max(high - low, 1))
+    return stretched.clip(0, 255).astype(np.uint8)

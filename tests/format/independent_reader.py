@@ -217,7 +217,7 @@ def one_item(data, public):
 def read_png(data):
     require(data[33:41] == b"\0\0\0\0pvMK", "the marker follows IHDR")
     cursor, parts, name = Cursor(data), [], None
-    public = cursor.take(8)
+    public, described = cursor.take(8), b""
     while name != b"IEND":
         start, length = cursor.at, cursor.number(4)
         name, value = cursor.take(4), cursor.take(length)
@@ -227,12 +227,14 @@ def read_png(data):
             parts.append((value, public))
         elif name != b"IEND":
             public += data[start : cursor.at]
+            described += data[start : cursor.at] * (name != b"IDAT")
     require(not cursor, "nothing follows IEND")
     if MODES[CORE.unpack_from(parts[0][0], 8)[2]] == "sealed":
         return [one_item(*part) for part in parts], public
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     stored = pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()
-    return split_items(b"".join(value for value, _ in parts), pixels=stored), b""
+    envelope = b"".join(value for value, _ in parts)
+    return split_items(envelope, pixels=stored, public_length=len(described)), described
 
 
 def read_jpeg(data):
@@ -341,9 +343,8 @@ def open_record(header, item, index, previous):
 
 
 def parse_frame(cursor, shape):
-    index, time, duration, numerator, denominator, _, count = cursor.unpack(">QqqIIqH")
+    index, time, duration, numerator, denominator, _, _, count = cursor.unpack(">QqqIIqqH")
     regions = [Region(*cursor.unpack(">4Hi"), cursor.sized(1).decode()) for _ in range(count)]
-    require(not cursor, "a FRAME ends with its regions")
     require(min(time, duration) >= 0 and (index or not time), "times count from 0")
     for left, top, right, bottom, *_ in regions:
         require(left < right <= shape[1] and top < bottom <= shape[0], "a region is in the frame")
@@ -369,7 +370,7 @@ def take_field(contents, kind, value, public):
         contents.original += cursor.rest()
     elif kind == PUBLIC:
         expected = struct.pack(">Q", len(public)) + blake3(public).digest()
-        require(value == expected, "PUBLIC covers the public bytes before its record")
+        require(value == expected, "PUBLIC covers the public bytes since the one before")
 
 
 def read(data, identity):
@@ -378,14 +379,15 @@ def read(data, identity):
     require(items and items[0].tag == b"pxvH", "the header comes first")
     require(len({item.body for item in items if item.tag == b"pxvH"}) == 1, "headers are the same")
     header = Header(items[0].body, identity)
-    contents, digest, flag, kinds = Contents(header), bytes(32), 1, []
+    contents, digest, flag, kinds, tagged = Contents(header), bytes(32), 1, [], 0
     for index, item in enumerate(item for item in items if item.tag == b"pxvR"):
         require(flag == 1, "no record follows the last")
         digest, flag, fields = open_record(header, item, index, digest)
         kinds = [kind for kind, _ in fields]
         require(index or SOURCE in kinds, "record 0 has SOURCE")
         for kind, value in fields:
-            take_field(contents, kind, value, public[: item.public_length])
+            take_field(contents, kind, value, public[tagged : item.public_length])
+        tagged = item.public_length if PUBLIC in kinds else tagged
         if header.mode != "sealed":
             require(kinds.count(FRAME) == 1, "a record has one FRAME")
             frame = contents.frames[index]

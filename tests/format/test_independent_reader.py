@@ -149,7 +149,7 @@ def test_sound_and_tags(recover, small, tmp_path, keep_sound):
         packets = [(0, p.pts * p.time_base, bytes(p)) for p in container.demux(audio=0) if p.size]
     assert found.packets == packets
     assert found.source["tags"]["title"] == "현관"
-    assert found.source.get("public_sound", False) == keep_sound
+    assert found.source["public_sound"] == [0] * keep_sound
     assert found.blobs["tracks"].startswith(b"\x1a\x45\xdf\xa3")
 
 

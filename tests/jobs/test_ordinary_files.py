@@ -267,3 +267,37 @@ def test_awkward_names(name, small, key, tmp_path):
     )
     pixveil.reveal(tmp_path / f"{name}.mkv", tmp_path / "back.mkv", key.path)
     assert same_frames(read_frames(small.clip), read_frames(tmp_path / "back.mkv"))
+
+
+@pytest.mark.parametrize("target", ["p.mkv", "p.mp4"])
+def test_a_pause_of_hours_is_kept(target, small, protect, tmp_path):
+    source = tmp_path / "pause.mp4"
+    pause = "setpts='PTS+gte(N,10)*14400/TB'"
+    ffmpeg(
+        "-i",
+        small.clip,
+        "-vf",
+        pause,
+        "-fps_mode",
+        "passthrough",
+        "-bf",
+        0,
+        "-video_track_timescale",
+        90_000,
+        source,
+    )
+    assert frame_times(ffprobe(protect(source, target).target)) == frame_times(ffprobe(source))
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".mov"])
+@pytest.mark.parametrize("pixel_format", ["gray", "rgba", "gray16be", "rgb48be", "rgba64be"])
+def test_every_sample_of_a_deep_video_comes_back(
+    pixel_format, suffix, small, protect, key, tmp_path
+):
+    source = tmp_path / "deep.mov"
+    ffmpeg("-i", small.clip, "-frames:v", 3, "-c:v", "png", "-pix_fmt", pixel_format, source)
+    back = reveal(protect(source, "p.mkv"), key, "back" + suffix)
+    first, second = (
+        ffmpeg("-i", p, "-pix_fmt", pixel_format, "-f", "rawvideo", "-") for p in (source, back)
+    )
+    assert first == second

@@ -7,7 +7,20 @@ from typing import Annotated, NoReturn
 import typer
 
 import pixveil
-from pixveil.cli import cipher_tools, console, detection, keys, models, protect, reveal
+from pixveil.cli import (
+    access,
+    cipher_tools,
+    console,
+    demo,
+    detection,
+    keys,
+    models,
+    protect,
+    record,
+    reveal,
+    verify,
+    view,
+)
 from pixveil.errors import PixveilError
 
 _INTERRUPTED = 130
@@ -23,9 +36,13 @@ app = typer.Typer(
 app.command()(keys.keygen)
 app.command()(protect.protect)
 app.command()(reveal.reveal)
-app.command()(reveal.verify)
+app.command()(verify.verify)
 app.command()(reveal.inspect)
+app.add_typer(view.app)
+app.add_typer(access.app)
+app.add_typer(record.app)
 app.add_typer(detection.app)
+app.add_typer(demo.app)
 app.add_typer(cipher_tools.app)
 app.add_typer(models.app, name="models")
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+Protected = Annotated[Path, typer.Argument(metavar="IN", help="A protected file.")]
 Identity = Annotated[
     list[str] | None,
     typer.Option(

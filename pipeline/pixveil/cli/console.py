@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,9 +9,9 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
+from pixveil.errors import SECRET_TEXT
 from pixveil.jobs.summary import Summary
 
-_SECRET_KEY = re.compile(r"(?i)AGE-SECRET-KEY-\w+")
 _console = Console(stderr=True, highlight=False, soft_wrap=True)
 
 
@@ -22,7 +21,7 @@ def debugging() -> bool:
 
 def plain(text: str) -> str:
     """One printable line with no secret key: a file's name cannot steer the terminal."""
-    text = _SECRET_KEY.sub("(a secret key)", text)
+    text = SECRET_TEXT.sub("(a secret key)", text)
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 

@@ -1,4 +1,4 @@
-"""The commands that open a protected file: `reveal`, `verify` and `inspect`."""
+"""The commands that open a protected file: `reveal` and `inspect`."""
 
 import json
 from pathlib import Path
@@ -10,11 +10,9 @@ import pixveil
 from pixveil.cli import arguments, console
 from pixveil.errors import DamagedFile
 
-Protected = Annotated[Path, typer.Argument(metavar="IN", help="A protected file.")]
-
 
 def reveal(
-    source: Protected,
+    source: arguments.Protected,
     output: Annotated[
         Path,
         typer.Option(
@@ -50,17 +48,8 @@ def reveal(
         raise DamagedFile(summary.damage, f"{output} holds {outcome}")
 
 
-def verify(
-    source: Protected, identity: arguments.Identity = None, backend: arguments.Backend = "auto"
-) -> None:
-    """Check that a protected file is whole and unaltered."""
-    with console.progress_bar(source.name) as progress:
-        summary = pixveil.verify(source, identity or None, backend=backend, progress=progress)
-    console.report("verified", summary)
-
-
 def inspect(
-    source: Protected,
+    source: arguments.Protected,
     identity: Annotated[
         list[str] | None,
         typer.Option("--identity", "-i", metavar="KEY", help="Also verify, and list the tracks."),

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from pixveil import ciphers, detect, limits
@@ -10,9 +11,10 @@ from pixveil.errors import BadInput, UsageError
 from pixveil.frame import Frame, Region
 from pixveil.jobs import write_lossless, write_sealed
 from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
+from pixveil.jobs.protected import is_marked
 from pixveil.jobs.public import public_part
 from pixveil.jobs.stages import Progress, in_thread, no_progress
-from pixveil.jobs.summary import Summary, Tally
+from pixveil.jobs.summary import Summary, Tally, log
 from pixveil.jobs.task import Task
 from pixveil.media.info import Source
 from pixveil.media.source import is_video, open_source
@@ -100,7 +102,10 @@ class Protector:
             source.open_side_tracks()
         public = public_part(source, options, summary)
         description = {"name": path.name, "size": before[0], "model": summary.model}
-        description |= {"public_sound": public.has_sound, **info.to_json()}
+        if mode == Mode.SEALED:  # The original holds its own metadata, which may be large.
+            description |= replace(info, tags={}, video_tags={}, chapters=()).to_json()
+        else:
+            description |= {"public_sound": public.sound_tracks, **info.to_json()}
         with atomic_output(target, force=force) as output, ExitStack() as threads:
             frames: Iterable[Frame] = source.frames()
             if info.video:
@@ -130,6 +135,8 @@ class Protector:
 
     def _finder(self, mode: Mode, *, video: bool) -> detect.Finder | None:
         if mode == Mode.FRAMES:
+            if self._detection.boxes or self._detection.model or self._detection.zones:
+                log.info("frames mode encrypts every pixel, and uses no model, boxes or zones")
             return None
         if video not in self._finders:
             self._finders[video] = detect.open_finder(self._detection, video=video)
@@ -144,6 +151,10 @@ class Protector:
                 f"the source is damaged ({'; '.join(source.damage)}). "
                 f"The output shows what decodes; {outcome}"
             )
+        if not keeps_all and is_marked(summary.source):
+            summary.warn("it is itself a protected file, and its encrypted part is left out")
+        if source.losses and cover_only and not source.info.video:
+            summary.warn(f"the copy leaves out {'; '.join(source.losses)}")
         if source.losses and mode != Mode.SEALED:
             summary.warn(
                 f"{mode} mode does not keep {'; '.join(source.losses)}. "

@@ -1,5 +1,6 @@
 """Opens a protected file of any mode, and releases its records only once they are verified."""
 
+import hashlib
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
@@ -11,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from pixveil import limits
 from pixveil.errors import DamagedFile, NotProtected, TruncatedFile
 from pixveil.frame import Frame, Layout, Pixels
-from pixveil.media import jpeg, matroska, mp4, picture, png
+from pixveil.media import jpeg, matroska, mp4, picture, png, tracks
 from pixveil.media.info import MediaInfo
 from pixveil.media.parts import Part
 from pixveil.media.source import open_file
@@ -20,7 +21,7 @@ from pixveil.veil.fields import FrameEntry
 from pixveil.veil.filekey import FileKey
 from pixveil.veil.header import Header, Mode
 from pixveil.veil.records import Chain, Record, open_record
-from pixveil.veil.vault import VaultChecker
+from pixveil.veil.vault import VaultChecker, tag_of
 
 _START_BYTES = 1024
 _SEARCH_BYTES = 32 << 20
@@ -148,10 +149,15 @@ class ProtectedFile:
             yield Opened(record)
 
     def _picture(self, file: BinaryIO, key: FileKey) -> Generator[Opened]:
-        yield open_picture(file, list(png.parts(file)), key, self.header)
+        public = b"".join(part.read(file) for part in list(png.parts(file)) if part.public)
+        opened = open_picture(file, key, self.header)
+        if opened.record.contents.public != tag_of(png.without_pixels(public)):
+            raise DamagedFile("the picture's metadata was altered")
+        yield opened
 
     def _video(self, file: BinaryIO, key: FileKey) -> Generator[Opened]:
         matroska.check_length(file)
+        sound = {}  # What each public track must hold, going by the records.
         with closing(matroska.MatroskaReader(self.open)) as reader:
             for number, block in enumerate(reader.blocks(), 1):
                 self.position = block.packet.pos or 0
@@ -161,8 +167,15 @@ class ProtectedFile:
                 except DamagedFile as error:
                     raise DamagedFile(f"frame {number}: {error}") from None
                 if number == 1:
-                    _check_tracks(reader, opened)
+                    sound = {track: hashlib.sha256() for track in _public_tracks(opened)}
+                    if reader.track_types != ["video", *["audio"] * len(sound)]:
+                        raise DamagedFile("a track was added or removed")
+                for track, data in map(tracks.payload, opened.record.contents.packets):
+                    if track in sound:
+                        sound[track].update(data)
                 yield opened
+            if reader.sound_digests() != [hasher.digest() for hasher in sound.values()]:
+                raise DamagedFile("the public sound was altered")
         matroska.check_structure(file)
 
 
@@ -180,15 +193,15 @@ def open_block(
     return _open_frame(block.envelope, stored, key, header)
 
 
-def open_picture(file: BinaryIO, parts: list[Part], key: FileKey, header: Header | None) -> Opened:
+def open_picture(file: BinaryIO, key: FileKey, header: Header | None) -> Opened:
     core = key.core
-    size = sum(part.length for part in parts if not part.public)
-    limits.check_count(size, _ENVELOPE_BYTES, "encrypted bytes")
-    envelope = b"".join(part.read(file) for part in parts if not part.public)
-    public = b"".join(part.read(file) for part in parts if part.public) + png.END
-    stored = None
-    if png.stated_size(public) == (core.width, core.height):
-        stored = picture.decode(public)
+    # Deflate grows noise by under 1%, and public metadata is a copy of what the record holds.
+    frame_bytes = core.width * core.height * core.layout.channels * core.layout.dtype.itemsize
+    if file.seek(0, os.SEEK_END) > 2 * (frame_bytes + _ENVELOPE_BYTES):
+        raise DamagedFile("the file is far larger than its picture")
+    file.seek(0)
+    bare, envelope = png.pixels_and_envelope(file.read())
+    stored = picture.decode(bare) if png.stated_size(bare) == (core.width, core.height) else None
     if stored is None or Layout.of(stored) != core.layout:
         raise DamagedFile("the picture was altered")
     return _open_frame(envelope, stored, key, header)
@@ -214,10 +227,16 @@ def _check_time(block: matroska.Block, entry: FrameEntry) -> None:
         raise DamagedFile("its time was altered")
 
 
-def _check_tracks(reader: matroska.MatroskaReader, first: Opened) -> None:
-    sound_is_public = (first.record.contents.source or {}).get("public_sound")
-    if [kind for kind in reader.track_types if kind != "audio" or not sound_is_public] != ["video"]:
-        raise DamagedFile("a track was added")
+def _public_tracks(first: Opened) -> list[int]:
+    listed = (first.record.contents.source or {}).get("public_sound", [])
+    if not isinstance(listed, list) or not all(isinstance(track, int) for track in listed):
+        raise DamagedFile("the description of the source is malformed")
+    return listed
+
+
+def is_marked(path: Path) -> bool:
+    with open_file(path) as file:
+        return _sniff(file)[1]
 
 
 def _sniff(file: BinaryIO) -> tuple[Container | None, bool]:

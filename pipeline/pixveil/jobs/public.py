@@ -13,10 +13,7 @@ from pixveil.media.writer import Extras
 class Public:
     blobs: dict[str, bytes] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def has_sound(self) -> bool:
-        return tracks.TEMPLATE in self.blobs
+    sound_tracks: list[int] = field(default_factory=list)
 
     def as_extras(self) -> Extras:
         return Extras(self.blobs, self.tags, sound_only=True)
@@ -27,7 +24,7 @@ def public_part(source: Source, options: Options, summary: Summary) -> Public:
     tags = {name: text for name, text in source.info.tags.items() if name.lower() in names}
     offered = list(source.info.tags)
     blobs = {}
-    if options.keep_sound and tracks.TEMPLATE in source.blobs:
+    if sound_tracks := (source.sound_tracks if options.keep_sound else []):
         blobs[tracks.TEMPLATE] = source.blobs[tracks.TEMPLATE]
     if "icc" in source.blobs:
         offered.append("ICC")
@@ -39,4 +36,4 @@ def public_part(source: Source, options: Options, summary: Summary) -> Public:
             blobs["exif"] = chosen
     if absent := sorted(names - {name.lower() for name in offered}):
         summary.warn(f"it has no field {', '.join(absent)}; it has {', '.join(offered) or 'none'}")
-    return Public(blobs, tags)
+    return Public(blobs, tags, sound_tracks)

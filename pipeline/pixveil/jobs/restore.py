@@ -88,7 +88,7 @@ def _video(
     summary: Summary,
 ) -> None:
     container, coding = VIDEO_TARGETS[suffix]
-    extras = Extras(blobs, info.tags, info.chapters, lead=info.lead)
+    extras = Extras(blobs, info.tags, info.chapters, info.video_tags, lead=info.lead)
     rounded = False
     with VideoWriter(
         output.path, container, info, coding, extras=extras, quality=VIEWING_QUALITY

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from pixveil.errors import DamagedFile, WrongKey
 from pixveil.jobs.protected import Opened, open_block, open_picture, stray_headers
-from pixveil.media import matroska, png
+from pixveil.media import matroska
 from pixveil.media.info import MediaInfo, Opener
 from pixveil.media.source import open_file
 from pixveil.media.spliced import Spliced
@@ -51,12 +51,8 @@ def _sealed(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
 
 
 def _picture(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
-    parts = []
     with suppress(DamagedFile):
-        for part in png.parts(file):
-            parts.append(part)
-    with suppress(DamagedFile):
-        yield open_picture(file, parts, key, None)
+        yield open_picture(file, key, None)
 
 
 def _video(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:

@@ -1,7 +1,9 @@
 """Writes `regions` and `frames` files, in which the stored pixels are the ciphertext."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from pixveil import limits
+from pixveil.errors import LimitExceeded
 from pixveil.frame import Frame, Region
 from pixveil.jobs.stages import with_last
 from pixveil.jobs.task import Task
@@ -12,14 +14,18 @@ from pixveil.veil.fields import Contents, FrameEntry
 from pixveil.veil.filekey import FileKey
 from pixveil.veil.header import Header, Mode
 from pixveil.veil.records import Flag, RecordWriter
+from pixveil.veil.vault import tag_of
 
 
 def write_picture(task: Task, key: FileKey, header: Header) -> None:
     ((frame, regions),) = task.found
-    contents = Contents(source=task.description, blobs=task.source.blobs)
-    record = _seal(key, RecordWriter(key), frame, regions, contents, last=True)
-    picture = stills.encode_png(frame.pixels, task.public.blobs, task.public.tags)
-    task.output.file.writelines([png.marked(picture), png.wrap(header.as_item() + record), png.END])
+    records = RecordWriter(key)
+    entry = _encrypt(key, records, frame, regions)
+    picture = png.marked(stills.encode_png(frame.pixels, task.public.blobs, task.public.tags))
+    tag = tag_of(png.without_pixels(picture))
+    contents = Contents([entry], task.description, task.source.blobs, public=tag)
+    envelope = header.as_item() + records.seal(contents, Flag.ENDED, frame.pixels)
+    task.output.file.writelines([picture, png.wrap(envelope), png.END])
 
 
 def write_video(task: Task, key: FileKey, header: Header) -> None:
@@ -32,28 +38,34 @@ def write_video(task: Task, key: FileKey, header: Header) -> None:
         task.output.path, "matroska", source.info, coding, extras=extras, protected=True
     ) as video:
         for (frame, regions), last in with_last(task.found):
-            contents = Contents(packets=source.side_packets(None if last else frame.seconds))
+            packets = _fitting(source.side_packets(None if last else frame.seconds))
+            contents = Contents([_encrypt(key, records, frame, regions)], packets=packets)
             envelope = b""
             if video.starts_group(frame):
                 envelope = header.as_item()
                 contents.source = task.description
                 contents.blobs = repeated if frame.index else source.blobs
-            envelope += _seal(key, records, frame, regions, contents, last=last)
+            envelope += records.seal(contents, Flag.ENDED if last else Flag.MORE, frame.pixels)
             video.write_side(contents.packets)
             video.write(frame, envelope)
 
 
-def _seal(
-    key: FileKey,
-    records: RecordWriter,
-    frame: Frame,
-    regions: Sequence[Region],
-    contents: Contents,
-    *,
-    last: bool,
-) -> bytes:
-    """Encrypts `frame` in place, and returns its record."""
+def _encrypt(
+    key: FileKey, records: RecordWriter, frame: Frame, regions: Sequence[Region]
+) -> FrameEntry:
+    """Encrypts `frame` in place, for the record that is sealed next."""
     regions = pixels.encryptable(regions, frame.pixels)
     pixels.encrypt(key, records.index, frame.pixels, regions)
-    contents.frames = [FrameEntry.of(frame, regions)]
-    return records.seal(contents, Flag.ENDED if last else Flag.MORE, frame.pixels)
+    return FrameEntry.of(frame, regions)
+
+
+def _fitting(packets: Iterable[bytes]) -> list[bytes]:
+    taken, size = [], 0
+    for packet in packets:
+        taken.append(packet)
+        if (size := size + len(packet)) > limits.RECORD_BYTES:
+            raise LimitExceeded(
+                f"over {limits.RECORD_BYTES >> 20} MiB of sound plays during a single frame",
+                "--mode sealed has no such limit",
+            )
+    return taken

@@ -7,6 +7,7 @@ from functools import partial
 from typing import IO
 
 from pixveil.jobs.stages import with_last
+from pixveil.jobs.summary import log
 from pixveil.jobs.task import Task
 from pixveil.media import jpeg, mp4, png, stills
 from pixveil.media.source import open_file
@@ -81,3 +82,5 @@ def _write_public(task: Task, on_frame: Callable[[FrameEntry], None]) -> None:
             on_frame(FrameEntry.of(frame, regions))
             video.write_side(source.side_packets(None if last else frame.seconds))
             video.write(frame)
+    for loss in video.left_out:
+        log.warning("%s: the public video cannot hold %s", task.path, loss)

@@ -30,6 +30,7 @@ class Stamp(NamedTuple):
 
     time: int | None
     duration: int
+    failures: int = 0  # packets that did not decode, since the frame before
 
 
 class OpenCVDisagrees(Exception):
@@ -47,11 +48,13 @@ def with_pyav(
     decoder.options = dict(demux.DECODER_LIMITS)
     # AVI has no display times: its frames are shown in the slots that its packets occupy.
     slots: deque[int | None] | None = deque() if demux.family(container) == "avi" else None
+    failures = 0
     for packet in chain(_packets(container, index, damage), [None]):
         try:
             frames = decoder.decode(packet)
         except av.FFmpegError:
             note(damage, "some frames do not decode")
+            failures += 1
             continue
         if slots is not None and packet is not None:
             slots.append(packet.dts)
@@ -61,7 +64,8 @@ def with_pyav(
             time = frame.best_effort_timestamp if frame.pts is None else frame.pts
             if slots is not None:
                 time = slots.popleft() if slots else None
-            yield Stamp(time, frame.duration or 0), frame
+            yield Stamp(time, frame.duration or 0, failures), frame
+            failures = 0
 
 
 def with_opencv(

@@ -1,7 +1,7 @@
 """What a source is, apart from its frames."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, BinaryIO, NamedTuple
@@ -51,6 +51,7 @@ class MediaInfo:
     start: int = 0  # the first frame's time on the source's own clock, in `time_base` units
     lead: int = 0  # how long the other tracks play before the first frame, likewise
     tags: dict[str, str] = field(default_factory=dict)
+    video_tags: dict[str, str] = field(default_factory=dict)
     chapters: tuple[Chapter, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
@@ -65,6 +66,7 @@ class MediaInfo:
             "start": self.start,
             "lead": self.lead,
             "tags": self.tags,
+            "video_tags": self.video_tags,
             "chapters": self.chapters,
         }
 
@@ -89,9 +91,10 @@ class MediaInfo:
                 field_order=_number(stored.get("field_order", 0), 3),
                 start=int(stored.get("start", 0)),
                 lead=_number(stored.get("lead", 0), 1 << 48),
-                tags={name: str(text) for name, text in stored.get("tags", {}).items()},
+                tags=_texts(stored.get("tags", {})),
+                video_tags=_texts(stored.get("video_tags", {})),
                 chapters=tuple(
-                    Chapter(_number(start, 1 << 40), _number(end, 1 << 40), str(title))
+                    Chapter(_number(start, 1 << 40), _number(end, 1 << 40), _text(title))
                     for start, end, title in stored.get("chapters", ())
                 ),
             )
@@ -103,6 +106,14 @@ def _number(value: object, limit: int) -> int:
     if not isinstance(value, int) or not 0 <= value < limit:
         raise ValueError(value)
     return value
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()  # JSON allows a lone surrogate.
+
+
+def _texts(tags: dict[str, object]) -> dict[str, str]:
+    return {_text(name): _text(text) for name, text in tags.items()}
 
 
 def _ratio(numerator: object, denominator: object) -> Fraction:
@@ -119,6 +130,7 @@ class Source(ABC):
         self.blobs: dict[str, bytes] = {}  # EXIF, attachments and the like, by name
         self.losses: list[str] = []  # what the frames, blobs and packets leave out
         self.damage: list[str] = []
+        self.sound_tracks: list[int] = []  # which of the side tracks are sound
 
     @abstractmethod
     def frames(self) -> Generator[Frame]:
@@ -128,7 +140,7 @@ class Source(ABC):
         """Adds to `blobs` what describes the sound and subtitles, and starts reading them."""
         return
 
-    def side_packets(self, until: float | None) -> list[bytes]:
+    def side_packets(self, until: float | None) -> Iterable[bytes]:
         """The packets of those tracks not yet taken, up to a time in seconds or to the end."""
         return []
 

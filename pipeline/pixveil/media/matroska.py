@@ -1,5 +1,6 @@
 """Reads a protected Matroska file: each packet holds a frame and, beside it, an envelope."""
 
+import hashlib
 import mmap
 import os
 import zlib
@@ -43,6 +44,7 @@ class MatroskaReader:
         except (av.FFmpegError, ValueError):
             raise DamagedFile("the start of the file is damaged") from None
         self.track_types = [stream.type for stream in self._container.streams]
+        self._sound = {stream.index: hashlib.sha256() for stream in self._container.streams.audio}
         videos = self._container.streams.video
         self._decoder: Any = videos[0].codec_context if videos else None
         if self._decoder is None or self._decoder.name not in _CODECS:
@@ -65,6 +67,12 @@ class MatroskaReader:
                 seconds = None if packet.pts is None else packet.pts * packet.time_base
                 envelope = addition.removeprefix(ADDITION_ID)
                 yield Block(envelope, seconds, packet.is_keyframe, packet)
+            elif packet.stream.index in self._sound:
+                self._sound[packet.stream.index].update(packet)
+
+    def sound_digests(self) -> list[bytes]:
+        """The SHA-256 of each sound track's packets, as far as `blocks` has read."""
+        return [hasher.digest() for hasher in self._sound.values()]
 
     def decode(self, block: Block, size: tuple[int, int], layout: Layout) -> Pixels:
         """Blocks must be decoded in order, starting at a keyframe."""

@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from itertools import dropwhile
 from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from pixveil import limits
 from pixveil.errors import BadInput
@@ -18,14 +19,28 @@ from pixveil.media import exif, jpeg, png
 from pixveil.media.info import MediaInfo, Source, note
 from pixveil.media.orientation import Orientation
 
-_FORMATS = ("JPEG", "PNG", "GIF", "TIFF", "WEBP", "BMP", "AVIF", "JPEG2000", "PPM", "HEIF")
+_FORMATS: tuple[str, ...] = (
+    "JPEG",
+    "PNG",
+    "GIF",
+    "TIFF",
+    "WEBP",
+    "BMP",
+    "AVIF",
+    "JPEG2000",
+    "PPM",
+    "HEIF",
+)
+_FORMATS += ("ICO", "PCX", "QOI", "DDS", "PSD", "SGI")
 # For these, IMREAD_UNCHANGED gives every channel and bit, and applies no orientation.
 _OPENCV_FORMATS = {"JPEG", "MPO", "PNG", "WEBP", "BMP", "JPEG2000", "PPM"}
 _HEIC_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1"}
 _ANIMATIONS = {"GIF", "PNG", "WEBP", "AVIF"}
+_USUAL_GAMMA = 1 / 2.2
 _PAGE_MS = 1000
 _BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
-_DECODE_ERRORS = (*exif.ERRORS, EOFError, IndexError, RuntimeError)
+_DECODE_ERRORS = (*exif.ERRORS, EOFError, IndexError, RuntimeError, AssertionError, ArithmeticError)
+_TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt", b"eXIf"}
 _pillow_settings = threading.RLock()
 
 
@@ -35,9 +50,11 @@ def _pillow(*, truncated: bool = False) -> Iterator[None]:
     with _pillow_settings, warnings.catch_warnings(action="ignore"):
         saved = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
         Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, truncated
+        text_limit, PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_CHUNK, 32 << 20
         try:
             yield
         finally:
+            PngImagePlugin.MAX_TEXT_CHUNK = text_limit
             Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = saved
 
 
@@ -75,8 +92,11 @@ class PictureSource(Source):
         super().__init__()
         self._file, self._image = file, image
         limits.check_size(*image.size, video=video)
-        self._pages = self._count_pages()
-        self.blobs = {} if video else exif.blobs_of(image)
+        self._pages = 1 if image.format == "PSD" else self._count_pages()  # Its frames are layers.
+        if image.format == "PNG":
+            self._read_late_metadata()
+        blobs = exif.blobs_of(image)
+        self.blobs = {} if video else blobs
         self._first = self._read_first(video)
         height, width, _ = self._first.shape
         rate = Fraction(1000, self._duration_ms())
@@ -89,7 +109,11 @@ class PictureSource(Source):
         self.expected_frames = self._pages if video else 1
         if image.mode in ("CMYK", "F", "I", "LAB") and image.format != "PPM":
             self.losses.append(f"its {image.mode} samples (they are converted)")
-        if video and exif.blobs_of(image):
+        if "photoshop" in image.info:
+            self.losses.append("its IPTC and Photoshop fields")
+        if abs(image.info.get("gamma", _USUAL_GAMMA) - _USUAL_GAMMA) > 0.01:
+            self.losses.append("its gamma")
+        if video and blobs:
             self.losses.append("its EXIF and colour profile")
         if not video and self._pages > 1:
             self.losses.append(f"{self._pages - 1} of its {self._pages} pictures")
@@ -122,6 +146,13 @@ class PictureSource(Source):
             self._image = identify(self._rewound()) or self._image
             return pages
 
+    def _read_late_metadata(self) -> None:
+        """Pillow sees what follows a PNG's pixels only by decoding them, which costs time."""
+        kinds = [kind for kind, _ in png.chunks(self._rewound().read())]
+        if _TEXT_CHUNKS.intersection(dropwhile(lambda kind: kind != b"IDAT", kinds)):
+            with suppress(*_DECODE_ERRORS), _pillow():
+                self._image.load()
+
     def _duration_ms(self) -> int:
         """Browsers and FFmpeg show a frame of under 20 ms for 100."""
         duration = round(self._image.info.get("duration", _PAGE_MS))
@@ -141,7 +172,7 @@ class PictureSource(Source):
             data = self._rewound().read()
             if self._is_whole(data) and (pixels := decode(data)) is not None:
                 # OpenCV turns a TIFF upright by itself.
-                return pixels if deep_tiff else self._orientation(data).apply(pixels)
+                return pixels if deep_tiff else self._orientation().apply(pixels)
         elif deep_tiff and image.mode.startswith("RGB"):
             self.losses.append("the low 8 of its 16 bits")
         if image.info.get("bit_depth", 8) > 8:
@@ -164,15 +195,11 @@ class PictureSource(Source):
             self.losses.append(f"{len(data) - length:,} bytes after the picture (such as a clip)")
         return length is not None
 
-    def _orientation(self, data: bytes = b"") -> Orientation:
+    def _orientation(self) -> Orientation:
+        if self._image.format == "PNG" and not {"exif", "xmp"} & set(self._image.info):
+            return Orientation()  # Asking would decode it.
         with suppress(*_DECODE_ERRORS), _pillow():
-            # Asking a PNG for EXIF decodes it, to look behind the pixels.
-            if self._image.format == "PNG" and data and b"eXIf" not in data:
-                return Orientation()
-            value = self._image.getexif().get(ExifTags.Base.Orientation)
-            if self._image.format == "PNG":
-                self.blobs |= exif.blobs_of(self._image)
-            return Orientation.from_exif(value)
+            return Orientation.from_exif(self._image.getexif().get(ExifTags.Base.Orientation))
         return Orientation()
 
     def _read_page(self, index: int) -> Pixels:
@@ -186,7 +213,8 @@ class PictureSource(Source):
 
     def _load(self, index: int, *, truncated: bool) -> None:
         with _pillow(truncated=truncated):
-            self._image.seek(index)
+            if self._pages > 1:
+                self._image.seek(index)
             limits.check_size(*self._image.size, video=bool(index))
             self._image.load()
 

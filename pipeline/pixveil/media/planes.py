@@ -16,6 +16,13 @@ PACKED = {
     Layout.BGR16: "bgr48le",
     Layout.BGRA16: "bgra64le",
 }
+# swscale reorders these by way of YUV, which changes the samples.
+_DEEP_RGB = {
+    "rgb48le": Layout.BGR16,
+    "rgb48be": Layout.BGR16,
+    "rgba64le": Layout.BGRA16,
+    "rgba64be": Layout.BGRA16,
+}
 
 
 def layout_for(pixel_format: av.VideoFormat) -> Layout:
@@ -37,22 +44,29 @@ def to_pixels(
 ) -> Pixels:
     # Bicubic, as OpenCV converts, so that both decoders give the same pixels.
     width, height = size or (frame.width, frame.height)
-    packed = reformatter.reformat(
-        frame, width, height, PACKED[layout], interpolation="BICUBIC", threads=1
-    )
-    return np.array(_view(packed, layout), order="C")
+    name = frame.format.name if _DEEP_RGB.get(frame.format.name) == layout else PACKED[layout]
+    packed = reformatter.reformat(frame, width, height, name, interpolation="BICUBIC", threads=1)
+    view = _view(packed, layout)
+    return np.array(_swapped(view) if name in _DEEP_RGB else view, layout.dtype, order="C")
 
 
-def to_frame(pixels: Pixels) -> av.VideoFrame:
+def to_frame(pixels: Pixels, wanted: str | None = None) -> av.VideoFrame:
+    """In the `wanted` format if swscale cannot be trusted to make it; otherwise packed."""
     layout = Layout.of(pixels)
-    frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], PACKED[layout])
-    _view(frame, layout)[:] = pixels
+    name = wanted if wanted in _DEEP_RGB else PACKED[layout]
+    frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], name)
+    _view(frame, layout)[:] = _swapped(pixels) if name in _DEEP_RGB else pixels
     return frame
+
+
+def _swapped(pixels: Pixels) -> Pixels:
+    return pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 
 def _view(frame: av.VideoFrame, layout: Layout) -> Pixels:
     plane: Any = frame.planes[0]
-    stride, sample = abs(plane.line_size), layout.dtype.itemsize
+    dtype = layout.dtype.newbyteorder(">" if frame.format.is_big_endian else "<")
     shape = frame.height, frame.width, layout.channels
-    view = np.ndarray(shape, layout.dtype, plane, strides=(stride, sample * shape[2], sample))
+    strides = abs(plane.line_size), dtype.itemsize * layout.channels, dtype.itemsize
+    view = np.ndarray(shape, dtype, plane, strides=strides)
     return view[::-1] if plane.line_size < 0 else view  # Raw AVI is stored bottom up.

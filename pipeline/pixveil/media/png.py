@@ -46,6 +46,33 @@ def stated_size(picture: bytes) -> tuple[int, int]:
     return int.from_bytes(picture[16:20]), int.from_bytes(picture[20:24])
 
 
+def chunks(picture: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yields the (type, data) of each chunk before `END`, checking nothing."""
+    at = len(SIGNATURE)
+    while at + _START.size <= len(picture):
+        length, kind = _START.unpack_from(picture, at)
+        if kind == b"IEND":
+            return
+        yield kind, picture[at + _START.size : at + _START.size + length]
+        at += _START.size + length + 4
+
+
+def without_pixels(public: bytes) -> bytes:
+    """The chunks that say how the pixels are shown, and everything else but the pixels."""
+    return b"".join(chunk(kind, data) for kind, data in chunks(public) if kind != b"IDAT")
+
+
+def pixels_and_envelope(picture: bytes) -> tuple[bytes, bytes]:
+    """A bare PNG with good CRCs, and the envelope. Nothing else can then affect the decoder."""
+    bare, envelope = [SIGNATURE], []
+    for kind, data in chunks(picture):
+        if kind in (b"IHDR", b"IDAT"):
+            bare.append(chunk(kind, data))
+        elif kind == _ENVELOPE:
+            envelope.append(data)
+    return b"".join([*bare, END]), b"".join(envelope)
+
+
 def parts(file: BinaryIO) -> Iterator[Part]:
     """Checks every chunk's CRC, and that the file stops at its `END`."""
     position, end = len(SIGNATURE), file.seek(0, os.SEEK_END)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pixveil.errors import OutputError
-from pixveil.frame import Frame, Pixels
+from pixveil.frame import Pixels
 from pixveil.media import exif, jpeg, png
 
 _XMP_IN_PNG = "XML:com.adobe.xmp"
@@ -52,12 +52,11 @@ def encode_jpeg(
 
 def _flattened(pixels: Pixels) -> Pixels:
     """8 bits, on white where the picture is transparent."""
-    if pixels.itemsize == 1 and pixels.shape[2] < 4:
-        return pixels
-    bgr = Frame(pixels).bgr()
+    if pixels.itemsize == 2:
+        pixels = (pixels >> 8).astype(np.uint8)
     if pixels.shape[2] < 4:
-        return bgr
-    opacity = pixels[..., 3].astype(np.float32) / np.iinfo(pixels.dtype).max
+        return pixels
+    bgr, opacity = np.ascontiguousarray(pixels[..., :3]), pixels[..., 3] / np.float32(255)
     return cv2.blendLinear(bgr, np.full_like(bgr, 255), opacity, 1 - opacity)
 
 

@@ -6,7 +6,7 @@ travels as opaque bytes. docs/format.md gives both layouts.
 
 import io
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -15,9 +15,11 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
 from pixveil.errors import DamagedFile
+from pixveil.media import convert as converting
 from pixveil.media import demux
+from pixveil.media.convert import Convert
 from pixveil.media.demux import Packet
-from pixveil.media.info import Source, note
+from pixveil.media.info import Opener, Source, note
 
 TEMPLATE = "tracks"
 ATTACHMENT = "attachment/"
@@ -25,21 +27,19 @@ ATTACHMENT = "attachment/"
 _PACKET = struct.Struct(">HqqqIIB")
 _EMPTY_CLUSTER = bytes.fromhex("1f43b67583e78100")  # FFmpeg opens no file without a cluster.
 _PLAYS_IN_MP4 = {"aac", "mp3"}
-_PCM = {"u8": "pcm_u8", "s16": "pcm_s16le", "s32": "pcm_s32le", "dbl": "pcm_f64le"}
-_AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}
 _COVER_TYPES = {"png": "image/png", "mjpeg": "image/jpeg", "gif": "image/gif", "bmp": "image/bmp"}
-
-Convert = Callable[[Packet | None], list[Packet]]
-"""Turns a packet into those of an output track. None flushes."""
 
 
 class SideReader:
     """Reads every stream of `container` but the main video, with times counted from `origin`."""
 
     def __init__(
-        self, container: InputContainer, main: int, origin: Fraction, source: Source
+        self, container: InputContainer, opener: Opener, main: int, origin: Fraction, source: Source
     ) -> None:
         self._origin = origin
+        self._opener = opener
+        self._sound_tracks = source.sound_tracks
+        self._clocks: dict[int, tuple[int, int]] = {}  # the offset, and where the last packet ends
         self._damage = source.damage
         self._tracks: dict[int, tuple[int, Convert]] = {}
         self._covers: dict[int, str] = {}
@@ -57,12 +57,10 @@ class SideReader:
         self._packets = self._read(container)
         self._ahead = next(self._packets, None)
 
-    def take(self, until: float | None) -> list[bytes]:
-        taken = []
+    def take(self, until: float | None) -> Iterator[bytes]:
         while self._ahead and (until is None or self._ahead[0] <= until):
-            taken += self._ahead[1]
+            yield from self._ahead[1]
             self._ahead = next(self._packets, None)
-        return taken
 
     def _add(self, stream: Any) -> bool:
         codec = stream.codec_context.codec.canonical_name if stream.codec_context else None
@@ -72,7 +70,11 @@ class SideReader:
             kind = _COVER_TYPES[codec]
             name = stream.metadata.get("filename", f"cover{stream.index}.{kind.split('/')[1]}")
             self._covers[stream.index] = _attachment_name(kind, name)
-        elif codec and (convert := _into_matroska(self._template, stream, codec)):
+        elif codec and (
+            convert := converting.into_matroska(self._template, stream, codec, self._opener)
+        ):
+            if stream.type == "audio":
+                self._sound_tracks.append(len(self._tracks))
             self._tracks[stream.index] = len(self._tracks), convert
         else:
             return False
@@ -83,7 +85,7 @@ class SideReader:
         if not self._tracks and not self._covers:
             return
         for packet in demux.read_packets(container, self._damage):
-            index, time = packet.stream.index, packet.pts if packet.dts is None else packet.dts
+            index, time = packet.stream.index, self._past_restarts(packet)
             if index in self._covers:
                 self._blobs[self._covers[index]] = bytes(packet)
                 continue
@@ -91,6 +93,20 @@ class SideReader:
             yield seconds, self._convert(index, packet) if index in self._tracks else []
         for index in self._tracks:
             yield -1.0, self._convert(index, None)
+
+    def _past_restarts(self, packet: Packet) -> int | None:
+        """Moves `packet` past a restart of the recorder's clock, and returns its time."""
+        if (time := packet.pts if packet.dts is None else packet.dts) is None:
+            return None
+        offset, reached = self._clocks.get(packet.stream.index, (0, time))
+        if packet.stream.type != "subtitle" and (reached - time - offset) * packet.time_base > 0.5:
+            offset = reached - time
+        self._clocks[packet.stream.index] = offset, time + offset + (packet.duration or 0)
+        packet.pts, packet.dts = (
+            (time if packet.pts is None else packet.pts) + offset,
+            time + offset,
+        )
+        return time + offset
 
     def _convert(self, index: int, packet: Packet | None) -> list[bytes]:
         track, convert = self._tracks[index]
@@ -105,9 +121,15 @@ class SideWriter:
     """Adds the tracks of a template to `output`, and writes their packets `shift` seconds late."""
 
     def __init__(
-        self, output: OutputContainer, template: bytes, shift: Fraction, *, sound_only: bool
+        self,
+        output: OutputContainer,
+        template: bytes,
+        shift: Fraction,
+        left_out: list[str],
+        *,
+        sound_only: bool,
     ) -> None:
-        self.left_out: list[str] = []
+        self.left_out = left_out
         self._output = output
         self._shift = shift
         self._last_dts: dict[int, Fraction] = {}
@@ -136,7 +158,12 @@ class SideWriter:
         packet: Packet = av.Packet(data[_PACKET.size :])
         packet.time_base, packet.is_keyframe = time_base, bool(keyframe)
         packet.pts, packet.dts, packet.duration = max(pts, dts) + late, dts + late, duration
-        self._output.mux(self._tracks[track](packet))
+        try:
+            converted = self._tracks[track](packet)
+        except (av.FFmpegError, ValueError):
+            note(self.left_out, "some sound that does not decode")
+            return
+        self._output.mux(converted)
 
     def finish(self) -> None:
         for convert in self._tracks.values():
@@ -145,15 +172,25 @@ class SideWriter:
 
     def _add(self, stream: Any, sound_only: bool) -> None:
         matroska = self._output.format.name == "matroska"
-        if stream.type != "audio" and (sound_only or not matroska):
+        if stream.type != "audio" and sound_only:
+            return
+        if stream.type != "audio" and not matroska:
             self.left_out.append(f"a {stream.type} track")
         elif matroska or stream.codec_context.codec.canonical_name in _PLAYS_IN_MP4:
-            self._tracks[stream.index] = _copy(self._output, stream, labelled=not sound_only)
+            self._tracks[stream.index] = converting.copy(
+                self._output, stream, labelled=not sound_only
+            )
+        elif not (stream.channels and stream.rate):
+            self.left_out.append("a sound track that does not decode")
         elif self._output.format.name == "mov":
-            self._tracks[stream.index] = _to_pcm(self._output, stream)
+            self._tracks[stream.index] = converting.to_pcm(self._output, stream)
         else:
-            rate = stream.rate if stream.rate in _AAC_RATES else 48000
-            self._tracks[stream.index] = _transcode(self._output, stream, "aac", rate)
+            self._tracks[stream.index] = converting.to_aac(self._output, stream)
+
+
+def payload(packet: bytes) -> tuple[int, bytes]:
+    """The track that a packet belongs to, and the codec's own bytes."""
+    return int.from_bytes(packet[:2]), packet[_PACKET.size :]
 
 
 def attachments(blobs: dict[str, bytes]) -> Iterator[tuple[str, str, bytes]]:
@@ -166,74 +203,6 @@ def attachments(blobs: dict[str, bytes]) -> Iterator[tuple[str, str, bytes]]:
 
 def _attachment_name(kind: str | None, name: str | None) -> str:
     return f"{ATTACHMENT}{(kind or 'application/octet-stream').split()[0]} {name or 'attachment'}"
-
-
-def _into_matroska(output: OutputContainer, stream: Any, codec: str) -> Convert | None:
-    if codec == "mov_text":
-        return _mov_text_to_subrip(output, stream)
-    if stream.type == "audio" and not (stream.rate and stream.channels and stream.format):
-        return None
-    # AAC from a transport stream lacks the configuration that Matroska needs up front.
-    configured = codec != "aac" or stream.codec_context.extradata
-    if configured and codec != "rawvideo" and (stream.type != "video" or stream.width):
-        try:
-            return _copy(output, stream, labelled=True)
-        except ValueError:  # Matroska cannot hold this codec.
-            pass
-    return _to_pcm(output, stream) if stream.type == "audio" else None
-
-
-def _copy(output: OutputContainer, stream: Any, *, labelled: bool) -> Convert:
-    track = output.add_stream_from_template(stream, opaque=True)
-    if labelled:
-        _copy_labels(stream, track)
-
-    def convert(packet: Packet | None) -> list[Packet]:
-        if packet is None:
-            return []
-        packet.stream = track
-        return [packet]
-
-    return convert
-
-
-def _copy_labels(stream: Any, track: Any) -> None:
-    track.metadata.update({k: v for k, v in stream.metadata.items() if k in ("language", "title")})
-
-
-def _to_pcm(output: OutputContainer, stream: Any) -> Convert:
-    """Keeps the decoder's samples exactly."""
-    codec = _PCM.get(stream.format.packed.name, "pcm_f32le")
-    return _transcode(output, stream, codec, stream.rate)
-
-
-def _transcode(output: OutputContainer, stream: Any, codec: str, rate: int) -> Convert:
-    track: Any = output.add_stream(codec, rate, layout=f"{stream.channels}c")
-    decoder = stream.codec_context
-
-    def convert(packet: Packet | None) -> list[Packet]:
-        converted = []
-        for frame in decoder.decode(packet):
-            converted += track.encode(frame)
-        return converted + (track.encode(None) if packet is None else [])
-
-    return convert
-
-
-def _mov_text_to_subrip(output: OutputContainer, stream: Any) -> Convert:
-    track = output.add_mux_stream("subrip")
-    _copy_labels(stream, track)
-
-    def convert(packet: Packet | None) -> list[Packet]:
-        sample = bytes(packet or b"")
-        if packet is None or not (text := sample[2 : 2 + int.from_bytes(sample[:2])]):
-            return []
-        cue: Packet = av.Packet(text)
-        cue.time_base, cue.is_keyframe = packet.time_base, True
-        cue.pts, cue.dts, cue.duration = packet.pts, packet.dts, packet.duration
-        return [cue]
-
-    return convert
 
 
 def _encode(track: int, packet: Packet, origin: Fraction) -> bytes:

@@ -1,6 +1,6 @@
 """Reads a video as upright frames with exact times."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from pathlib import Path
@@ -25,7 +25,14 @@ from pixveil.media.tracks import SideReader
 _NOT_FOOTAGE = {"tty", "bin", "xbin", "idf", "adf"}
 # Containers with a dependable time on every packet, which OpenCV's frames are paired by.
 _OPENCV_FAMILIES = {"mov", "matroska", "avi"}
-_MUXERS_OWN_TAGS = {"major_brand", "minor_version", "compatible_brands", "encoder"}
+_MUXERS_OWN_TAGS = {
+    "major_brand",
+    "minor_version",
+    "compatible_brands",
+    "encoder",
+    "duration",
+    "vendor_id",
+}
 
 
 class VideoSource(Source):
@@ -58,18 +65,23 @@ class VideoSource(Source):
 
     def frames(self) -> Generator[Frame]:
         info = self.info
-        clock = Clock(info.time_base, info.rate)
+        clock, lost = Clock(info.time_base, info.rate), 0
         with closing(self._decoded()) as decoded:
             for index, (stamp, stored) in enumerate(decoded):
+                times = *clock.place(stamp.time, stamp.duration), info.time_base
+                if clock.mended:
+                    note(self.losses, "frame times that repeat or go back (they are moved on)")
+                if self.damage:
+                    lost += stamp.failures if stamp.time is None or not index else clock.skipped
                 pixels = self._orientation.apply(stored)
-                yield Frame(pixels, index, *clock.place(*stamp), info.time_base, info.pixel_aspect)
+                yield Frame(pixels, index, *times, info.pixel_aspect, stamp.time, lost)
 
     def open_side_tracks(self) -> None:
         container = self._cleanup.enter_context(demux.open_container(self._opener))
         origin = self.info.start * self.info.time_base
-        self._side = SideReader(container, self._index, origin, self)
+        self._side = SideReader(container, self._opener, self._index, origin, self)
 
-    def side_packets(self, until: float | None) -> list[bytes]:
+    def side_packets(self, until: float | None) -> Iterable[bytes]:
         return self._side.take(until) if self._side else []
 
     def close(self) -> None:
@@ -161,7 +173,8 @@ def _describe(
         field_order=field_order,
         start=start,
         lead=max(0, round(start - container_start / time_base)),
-        tags={k: v for k, v in container.metadata.items() if k.lower() not in _MUXERS_OWN_TAGS},
+        tags=_tags(container.metadata),
+        video_tags=_tags(stream.metadata),
         chapters=tuple(
             Chapter(
                 max(0, round(1000 * chapter["start"] * _fraction(chapter["time_base"], 1))),
@@ -171,6 +184,10 @@ def _describe(
             for chapter in container.chapters()
         ),
     )
+
+
+def _tags(metadata: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in metadata.items() if name.lower() not in _MUXERS_OWN_TAGS}
 
 
 def _fraction(value: Fraction | AVRational | None, default: Fraction | int) -> Fraction:

@@ -17,12 +17,20 @@ from pixveil.errors import OutputError
 from pixveil.frame import Frame, Layout
 from pixveil.media import matroska, planes, tracks
 from pixveil.media.demux import Packet
-from pixveil.media.info import UNSPECIFIED, Chapter, MediaInfo
+from pixveil.media.info import UNSPECIFIED, Chapter, MediaInfo, note
 
 DEFAULT_QUALITY = 80
 
 _FFV1_FORMATS = {Layout.BGR16: "gbrp16le", Layout.BGRA16: "gbrap16le"}
+_PNG_FORMATS = {
+    Layout.GREY8: "gray",
+    Layout.BGRA8: "rgba",
+    Layout.GREY16: "gray16be",
+    Layout.BGR16: "rgb48be",
+    Layout.BGRA16: "rgba64be",
+}
 _LONGEST_GROUP = 60  # frames
+_MP4_GAP = (1 << 31) - 2  # ticks
 _BT601 = 6
 # H.273 matrix to swscale's name for it.
 _MATRICES = {UNSPECIFIED: "ITU601", 1: "ITU709", 5: "ITU601", _BT601: "ITU601", 9: "BT2020"}
@@ -41,6 +49,7 @@ class Extras:
     blobs: dict[str, bytes] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     chapters: tuple[Chapter, ...] = ()
+    video_tags: dict[str, str] = field(default_factory=dict)
     sound_only: bool = False
     lead: int = 0  # the first frame's time, in the video's time base
 
@@ -72,6 +81,10 @@ class VideoWriter:
         self._reformatter = VideoReformatter()
         self._group_start: tuple[Fraction, int] | None = None
         self._written = 0
+        self._longest_gap = (
+            1 << 62 if container == "matroska" else _MP4_GAP // info.time_base.numerator
+        )
+        self._last_time = self._time_removed = 0
         self._durations: dict[int | None, int] = {}
         options = _muxer_options(container, info, extras) | (muxer_options or {})
         self._output = av.open(target, "w", container, container_options=options)
@@ -79,6 +92,7 @@ class VideoWriter:
         if protected:
             self._output.metadata["encoding_tool"] = matroska.MARKER
         self._stream: Any = self._add_video(quality)
+        self._stream.metadata.update(extras.video_tags)
         self._stream.codec_context.options.update(encoder_options or {})
         self._side = self._add_extras()
 
@@ -117,8 +131,8 @@ class VideoWriter:
         picture = self._convert(frame)
         picture.time_base = time_base = self._info.time_base
         scale = frame.time_base / time_base
-        picture.pts = round(frame.pts * scale) + self._extras.lead
-        self._durations[picture.pts] = round(frame.duration * scale)
+        picture.pts = self._fit(round(frame.pts * scale) + self._extras.lead)
+        self._durations[picture.pts] = min(round(frame.duration * scale), self._longest_gap)
         if self._coding != Coding.PLAYABLE and self.starts_group(frame):
             picture.pict_type = PictureType.I
             self._group_start = frame.pts * frame.time_base, self._written
@@ -138,6 +152,14 @@ class VideoWriter:
             for packet in packets:
                 self._side.write(packet)
 
+    def _fit(self, time: int) -> int:
+        """Shortens a pause that the container cannot hold."""
+        if (excess := time - self._time_removed - self._last_time - self._longest_gap) > 0:
+            self._time_removed += excess
+            note(self.left_out, "so long a pause between frames")
+        self._last_time = time - self._time_removed
+        return self._last_time
+
     def _mux(self, packets: list[Packet]) -> None:
         for packet in packets:
             packet.duration = self._durations.pop(packet.pts, 0)
@@ -145,7 +167,9 @@ class VideoWriter:
 
     def _add_video(self, quality: int) -> av.VideoStream:
         info = self._info
-        codec, pixel_format, options = _encoder(self._coding, info, quality)
+        codec, pixel_format, options = _encoder(
+            self._coding, self._output.format.name, info, quality
+        )
         width, height = info.width, info.height
         if self._coding == Coding.PLAYABLE:
             width, height = width + width % 2, height + height % 2  # as 4:2:0 needs
@@ -171,8 +195,9 @@ class VideoWriter:
         extras, side = self._extras, None
         if template := extras.blobs.get(tracks.TEMPLATE):
             shift = extras.lead * self._info.time_base
-            side = tracks.SideWriter(self._output, template, shift, sound_only=extras.sound_only)
-            self.left_out += side.left_out
+            side = tracks.SideWriter(
+                self._output, template, shift, self.left_out, sound_only=extras.sound_only
+            )
         if not extras.sound_only:
             for name, kind, data in tracks.attachments(extras.blobs):
                 if self._output.format.name == "matroska":
@@ -196,7 +221,7 @@ class VideoWriter:
     def _convert(self, frame: Frame) -> av.VideoFrame:
         pixel_format = self._stream.pix_fmt
         if self._coding != Coding.PLAYABLE:
-            picture = planes.to_frame(frame.pixels)
+            picture = planes.to_frame(frame.pixels, pixel_format)
             return self._reformatter.reformat(picture, format=pixel_format, threads=1)
         pixels = frame.pixels
         if self._info.field_order:  # Blending the fields removes combing, and keeps frame times.
@@ -217,7 +242,9 @@ class VideoWriter:
         return converted
 
 
-def _encoder(coding: Coding, info: MediaInfo, quality: int) -> tuple[str, str, dict[str, str]]:
+def _encoder(
+    coding: Coding, container: str, info: MediaInfo, quality: int
+) -> tuple[str, str, dict[str, str]]:
     """The (codec, pixel format, options)."""
     layout = info.layout
     if coding == Coding.PLAYABLE:
@@ -230,6 +257,8 @@ def _encoder(coding: Coding, info: MediaInfo, quality: int) -> tuple[str, str, d
     if layout == Layout.BGR8:
         options = {"qp": "0", "preset": "ultrafast", "tune": "zerolatency", "forced-idr": "1"}
         return "libx264rgb", "bgr24", options
+    if container == "mov":
+        return "png", _PNG_FORMATS[layout], {"compression_level": "3"}
     return "ffv1", _FFV1_FORMATS.get(layout, planes.PACKED[layout]), {"g": "1"}
 
 

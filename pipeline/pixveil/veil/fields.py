@@ -13,8 +13,9 @@ from pixveil.frame import Frame, Region
 from pixveil.veil import wire
 from pixveil.veil.header import DIGEST_SIZE, Core, needs_later_release
 
-_FRAME = struct.Struct(">QqqIIqH")
+_FRAME = struct.Struct(">QqqIIqqH")
 _REGION = struct.Struct(">HHHHi")
+_NO_TIME = -(1 << 63)
 _CRITICAL = 0x80
 _PAGE = 4096
 
@@ -42,11 +43,13 @@ class FrameEntry:
     duration: int
     time_base: Fraction
     regions: Sequence[Region]
+    source_pts: int | None = None
     captured_us: int = 0  # Unix time; 0 when unknown
 
     @classmethod
     def of(cls, frame: Frame, regions: Sequence[Region], captured_us: int = 0) -> "FrameEntry":
-        return cls(frame.index, frame.pts, frame.duration, frame.time_base, regions, captured_us)
+        times = frame.pts, frame.duration, frame.time_base
+        return cls(frame.index, *times, regions, frame.source_pts, captured_us)
 
     @property
     def seconds(self) -> float:
@@ -59,7 +62,7 @@ class OriginalSlice(NamedTuple):
 
 
 class PublicTag(NamedTuple):
-    """The length and BLAKE3 hash of the public bytes that come before the record."""
+    """The length and BLAKE3 hash of the public bytes since the tag before."""
 
     length: int
     digest: bytes
@@ -118,7 +121,8 @@ def _encode_text(text: str, limit: int) -> bytes:
 def _encode_frame(frame: FrameEntry) -> bytes:
     limits.check_count(len(frame.regions), limits.REGIONS, "regions in one frame")
     numerator, denominator = frame.time_base.as_integer_ratio()
-    times = frame.pts, frame.duration, numerator, denominator, frame.captured_us
+    source_pts = _NO_TIME if frame.source_pts is None else frame.source_pts
+    times = frame.pts, frame.duration, numerator, denominator, source_pts, frame.captured_us
     return _FRAME.pack(frame.index, *times, len(frame.regions)) + b"".join(
         _REGION.pack(region.left, region.top, region.right, region.bottom, region.track)
         + _encode_text(region.label, limits.LABEL_BYTES)
@@ -170,7 +174,7 @@ def _decode_json(cursor: wire.Cursor) -> dict[str, Any]:
 
 
 def _decode_frame(cursor: wire.Cursor, core: Core) -> FrameEntry:
-    index, pts, duration, numerator, denominator, captured_us, count = cursor.unpack(_FRAME)
+    index, pts, duration, numerator, denominator, stamp, captured_us, count = cursor.unpack(_FRAME)
     limits.check_count(count, limits.REGIONS, "regions in one frame")
     if min(pts, duration) < 0 or not (0 < numerator < 1 << 31 and 0 < denominator < 1 << 31):
         raise cursor.malformed()
@@ -180,4 +184,6 @@ def _decode_frame(cursor: wire.Cursor, core: Core) -> FrameEntry:
         if not (left < right <= core.width and top < bottom <= core.height):
             raise cursor.malformed()
         regions.append(Region(left, top, right, bottom, track, cursor.text()))
-    return FrameEntry(index, pts, duration, Fraction(numerator, denominator), regions, captured_us)
+    cursor.rest()  # Later writers may add members.
+    time_base, source_pts = Fraction(numerator, denominator), None if stamp == _NO_TIME else stamp
+    return FrameEntry(index, pts, duration, time_base, regions, source_pts, captured_us)

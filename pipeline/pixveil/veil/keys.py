@@ -10,7 +10,7 @@ from pathlib import Path
 import pyrage
 
 from pixveil import textfile
-from pixveil.errors import BadKey, OutputExists, UsageError
+from pixveil.errors import SECRET_TEXT, BadKey, OutputExists, UsageError
 from pixveil.output import atomic_output
 
 log = logging.getLogger("pixveil")
@@ -113,7 +113,7 @@ def as_list(sources: KeySources) -> list[KeySource]:
 def _is_key_text(source: KeySource) -> bool:
     if not isinstance(source, str) or os.path.exists(source):  # noqa: PTH110 (never raises)
         return False
-    return _SECRET_PREFIX in source.upper() or bool(re.fullmatch(r"(?i)\s*age1\w*\s*", source))
+    return bool(SECRET_TEXT.search(source) or re.fullmatch(r"(?i)\s*age1\w*\s*", source))
 
 
 def _read(source: KeySource) -> list[str | Identity]:

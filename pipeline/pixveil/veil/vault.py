@@ -5,6 +5,7 @@ from typing import Any
 
 from blake3 import blake3
 
+from pixveil import limits
 from pixveil.errors import DamagedFile
 from pixveil.veil import fields
 from pixveil.veil.filekey import SLICE_BYTES, FileKey
@@ -18,7 +19,7 @@ _BATCH_REGIONS = 2000  # With one more frame at its limit, still under a sealed 
 
 
 class PublicHash:
-    """The running length and hash of a sealed file's public bytes."""
+    """The running length and hash of a file's public bytes."""
 
     def __init__(self) -> None:
         self._length = 0
@@ -28,8 +29,15 @@ class PublicHash:
         self._length += len(data)
         self._hasher.update(data)
 
-    def tag(self) -> fields.PublicTag:
-        return fields.PublicTag(self._length, self._hasher.digest())
+    def take_tag(self) -> fields.PublicTag:
+        """Starts afresh, so that damage to one fragment does not spoil the check of the next."""
+        tag = fields.PublicTag(self._length, self._hasher.digest())
+        self._length, self._hasher = 0, blake3()
+        return tag
+
+
+def tag_of(data: bytes) -> fields.PublicTag:
+    return fields.PublicTag(len(data), blake3(data).digest())
 
 
 class VaultWriter:
@@ -81,7 +89,7 @@ class VaultWriter:
             self._write_original()
         if flag != Flag.MORE:
             self._emit(self._header)  # A spare, since a damaged header would lose everything.
-        self._pending.public = self.public.tag()
+        self._pending.public = self.public.take_tag()
         self._write_pending(flag)
 
     def _write_original(self) -> None:
@@ -92,7 +100,9 @@ class VaultWriter:
         self._offset += len(data)
 
     def _write_pending(self, flag: Flag) -> None:
-        self._emit(self._records.seal(self._pending, flag))
+        item = self._records.seal(self._pending, flag)
+        limits.check_count(len(item), limits.SEALED_ITEM_BYTES, "bytes in one record")
+        self._emit(item)
         self._pending = fields.Contents()
         self._regions = 0
 
@@ -110,5 +120,5 @@ class VaultChecker:
             if contents.original.offset != self._offset:
                 raise DamagedFile("a part of the original is missing or out of place")
             self._offset += len(contents.original.data)
-        if (contents.public or record.is_last) and contents.public != self.public.tag():
+        if (contents.public or record.is_last) and contents.public != self.public.take_tag():
             raise DamagedFile("the public picture was altered")

@@ -79,14 +79,19 @@ def scan(file: BinaryIO, tag: bytes, start: int = 0, stop: int | None = None) ->
 
     Finds headers, and the records of a sealed file: neither is ever split.
     """
+    # A file full of false starts would otherwise cost a large read every few bytes.
+    allowance = 16 * limits.SEALED_ITEM_BYTES
     while stop is None or start < stop:
         file.seek(start)
         block = file.read(_SCAN_BYTES + _ITEM.size - 1)
         if len(block) < _ITEM.size:
             return
+        allowance += 4 * len(block)
         at = -1
         while 0 <= (at := block.find(tag, at + 1)) <= len(block) - _ITEM.size:
-            if (length := _ITEM.unpack_from(block, at)[1]) <= limits.SEALED_ITEM_BYTES:
+            length = _ITEM.unpack_from(block, at)[1]
+            if length <= min(allowance, limits.SEALED_ITEM_BYTES):
+                allowance -= length
                 file.seek(start + at + _ITEM.size)
                 yield file.read(length)
         start += _SCAN_BYTES

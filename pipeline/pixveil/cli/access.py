@@ -1,0 +1,5 @@
+"""The `grant`, `rekey` and `log` commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `demo` command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `record` command."""
+
+import typer
+
+app = typer.Typer()

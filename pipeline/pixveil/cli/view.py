@@ -1,0 +1,5 @@
+"""The `view` command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,110 @@
+"""One picture of the frames in which detection is most likely to have missed somebody."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pixveil.detect.cover import MOTION
+from pixveil.detect.detector import Image, resized
+from pixveil.detect.zones import ZONE
+from pixveil.frame import NO_TRACK, Frame, Region
+
+_COLUMNS, _MOST = 3, 12
+_SIDE = 640
+_APART_SECONDS = 1.5
+_CAPTION, _GUTTER = 26, 6
+_PAPER, _INK = (32, 32, 32), (240, 240, 240)
+_TRACKED, _UNSURE, _MOVING, _ZONED = (90, 220, 90), (0, 210, 255), (255, 90, 255), (255, 190, 80)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pick:
+    need: float
+    index: int
+    seconds: float
+    picture: Image
+
+
+class ContactSheet:
+    """Keeps only the small pictures that it may show, so its memory is bounded."""
+
+    def __init__(self) -> None:
+        self._picks: list[_Pick] = []
+        self._before: dict[int, Region] | None = None
+
+    def consider(self, frame: Frame, regions: Sequence[Region]) -> None:
+        need, reason = self._need(frame, regions)
+        near = [pick for pick in self._picks if abs(pick.seconds - frame.seconds) < _APART_SECONDS]
+        rivals = near or sorted(self._picks, key=lambda pick: -pick.need)[_MOST - 1 :]
+        if all(need > pick.need for pick in rivals):
+            beaten = {pick.index for pick in rivals}
+            self._picks = [pick for pick in self._picks if pick.index not in beaten]
+            picture = _drawn(frame, regions, reason)
+            self._picks.append(_Pick(need, frame.index, frame.seconds, picture))
+
+    def encoded(self, suffix: str) -> bytes:
+        """The picks in order of time."""
+        height, width = np.max([pick.picture.shape[:2] for pick in self._picks], axis=0) + _GUTTER
+        columns = min(_COLUMNS, len(self._picks))
+        rows = -(-len(self._picks) // columns)
+        sheet = np.full((rows * height + _CAPTION, max(columns * width, _SIDE), 3), _PAPER, np.uint8)
+        for at, pick in enumerate(self._picks):
+            top, left = at // columns * height + _CAPTION, at % columns * width
+            cell = sheet[top : top + pick.picture.shape[0], left : left + pick.picture.shape[1]]
+            cell[:] = pick.picture
+        legend = {"tracked": _TRACKED, "unsure": _UNSURE, "motion": _MOVING, "zone": _ZONED}
+        _write(sheet, "NOT PROTECTED. Boxes:", (6, 18), _INK)
+        for at, (name, colour) in enumerate(legend.items()):
+            _write(sheet, name, (220 + 80 * at, 18), colour)
+        return cv2.imencode(suffix, sheet)[1].tobytes()
+
+    def _need(self, frame: Frame, regions: Sequence[Region]) -> tuple[float, str]:
+        tracked = {region.track: region for region in regions if region.track != NO_TRACK}
+        before, self._before = tracked if self._before is None else self._before, tracked
+
+        def mid_frame(some: dict[int, Region], others: dict[int, Region]) -> int:
+            return sum(
+                min(r.left, r.top, frame.width - r.right, frame.height - r.bottom) > 0
+                for track, r in some.items()
+                if track not in others
+            )
+
+        moving = sum(region.label == MOTION for region in regions)
+        unsure = sum(_colour(region) == _UNSURE for region in regions)
+        reasons = {
+            "a track ends away from the edge": 2.0 * mid_frame(before, tracked),
+            "a track starts away from the edge": 1.5 * mid_frame(tracked, before),
+            "motion that the model missed": 1.0 * moving,
+            "unsure boxes": 0.2 * unsure,
+        }
+        need = sum(reasons.values())
+        return need, max(reasons, key=reasons.__getitem__) if need else "nothing doubtful"
+
+
+def _colour(region: Region) -> tuple[int, int, int]:
+    if region.track != NO_TRACK:
+        return _TRACKED
+    return {MOTION: _MOVING, ZONE: _ZONED}.get(region.label, _UNSURE)
+
+
+def _drawn(frame: Frame, regions: Sequence[Region], reason: str) -> Image:
+    shown_width = frame.width * float(frame.pixel_aspect)
+    scale = _SIDE / max(shown_width, frame.height)
+    width, height = max(1, round(shown_width * scale)), max(1, round(frame.height * scale))
+    picture = np.full((height + _CAPTION, width, 3), _PAPER, np.uint8)
+    picture[:height] = resized(frame.bgr(), width, height)
+    for region in regions:
+        left, right = (x * width // frame.width for x in (region.left, region.right))
+        top, bottom = (y * height // frame.height for y in (region.top, region.bottom))
+        cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), _colour(region))
+        if region.track != NO_TRACK:
+            _write(picture, str(region.track), (left + 2, max(top - 3, 14)), _TRACKED)
+    caption = f"frame {frame.index + 1}, {frame.seconds:.1f} s: {reason}"
+    _write(picture, caption, (6, height + 18), _INK)
+    return picture
+
+
+def _write(picture: Image, text: str, at: tuple[int, int], colour: tuple[int, int, int]) -> None:
+    cv2.putText(picture, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.55, colour, 1, cv2.LINE_AA)
