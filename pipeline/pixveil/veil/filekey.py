@@ -37,6 +37,7 @@ class FileKey:
         self.core = core
         self.core_bytes = bytes(core)
         self.backend = backend
+        self.opened_by: str | None = None  # the public key of the identity that unlocked it
         self._secret = secret
         self._keys = {
             purpose: blake3(secret + self.core_bytes, derive_key_context=purpose).digest()
@@ -52,9 +53,9 @@ class FileKey:
         cls, header: Header, identities: Sequence[keys.Identity], backend: str = "auto"
     ) -> "FileKey":
         messages = [slot.body for slot in header.slots if slot.kind == AGE_SLOT]
-        unwrapped = (identity.unwrap(message) for identity in identities for message in messages)
-        secret = next((secret for secret in unwrapped if secret is not None), None)
-        if secret is None:
+        tried = ((who, who.unwrap(message)) for who in identities for message in messages)
+        opener, secret = next((pair for pair in tried if pair[1] is not None), (None, None))
+        if opener is None or secret is None:
             raise WrongKey(
                 "the file was protected for a different key",
                 "pick the matching one with --identity",
@@ -63,6 +64,7 @@ class FileKey:
         mac = key.mac(Purpose.HEADER_MAC, header.authenticated_bytes())
         if len(secret) != KEY_SIZE or not hmac.compare_digest(mac, header.mac):
             raise DamagedFile("the header was altered")
+        key.opened_by = opener.public
         return key
 
     def header(self, recipients: Sequence[str], keeping: Sequence[Slot] = ()) -> Header:
