@@ -11,7 +11,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 add_subdirectory(native)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS pipeline/bindings/module.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS
+  pipeline/bindings/block_cipher.cpp
+  pipeline/bindings/drbg.cpp
+  pipeline/bindings/ff1.cpp
+  pipeline/bindings/module.cpp)
 target_link_libraries(_native PRIVATE pixveil::ciphers)
 pixveil_warnings(_native)
 

@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.20)
-project(pixveil_ciphers LANGUAGES CXX)
+project(pixveil_ciphers VERSION 0.1.0 LANGUAGES CXX)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" standalone)
 option(PIXVEIL_WERROR "Treat compiler warnings as errors" OFF)
+option(PIXVEIL_INSTALL "Install the library and its headers" ${standalone})
 option(PIXVEIL_TESTS "Build the native tests" ${standalone})
 
 if(standalone AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -19,19 +20,26 @@ endfunction()
 add_library(pixveil_ciphers STATIC
   src/backends/portable.cpp
   src/block_cipher.cpp
+  src/c_api.cpp
   src/catalogue.cpp
   src/ciphers/cham.cpp
   src/ciphers/hight.cpp
   src/ciphers/lea.cpp
   src/ciphers/pipo.cpp
   src/dispatch.cpp
+  src/drbg.cpp
   src/ff1.cpp
   src/numerals.cpp
   src/self_test.cpp)
 add_library(pixveil::ciphers ALIAS pixveil_ciphers)
 target_compile_features(pixveil_ciphers PUBLIC cxx_std_20)
-target_include_directories(pixveil_ciphers PUBLIC include PRIVATE src)
+target_include_directories(pixveil_ciphers
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE src)
+find_package(Threads REQUIRED)
+target_link_libraries(pixveil_ciphers PRIVATE Threads::Threads)
 set_target_properties(pixveil_ciphers PROPERTIES
+  EXPORT_NAME ciphers
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden)
 pixveil_warnings(pixveil_ciphers)
@@ -51,6 +59,19 @@ if(PIXVEIL_X86)
   add_backend(avx512_gfni -mavx512f -mavx512bw -mavx512vbmi2 -mgfni)
 elseif(PIXVEIL_ARM64)
   target_sources(pixveil_ciphers PRIVATE src/backends/neon.cpp)
+endif()
+
+if(PIXVEIL_INSTALL)
+  include(CMakePackageConfigHelpers)
+  include(GNUInstallDirs)
+  set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pixveil)
+  install(TARGETS pixveil_ciphers EXPORT pixveil-targets
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT pixveil-targets NAMESPACE pixveil:: DESTINATION ${package_dir})
+  write_basic_package_version_file(pixveil-config-version.cmake COMPATIBILITY SameMinorVersion)
+  install(FILES cmake/pixveil-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/pixveil-config-version.cmake
+    DESTINATION ${package_dir})
 endif()
 
 if(PIXVEIL_TESTS)

@@ -1,10 +1,14 @@
 #include "checks.hpp"
 #include "dispatch.hpp"
+#include "parallel.hpp"
 
 namespace pixveil {
 namespace {
 
+using detail::bulk_unit;
 using detail::refuse;
+using detail::share_out;
+using std::size_t;
 using std::to_string;
 
 void check_output(Bytes in, Bytes out) {
@@ -25,10 +29,16 @@ void check_ecb(const CipherInfo& info, Bytes in, Bytes out) {
   check_output(in, out);
 }
 
+size_t checked_threads(size_t threads) {
+  if (threads == 0) refuse("threads must be at least 1");
+  return threads;
+}
+
 }  // namespace
 
-BlockCipher::BlockCipher(std::string_view name, Bytes key, std::string_view backend)
-    : keyed_(std::make_shared<detail::KeyedCipher>(detail::Engine(name, backend), key)) {}
+BlockCipher::BlockCipher(std::string_view name, Bytes key, std::string_view backend, size_t threads)
+    : keyed_(std::make_shared<detail::KeyedCipher>(detail::Engine(name, backend), key)),
+      threads_(checked_threads(threads)) {}
 
 const CipherInfo& BlockCipher::info() const noexcept { return keyed_->spec.info; }
 
@@ -36,12 +46,16 @@ std::string_view BlockCipher::backend() const noexcept { return keyed_->build.ba
 
 void BlockCipher::encrypt_ecb(Bytes in, MutableBytes out) const {
   check_ecb(info(), in, out);
-  keyed_->kernels.encrypt_ecb(keyed_->schedule, in.data(), out.data(), in.size());
+  share_out(in.size(), bulk_unit, threads_, [&](size_t at, size_t size) {
+    keyed_->kernels.encrypt_ecb(keyed_->schedule, in.data() + at, out.data() + at, size);
+  });
 }
 
 void BlockCipher::decrypt_ecb(Bytes in, MutableBytes out) const {
   check_ecb(info(), in, out);
-  keyed_->kernels.decrypt_ecb(keyed_->schedule, in.data(), out.data(), in.size());
+  share_out(in.size(), bulk_unit, threads_, [&](size_t at, size_t size) {
+    keyed_->kernels.decrypt_ecb(keyed_->schedule, in.data() + at, out.data() + at, size);
+  });
 }
 
 void BlockCipher::ctr(Bytes iv, Bytes in, MutableBytes out) const {
@@ -50,13 +64,16 @@ void BlockCipher::ctr(Bytes iv, Bytes in, MutableBytes out) const {
            " bytes, not " + to_string(iv.size()));
   }
   check_output(in, out);
-  keyed_->kernels.ctr(keyed_->schedule, iv.data(), in.data(), out.data(), in.size());
+  if (detail::overlap(iv, out)) refuse("the output overlaps the IV");
+  share_out(in.size(), bulk_unit, threads_, [&](size_t at, size_t size) {
+    keyed_->ctr(iv.data(), in.data() + at, out.data() + at, size, at / iv.size());
+  });
 }
 
 void ctr_slices(std::string_view name, Bytes keys, Bytes ivs, Bytes in, MutableBytes out,
-                std::size_t slice_size, std::string_view backend) {
+                std::size_t slice_size, std::string_view backend, size_t threads) {
   const detail::Engine engine(name, backend);
-  const auto [_, key_size, iv_size] = engine.spec.info;
+  const size_t key_size = engine.spec.info.key_size, iv_size = engine.spec.info.block_size;
   if (slice_size == 0) refuse("a slice must have at least one byte");
   const std::size_t slices = detail::ceil_div(in.size(), slice_size);
   if (keys.size() != slices * key_size) {
@@ -72,12 +89,14 @@ void ctr_slices(std::string_view name, Bytes keys, Bytes ivs, Bytes in, MutableB
     refuse("the output overlaps the keys or the IVs");
   }
 
-  for (std::size_t k = 0; k < slices; ++k) {
-    const detail::KeyedCipher keyed(engine, keys.subspan(k * key_size, key_size));
-    const std::size_t at = k * slice_size;
-    engine.kernels.ctr(keyed.schedule, &ivs[k * iv_size], &in[at], &out[at],
-                       detail::smaller(slice_size, in.size() - at));
-  }
+  share_out(in.size(), slice_size, checked_threads(threads), [&](size_t first, size_t size) {
+    for (size_t k = first / slice_size; size > 0; ++k) {
+      const detail::KeyedCipher keyed(engine, keys.subspan(k * key_size, key_size));
+      const size_t at = k * slice_size, part = detail::smaller(slice_size, size);
+      keyed.ctr(&ivs[k * iv_size], &in[at], &out[at], part);
+      size -= part;
+    }
+  });
 }
 
 }  // namespace pixveil

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <new>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -74,6 +76,37 @@ void self_test_once(const CipherSpec& spec, const Build& build) {
   ciphers_passed |= bit;
 }
 
+// Below this, bulk_ctr does not repay its set-up.
+constexpr size_t min_bulk_size = 64 << 10;
+
+// The two CTR kernels give the same bytes. Which is faster turns on how a processor's loads and
+// stores keep up with its logic, and CPUID does not tell, so they race on public data.
+bool bulk_wins_race(const Engine& engine) noexcept {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t size = 256 << 10, heats = 6;
+  const std::unique_ptr<u8[]> data(new (std::nothrow) u8[2 * size]());
+  if (!data) return false;
+  Schedule schedule;
+  engine.spec.expand_key(engine.spec.known_answer.key, schedule);
+  const decltype(Kernels::ctr) rivals[] = {engine.kernels.ctr, engine.kernels.bulk_ctr};
+  Clock::duration best[] = {Clock::duration::max(), Clock::duration::max()};
+  for (size_t run = 0; run < 2 * heats; ++run) {
+    const Clock::time_point start = Clock::now();
+    rivals[run % 2](schedule, &data[0], &data[0], &data[size], size);
+    best[run % 2] = std::min(best[run % 2], Clock::now() - start);
+  }
+  return best[1] < best[0];
+}
+
+// Only PIPO has a second kernel, so one result serves a build.
+bool prefers_bulk(const Engine& engine) noexcept {
+  enum class Winner { unknown, plain, bulk };
+  static std::atomic<Winner> winners[std::size(all_builds)];
+  std::atomic<Winner>& winner = winners[&engine.build - all_builds];
+  if (winner == Winner::unknown) winner = bulk_wins_race(engine) ? Winner::bulk : Winner::plain;
+  return winner == Winner::bulk;
+}
+
 }  // namespace
 
 std::span<const Build> builds() { return all_builds; }
@@ -92,6 +125,30 @@ KeyedCipher::KeyedCipher(const Engine& engine, Bytes key) : Engine(engine) {
                                    std::to_string(key.size()));
   }
   spec.expand_key(key, schedule);
+}
+
+void KeyedCipher::encrypt_blocks(MutableBytes blocks) const {
+  const size_t size = spec.info.block_size;
+  if (blocks.size() > 3 * size) {
+    return kernels.encrypt_ecb(schedule, blocks.data(), blocks.data(), blocks.size());
+  }
+  for (size_t at = 0; at < blocks.size(); at += size) spec.encrypt_block(schedule, &blocks[at]);
+}
+
+void KeyedCipher::ctr(const u8* iv, const u8* in, u8* out, size_t size,
+                      u64 skipped) const noexcept {
+  const size_t block_size = spec.info.block_size;
+  u8 counter[max_block_size];
+  std::memcpy(counter, iv, block_size);
+  if (skipped != 0) advance_counter(counter, block_size, skipped);
+  size_t done = 0;
+  if (kernels.bulk_ctr && size >= min_bulk_size && prefers_bulk(*this)) {
+    done = size - size % bulk_unit;
+    kernels.bulk_ctr(schedule, counter, in, out, done);
+    advance_counter(counter, block_size, done / block_size);
+  }
+  if (done < size) kernels.ctr(schedule, counter, in + done, out + done, size - done);
+  wipe(counter, sizeof counter);
 }
 
 }  // namespace detail

@@ -34,6 +34,12 @@ struct KeyedCipher : Engine {
   KeyedCipher& operator=(const KeyedCipher&) = delete;
   ~KeyedCipher() { wipe(&schedule, sizeof schedule); }
 
+  // In place, by whichever way is faster for the size.
+  void encrypt_blocks(MutableBytes blocks) const;
+
+  // Starts `skipped` blocks after `iv`.
+  void ctr(const u8* iv, const u8* in, u8* out, size_t size, u64 skipped = 0) const noexcept;
+
   Schedule schedule;
 };
 

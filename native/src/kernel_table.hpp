@@ -5,6 +5,8 @@
 
 namespace pixveil::detail {
 
+constexpr size_t max_block_size = 16;
+
 // Round keys, in a form that all backends share.
 struct Schedule {
   alignas(64) u64 spread_keys[144];  // PIPO only: `keys` in the form of kernels/sliced.hpp

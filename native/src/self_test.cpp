@@ -36,7 +36,9 @@ bool ecb_works(const CipherSpec& spec, const Kernels& kernels, const Schedule& s
     return false;
   }
   kernels.decrypt_ecb(schedule, data.data(), data.data(), data.size());
-  return data == plain;
+  if (data != plain) return false;
+  spec.encrypt_block(schedule, data.data());
+  return std::equal(published.begin(), published.end(), data.begin());
 }
 
 bool ctr_works(const CipherSpec& spec, const Kernels& kernels, const Schedule& schedule) {
@@ -52,6 +54,16 @@ bool ctr_works(const CipherSpec& spec, const Kernels& kernels, const Schedule& s
 
   Buffer data(expected.size());
   kernels.ctr(schedule, iv.data(), data.data(), data.data(), data.size());
+  return data == expected;
+}
+
+// Against the kernel that ctr_works has checked.
+bool bulk_ctr_works(const CipherSpec&, const Kernels& kernels, const Schedule& schedule) {
+  if (!kernels.bulk_ctr) return true;
+  Buffer iv(max_block_size, 0xff), data = sample(2 * bulk_unit), expected = data;
+  iv[7] = iv[15] = 0x35;
+  kernels.ctr(schedule, iv.data(), expected.data(), expected.data(), expected.size());
+  kernels.bulk_ctr(schedule, iv.data(), data.data(), data.data(), data.size());
   return data == expected;
 }
 
@@ -83,7 +95,7 @@ void self_test(const CipherSpec& spec, const Build& build) {
   const Kernels& kernels = build.table->*spec.family;
   Schedule schedule;
   spec.expand_key(spec.known_answer.key, schedule);
-  for (const auto works : {ecb_works, ctr_works, ff1_works}) {
+  for (const auto works : {ecb_works, ctr_works, bulk_ctr_works, ff1_works}) {
     if (!works(spec, kernels, schedule)) {
       throw Error(Errc::self_test_failed, "the " + std::string(build.backend) +
                                               " backend failed its self-test for " +

@@ -100,6 +100,25 @@ def test_each_slice_has_its_own_key_and_iv(name, backend, slice_size):
     assert data == expected
 
 
+@every_backend
+@every_cipher
+@pytest.mark.parametrize("threads", [1, 3])
+def test_large_buffers_on_any_number_of_threads(name, backend, threads):
+    info, size = ciphers.CIPHERS[name], 1_700_000
+    key, width = DATA[: info.key_size], info.block_size
+    # The counter wraps in the second thread's part.
+    counts = np.arange(-700_000 // width, 1_000_000 // width, dtype=">i8")
+    counters = np.column_stack([counts >> 63, counts][-width // 8 :]).astype(">i8").tobytes()
+    stream = ciphers.BlockCipher(name, key, "portable").encrypt_ecb(counters)
+    cipher = ciphers.BlockCipher(name, key, backend, threads=threads)
+    assert cipher.encrypt_ecb(counters) == stream
+    assert cipher.decrypt_ecb(stream) == counters
+    assert cipher.ctr(counters[:width], stream[:-3]) == bytes(size - 3)
+    ivs = b"".join(counters[at : at + width] for at in range(0, size, 80_000))
+    options = {"backend": backend, "threads": threads}
+    assert ciphers.ctr_slices(name, key * 22, ivs, stream, 80_000, **options) == bytes(size)
+
+
 @pytest.mark.parametrize(("data_at", "out_at"), [(0, 1), (1, 0), (0, 99)])
 def test_partial_overlap_is_refused_before_any_write(data_at, out_at):
     view = memoryview(bytearray(DATA))
@@ -120,6 +139,7 @@ def test_partial_overlap_is_refused_before_any_write(data_at, out_at):
         (UsageError, lambda: ciphers.BlockCipher("rot13", KEY)),
         (UsageError, lambda: ciphers.BlockCipher("pipo-128", "sixteen letters!")),
         (UsageError, lambda: ciphers.BlockCipher("pipo-128", None)),
+        (UsageError, lambda: ciphers.BlockCipher("pipo-128", KEY, threads=0)),
         (UsageError, lambda: ciphers.resolve_backend("mmx")),
         (UsageError, lambda: ciphers.resolve_backend("\udcff")),
         (UsageError, lambda: ciphers.resolve_backend(None)),

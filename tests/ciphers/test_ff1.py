@@ -13,6 +13,7 @@ from pixveil.errors import BadKey, UsageError
 KEY = bytes(range(16))
 DIGITS = ciphers.FF1("pipo-128", KEY, 10)
 BYTES = ciphers.FF1("pipo-128", KEY, 256)
+ROWS = np.zeros((4, 6), np.uint8)
 
 
 def specified_ff1(name, radix, numerals, tweak):
@@ -44,11 +45,11 @@ def specified_ff1(name, radix, numerals, tweak):
     return [whole // radix**place % radix for place in reversed(range(n))]
 
 
-@pytest.mark.parametrize("name", ["pipo-128", "aes-128"])
+@pytest.mark.parametrize("name", ["pipo-128", "lea-128", "aes-128"])
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(
     radix=st.integers(2, 65536) | st.sampled_from([3, 10, 65535, *(2**k for k in range(1, 17))]),
-    extra=st.integers(0, 150),
+    extra=st.integers(0, 30) | st.integers(0, 150),
     tweak=st.binary(max_size=40),
     rng=st.randoms(use_true_random=True),
 )
@@ -66,6 +67,43 @@ def test_long_strings_match_the_specification(radix, length):
     plain = random.Random(0).choices(range(radix), k=length)
     ff1 = ciphers.FF1("pipo-128", KEY, radix)
     assert ff1.encrypt(plain) == specified_ff1("pipo-128", radix, plain, b"")
+
+
+@pytest.mark.parametrize("name", ["pipo-128", "aes-128"])
+@pytest.mark.parametrize("radix", [2, 3, 10, 36, 256, 11172, 65535, 65536])
+def test_every_short_length_matches_the_specification(name, radix):
+    """Halves change form at 32, 48 and 56 bits."""
+    ff1, rng = ciphers.FF1(name, KEY, radix), random.Random(radix)
+    for length in range(2, 130):
+        if 10**6 <= radix**length < 2**140:
+            for plain in ([radix - 1] * length, rng.choices(range(radix), k=length)):
+                assert ff1.encrypt(plain, b"t") == specified_ff1(name, radix, plain, b"t")
+
+
+@pytest.mark.parametrize("backend", ciphers.backends())
+@pytest.mark.parametrize("name", [*ciphers.CIPHERS, "aes-128"])
+@pytest.mark.parametrize(
+    ("radix", "count", "length", "tweak_size"),
+    [(10, 700, 16, 5), (10, 0, 6, 1), (36, 33, 15, 0), (26, 140, 71, 23), (11172, 9, 3, 16)],
+)
+def test_a_batch_equals_plain_ff1(name, backend, radix, count, length, tweak_size):
+    key_size = ciphers.CIPHERS[name].key_size if name in ciphers.CIPHERS else 16
+    ff1, rng = ciphers.FF1(name, bytes(key_size), radix, backend), np.random.default_rng(count)
+    values = rng.integers(0, radix, (count, length), np.uint8 if radix < 256 else np.uint16)
+    values.flags.writeable = False
+    each = rng.integers(0, 256, (count, tweak_size), np.uint8)
+    for tweaks, listed in ((each, each), (b"one for all", [b"one for all"] * count)):
+        hidden = ff1.encrypt_many(values, tweaks)
+        assert (hidden.dtype, hidden.shape) == (values.dtype, values.shape)
+        assert hidden.tolist() == list(map(ff1.encrypt, values, listed))
+        assert np.array_equal(ff1.decrypt_many(hidden, tweaks), values)
+
+
+def test_a_batch_comes_in_any_layout_and_widens_for_a_large_radix():
+    ff1, values = ciphers.FF1("pipo-128", KEY, 1000), np.arange(24, dtype=np.uint8).reshape(4, 6)
+    expected = list(map(ff1.encrypt, values))
+    for form in (values, np.asfortranarray(values), values.astype(">u2")):
+        assert ff1.encrypt_many(form).tolist() == expected
 
 
 def check_runs(ff1, count, length, tweak=b"abc", first=0):
@@ -136,6 +174,17 @@ def test_the_domain_must_reach_a_million(radix, least):
         (UsageError, lambda: ciphers.FF1("pipo-128", KEY, 1)),
         (UsageError, lambda: ciphers.FF1("pipo-128", KEY, 65537)),
         (UsageError, lambda: DIGITS.encrypt([])),
+        (UsageError, lambda: DIGITS.encrypt(None)),
+        (UsageError, lambda: DIGITS.encrypt([2**70] * 6)),
+        (UsageError, lambda: DIGITS.encrypt_many([[1] * 6])),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS[0])),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS.astype(int))),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS + 10)),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS[:, :5])),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS[:, :0])),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS, ROWS[:2])),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS, ROWS.astype(np.uint16))),
+        (UsageError, lambda: DIGITS.encrypt_many(ROWS, [b"a"] * 4)),
         (UsageError, lambda: DIGITS.encrypt("123456")),
         (UsageError, lambda: DIGITS.encrypt([1.0] * 6)),
         (UsageError, lambda: DIGITS.encrypt([10] * 6)),

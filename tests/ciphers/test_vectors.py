@@ -3,11 +3,15 @@
 import json
 import struct
 
+import numpy as np
 import pytest
 
 from pixveil import ciphers
 from support import shared
 
+HEX_FIELDS = {"key", "iv", "tweak", "pt", "ct", "entropy", "nonce", "personalization"}
+
+every_cipher = pytest.mark.parametrize("file", ["pipo", "hight", "lea", "cham"])
 every_backend = pytest.mark.parametrize("backend", ciphers.backends())
 
 
@@ -16,8 +20,8 @@ def vectors(file, mode):
     chosen = [vector for vector in found if vector["mode"] == mode]
     assert chosen
     for vector in chosen:
-        fields = {"key", "iv", "tweak", "pt", "ct"} & vector.keys()
-        name = vector["cipher"].lower().replace("64/", "")
+        fields = HEX_FIELDS & vector.keys()
+        name = vector["cipher"].lower().replace("pipo-64/", "pipo-").replace("/", "-")
         yield name, vector | {field: bytes.fromhex(vector[field]) for field in fields}
 
 
@@ -26,8 +30,9 @@ def numerals(data, width):
 
 
 @every_backend
-def test_pipo_ecb(backend):
-    for name, v in vectors("pipo", "ECB"):
+@every_cipher
+def test_ecb(file, backend):
+    for name, v in vectors(file, "ECB"):
         cipher = ciphers.BlockCipher(name, v["key"], backend)
         assert cipher.encrypt_ecb(v["pt"]) == v["ct"], v["id"]
         assert cipher.decrypt_ecb(v["ct"]) == v["pt"], v["id"]
@@ -35,21 +40,46 @@ def test_pipo_ecb(backend):
 
 
 @every_backend
-def test_pipo_ctr(backend):
-    for name, v in vectors("pipo", "CTR"):
+@every_cipher
+def test_ctr(file, backend):
+    for name, v in vectors(file, "CTR"):
         cipher = ciphers.BlockCipher(name, v["key"], backend)
         assert cipher.ctr(v["iv"], v["pt"]) == v["ct"], v["id"]
         assert cipher.ctr(v["iv"], v["ct"]) == v["pt"], v["id"]
 
 
 @every_backend
-@pytest.mark.parametrize("file", ["ff1_aes", "ff1_pipo"])
+@pytest.mark.parametrize("file", ["ff1_aes", "ff1_lea", "ff1_pipo"])
 def test_ff1(file, backend):
     for name, v in vectors(file, "FF1"):
         ff1 = ciphers.FF1(name, v["key"], v["radix"], backend)
         plain, hidden = (numerals(v[field], v["numeral_bytes"]) for field in ("pt", "ct"))
         assert ff1.encrypt(plain, v["tweak"]) == hidden, v["id"]
         assert ff1.decrypt(hidden, v["tweak"]) == plain, v["id"]
+        batch = ff1.encrypt_many(np.array([plain] * 5, np.uint16), v["tweak"])
+        assert batch.tolist() == [hidden] * 5, v["id"]
+
+
+@every_backend
+def test_ctr_drbg(backend):
+    for name, v in vectors("ctr_drbg", "CTR_DRBG"):
+        draws = [v["entropy"], v["nonce"]]
+        draws += [bytes.fromhex(step["entropy"]) for step in v["steps"] if "entropy" in step]
+        drbg = ciphers.CtrDrbg(
+            name,
+            personalization=v["personalization"],
+            prediction_resistance=v["prediction_resistance"],
+            entropy=lambda _, draws=draws: draws.pop(0),
+            backend=backend,
+        )
+        for step in v["steps"]:
+            additional = bytes.fromhex(step["additional"])
+            if step["op"] == "reseed":
+                drbg.reseed(additional)
+            else:
+                output = drbg.generate(step["length"], additional).hex()
+                assert step["output"] in (None, output), v["id"]
+        assert not draws, v["id"]
 
 
 @every_backend

@@ -16,7 +16,7 @@ namespace pixveil {
 using Bytes = std::span<const std::uint8_t>;
 using MutableBytes = std::span<std::uint8_t>;
 
-enum class Errc { bad_argument = 1, bad_key, backend_unavailable, self_test_failed };
+enum class Errc { bad_argument = 1, bad_key, backend_unavailable, self_test_failed, no_entropy };
 
 class Error : public std::runtime_error {
  public:
@@ -48,7 +48,9 @@ struct KeyedCipher;
 // In every call, `out` has the length of `in`, and is either the same memory or apart from it.
 class BlockCipher {
  public:
-  BlockCipher(std::string_view name, Bytes key, std::string_view backend = "auto");
+  // A call spreads a large buffer over as many as `threads`.
+  BlockCipher(std::string_view name, Bytes key, std::string_view backend = "auto",
+              std::size_t threads = 1);
 
   [[nodiscard]] const CipherInfo& info() const noexcept;
   [[nodiscard]] std::string_view backend() const noexcept;
@@ -62,27 +64,39 @@ class BlockCipher {
  private:
   friend class FF1;
   std::shared_ptr<const detail::KeyedCipher> keyed_;
+  std::size_t threads_;
 };
 
 // CTR with a key and an IV for each `slice_size` bytes. The last slice may be short.
 void ctr_slices(std::string_view name, Bytes keys, Bytes ivs, Bytes in, MutableBytes out,
-                std::size_t slice_size, std::string_view backend = "auto");
+                std::size_t slice_size, std::string_view backend = "auto", std::size_t threads = 1);
 
 enum class Direction { encrypt, decrypt };
+
+// Whether a batch has one tweak, or one for each value, of equal length and back to back.
+enum class Tweaks { shared, each };
+
+// Encrypts whole blocks in place, each on its own.
+using EncryptBlocks = std::function<void(MutableBytes)>;
 
 // NIST SP 800-38G's FF1, with the block length (8 or 16 bytes) as a parameter.
 class FF1 {
  public:
-  // Encrypts whole blocks in place, each on its own.
-  using EncryptBlocks = std::function<void(MutableBytes)>;
-
   FF1(const BlockCipher& cipher, std::uint32_t radix);
 
   // FF1 over a cipher from elsewhere, such as AES.
   FF1(EncryptBlocks encrypt, std::size_t block_size, std::uint32_t radix);
 
+  [[nodiscard]] std::uint32_t radix() const noexcept { return radix_; }
+
   // One string of numerals, in place, most significant first.
   void apply(Direction direction, std::span<std::uint16_t> numerals, Bytes tweak) const;
+
+  // Values of `length` numerals, back to back, in place. Bytes serve up to radix 256.
+  void apply_many(Direction direction, std::span<std::uint16_t> numerals, std::size_t length,
+                  Bytes tweaks, Tweaks kind) const;
+  void apply_many(Direction direction, MutableBytes numerals, std::size_t length, Bytes tweaks,
+                  Tweaks kind) const;
 
   // Radix 256, in place. Run k has the tweak `tweak || first_index + k` (4 big-endian bytes).
   void apply_runs(Direction direction, MutableBytes data, std::size_t run_length, Bytes tweak,
@@ -90,7 +104,9 @@ class FF1 {
 
  private:
   void check_lengths(std::size_t numerals, std::size_t tweak_size) const;
-  void feistel(Direction direction, std::span<std::uint16_t> numerals, Bytes tweak) const;
+  template <class Numeral>
+  void apply_checked(Direction direction, std::span<Numeral> numerals, std::size_t length,
+                     Bytes tweaks, Tweaks kind) const;
 
   EncryptBlocks encrypt_;
   std::size_t block_size_;

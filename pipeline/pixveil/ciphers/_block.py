@@ -9,15 +9,20 @@ from pixveil.ciphers._catalogue import CIPHERS, resolve_backend
 
 Out = TypeVar("Out", bound=Buffer)
 
+_MAX_THREADS = 1024
+
 
 class BlockCipher:
-    """One of CIPHERS under one key. The round keys are wiped when the object goes."""
+    """One of CIPHERS under one key. The round keys are wiped when the object goes.
 
-    def __init__(self, name: str, key: Buffer, backend: str = "auto") -> None:
+    A call spreads a large buffer over as many as `threads`.
+    """
+
+    def __init__(self, name: str, key: Buffer, backend: str = "auto", *, threads: int = 1) -> None:
         check_cipher(name, CIPHERS)
         self.name = name
         self.backend = resolve_backend(backend)
-        self._native = _native.BlockCipher(name, key, self.backend)
+        self._native = _native.BlockCipher(name, key, self.backend, _threads(threads))
 
     def __repr__(self) -> str:
         return f"<BlockCipher {self.name} on {self.backend}>"
@@ -53,6 +58,7 @@ def ctr_slices(
     *,
     out: None = None,
     backend: str = "auto",
+    threads: int = 1,
 ) -> bytes: ...
 @overload
 def ctr_slices(
@@ -64,6 +70,7 @@ def ctr_slices(
     *,
     out: Out,
     backend: str = "auto",
+    threads: int = 1,
 ) -> Out: ...
 def ctr_slices(
     name: str,
@@ -74,6 +81,7 @@ def ctr_slices(
     *,
     out: object = None,
     backend: str = "auto",
+    threads: int = 1,
 ) -> object:
     """CTR on each `slice_size` bytes of `data` under its own key and IV. The last may be short.
 
@@ -81,4 +89,10 @@ def ctr_slices(
     """
     check_cipher(name, CIPHERS)
     slice_size = integer(slice_size, "slice_size", 1, sys.maxsize)
-    return _native.ctr_slices(name, keys, ivs, data, slice_size, out, resolve_backend(backend))
+    return _native.ctr_slices(
+        name, keys, ivs, data, slice_size, out, resolve_backend(backend), _threads(threads)
+    )
+
+
+def _threads(threads: int) -> int:
+    return integer(threads, "threads", 1, _MAX_THREADS)

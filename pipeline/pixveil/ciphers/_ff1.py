@@ -1,17 +1,18 @@
 """Format-preserving encryption."""
 
-import operator
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from pixveil import _native
+from pixveil.ciphers import _aes
 from pixveil.ciphers._arguments import Buffer, check_cipher, integer
 from pixveil.ciphers._catalogue import CIPHERS, resolve_backend
-from pixveil.errors import BadKey, UsageError
+from pixveil.errors import UsageError
 
-_AES_KEY_SIZES = {"aes-128": 16, "aes-192": 24, "aes-256": 32}
-_AES_BLOCK_SIZE = 16
-_NAMES = (*CIPHERS, *_AES_KEY_SIZES)
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_NAMES = (*CIPHERS, *_aes.KEY_SIZES)
 _MAX_UINT32 = 2**32 - 1
 
 
@@ -27,21 +28,33 @@ class FF1:
         self.name = name
         self.radix = integer(radix, "radix", 2, 65536)
         self.backend = resolve_backend(backend)
-        if name in _AES_KEY_SIZES:
-            self._native = _native.FF1.over(_aes(name, key), _AES_BLOCK_SIZE, self.radix)
+        if name in _aes.KEY_SIZES:
+            self._native = _native.FF1.over(_aes.encryptor(name, key), _aes.BLOCK_SIZE, self.radix)
         else:
-            self._native = _native.FF1(_native.BlockCipher(name, key, self.backend), self.radix)
+            self._native = _native.FF1(_native.BlockCipher(name, key, self.backend, 1), self.radix)
 
     def __repr__(self) -> str:
         return f"<FF1 {self.name}, radix {self.radix}>"
 
     def encrypt(self, numerals: Iterable[int], tweak: Buffer = b"") -> list[int]:
         """Encrypts one string of numerals, most significant first."""
-        return self._native.apply(False, self._checked(numerals), tweak)
+        return self._native.apply(False, numerals, tweak)
 
     def decrypt(self, numerals: Iterable[int], tweak: Buffer = b"") -> list[int]:
         """Undoes encrypt, given the same tweak."""
-        return self._native.apply(True, self._checked(numerals), tweak)
+        return self._native.apply(True, numerals, tweak)
+
+    def encrypt_many(self, values: "NDArray[Any]", tweaks: Buffer = b"") -> "NDArray[Any]":
+        """Encrypts each row of a 2-D array of uint8 or uint16 as encrypt does, many side by side.
+
+        `tweaks` is one for all, or a 2-D uint8 array with a row for each value. The result is a
+        new array of the same type, or of uint16 if the radix is above 256.
+        """
+        return self._apply_many(False, values, tweaks)
+
+    def decrypt_many(self, values: "NDArray[Any]", tweaks: Buffer = b"") -> "NDArray[Any]":
+        """Undoes encrypt_many, given the same tweaks."""
+        return self._apply_many(True, values, tweaks)
 
     def encrypt_runs(
         self, data: Buffer, run_length: int, tweak: Buffer = b"", first_index: int = 0
@@ -65,32 +78,17 @@ class FF1:
         first_index = integer(first_index, "first_index", 0, _MAX_UINT32)
         self._native.apply_runs(decrypt, data, run_length, tweak, first_index)
 
-    def _checked(self, numerals: Iterable[int]) -> list[int]:
-        try:
-            values = list(map(operator.index, numerals))
-        except TypeError:
-            raise UsageError("numerals must be a sequence of integers") from None
-        if values and not 0 <= min(values) <= max(values) < self.radix:
-            raise UsageError(f"numerals must be from 0 to {self.radix - 1}")
-        return values
+    def _apply_many(self, decrypt: bool, values: "NDArray[Any]", tweaks: Buffer) -> "NDArray[Any]":
+        import numpy as np
 
-
-def _aes(name: str, key: Buffer) -> Callable[[bytes], bytes]:
-    """AES on whole blocks, from OpenSSL."""
-    # Imported here to keep OpenSSL's load time out of every command's start.
-    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
-    try:
-        key_bytes = memoryview(key).tobytes()  # type: ignore[arg-type]
-    except TypeError:
-        raise UsageError("key must be a buffer, such as bytes") from None
-    if len(key_bytes) != _AES_KEY_SIZES[name]:
-        raise BadKey(f"{name} takes a key of {_AES_KEY_SIZES[name]} bytes, not {len(key_bytes)}")
-    context = Cipher(algorithms.AES(key_bytes), modes.ECB()).encryptor()
-    lock = threading.Lock()  # a context takes one call at a time
-
-    def encrypt(blocks: bytes) -> bytes:
-        with lock:
-            return context.update(blocks)
-
-    return encrypt
+        if not isinstance(values, np.ndarray) or values.ndim != 2 or values.dtype.char not in "BH":
+            raise UsageError("values must be a 2-D array of uint8 or uint16, with a row for each")
+        each = isinstance(tweaks, np.ndarray) and tweaks.ndim != 1
+        if isinstance(tweaks, np.ndarray):
+            if tweaks.dtype != np.uint8 or (each and tweaks.shape[:-1] != values.shape[:1]):
+                raise UsageError("tweaks must be bytes, or a uint8 array with a row for each value")
+            tweaks = np.ascontiguousarray(tweaks)
+        wide = values.itemsize == 2 or self.radix > 256
+        result = np.array(values, np.uint16 if wide else np.uint8, order="C")
+        self._native.apply_many(decrypt, result, wide, values.shape[1], tweaks, each)
+        return result

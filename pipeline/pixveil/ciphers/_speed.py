@@ -1,0 +1,46 @@
+"""How fast each cipher and backend is on this machine."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pixveil.ciphers._arguments import check_cipher
+from pixveil.ciphers._block import BlockCipher
+from pixveil.ciphers._catalogue import CIPHERS
+from pixveil.ciphers._drbg import CtrDrbg
+from pixveil.ciphers._ff1 import FF1
+
+MODES = ("CTR", "ECB", "FF1", "CTR_DRBG")
+SIZE = 384 * 1024
+_RUN_LENGTH, _RUNS = 96, 512  # what one key covers in a protected file
+
+
+def best_seconds(works: Sequence[Callable[[], object]], budget: float) -> list[float]:
+    """The fastest call of each. They take turns, so a busy spell costs them all alike."""
+    best = [float("inf")] * len(works)
+    deadline = time.perf_counter() + budget
+    while True:
+        for index, work in enumerate(works):
+            for _ in range(3):
+                start = time.perf_counter()
+                work()
+                best[index] = min(best[index], time.perf_counter() - start)
+        if time.perf_counter() > deadline:
+            return best
+
+
+def measure(name: str, backend: str, budget: float) -> dict[str, float]:
+    """Bytes a second in each of MODES, on one thread, after about `budget` seconds."""
+    check_cipher(name, CIPHERS)
+    key, iv = os.urandom(CIPHERS[name].key_size), os.urandom(CIPHERS[name].block_size)
+    data, out, pixels = os.urandom(SIZE), bytearray(SIZE), bytearray(_RUN_LENGTH * _RUNS)
+    cipher = BlockCipher(name, key, backend)
+    works: list[Callable[[], object]] = [
+        partial(cipher.ctr, iv, data, out),
+        partial(cipher.encrypt_ecb, data),
+        partial(FF1(name, key, 256, backend).encrypt_runs, pixels, _RUN_LENGTH),
+        partial(CtrDrbg(name, backend=backend).fill, out),
+    ]
+    rows = zip(MODES, (SIZE, SIZE, len(pixels), SIZE), best_seconds(works, budget), strict=True)
+    return {mode: size / seconds for mode, size, seconds in rows}
