@@ -13,7 +13,9 @@ from pixveil.cli import (
     console,
     demo,
     detection,
+    fields,
     keys,
+    keysearch,
     models,
     protect,
     record,
@@ -44,6 +46,8 @@ app.add_typer(record.app)
 app.add_typer(detection.app)
 app.add_typer(demo.app)
 app.add_typer(cipher_tools.app)
+app.add_typer(keysearch.app)
+app.add_typer(fields.app, name="fields")
 app.add_typer(models.app, name="models")
 
 

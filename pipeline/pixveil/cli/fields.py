@@ -1,0 +1,5 @@
+"""The `fields` commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `keysearch` command."""
+
+import typer
+
+app = typer.Typer()
