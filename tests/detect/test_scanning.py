@@ -1,119 +1,219 @@
-"""The frame loop, with a stand-in model that sees white shapes."""
+"""Tracking, the safety net and the frame loop, on drawn scenes."""
 
+import gc
+import tracemalloc
 from fractions import Fraction
 
-import cv2
 import numpy as np
 import pytest
 
+from detect.shapes import DARK, Figures, Outcome, finder, scenery, timed, walk, with_figure
+from pixveil import limits
+from pixveil.detect import clip
 from pixveil.detect.detections import Detections
-from pixveil.detect.detector import Effort, Model, Pass, Tuning
-from pixveil.detect.scanning import ModelFinder, fitted_size
-from pixveil.detect.schedule import MOST_FRAMES
+from pixveil.detect.fitting import FittedFinder
+from pixveil.detect.scanner import fitted_size
+from pixveil.detect.tiles import tiles
 from pixveil.errors import UsageError
-from pixveil.frame import Frame
+from pixveil.frame import NO_TRACK, Frame
 
 
-class WhiteShapes:
-    classes = ("car", "person", "motorcycle")
-    tuning = Tuning(*[Effort((Pass(320 * 256, 0.1),), margin=0.1)] * 2)
-
-    def __init__(self, blind_on=()):
-        self.scans = 0
-        self.blind_on = blind_on
-
-    def detect(self, image_bgr, class_ids, threshold):
-        self.scans += 1
-        white = (image_bgr[..., 0] > 200) & (self.scans not in self.blind_on)
-        boxes = cv2.connectedComponentsWithStats(white.astype(np.uint8))[2][1:, :4].astype(float)
-        boxes[:, 2:] += boxes[:, :2]
-        return Detections(boxes, np.ones(len(boxes)), np.full(len(boxes), class_ids[0]))
-
-
-def finder(detector=None, classes=("person",), video=True):
-    return ModelFinder(Model("shapes", "cpu", detector or WhiteShapes()), classes, video=video)
-
-
-def clip(lefts, rate=25, greys=None):
-    """A figure of 20 by 60 at each of `lefts`; None leaves the frame empty."""
-    for index, left in enumerate(lefts):
-        pixels = np.full((256, 320, 3), greys[index] if greys else 0, np.uint8)
-        if left is not None:
-            pixels[100:160, max(left, 0) : max(left + 20, 0)] = 255
-        yield Frame(pixels, index, index, 1, Fraction(1, rate))
-
-
-def exposed(found):
-    """The frames in which white still shows. Like a job, it overwrites each frame at once."""
-    indices = []
-    for frame, regions in found:
-        for region in regions:
-            assert region.area
-            assert region == region.clipped(frame.width, frame.height)
-            frame.pixels[region.window] = 0
-        if (frame.pixels == 255).any():
-            indices.append(frame.index)
-        frame.pixels[:] = 150
-    return indices
-
-
-@pytest.mark.parametrize("length", range(11))
-def test_every_frame_comes_once_in_order_with_a_bounded_look_ahead(length):
+def lags(chosen, frames):
+    """For each frame, the newest that had been read when it came out."""
     read = []
-    frames = (read.append(frame) or frame for frame in clip([50] * length))
-    indices = []
-    for frame, _ in finder().find(frames):
-        assert frame is read[frame.index]
-        assert len(read) - 1 - frame.index <= MOST_FRAMES
-        indices.append(frame.index)
-    assert indices == list(range(length))
+    found = chosen.find(read.append(frame) or frame for frame in frames)
+    pairs = [(frame, read[-1]) for frame, _ in found]
+    assert [id(frame) for frame, _ in pairs] == list(map(id, read))
+    return pairs
 
 
-def test_a_walker_is_covered_from_edge_to_edge_on_a_share_of_the_scans():
-    detector = WhiteShapes()
-    assert exposed(finder(detector).find(clip(range(-40, 365, 5)))) == []
-    assert detector.scans == 21
+@pytest.mark.parametrize("length", [0, 1, 2, 7, 8, 50])
+def test_every_frame_comes_once_in_order(length):
+    pairs = lags(finder(), timed(walk([50] * length), rate=200))
+    assert len(pairs) == length
+    assert all(newest.index - frame.index <= clip.MOST_HELD_FRAMES for frame, newest in pairs)
 
 
-@pytest.mark.parametrize("blind_on", [1, 3, 5])
-def test_one_missed_scan_exposes_nobody(blind_on):
-    assert exposed(finder(WhiteShapes([blind_on])).find(clip(range(50, 84, 2)))) == []
+@pytest.mark.parametrize("seconds", [0, 0.1, 0.4])
+@pytest.mark.parametrize("stride", [1, 3])
+def test_the_look_ahead_is_kept_in_seconds_when_frames_are_skipped(seconds, stride):
+    def frames():
+        return list(timed(walk(range(0, 240, 4))))[::stride]
+
+    pairs = lags(finder(look_ahead=seconds), frames())
+    # Only once the second frame has come is the pace known.
+    assert max(newest.seconds - frame.seconds for frame, newest in pairs[1:]) <= seconds + 1e-6
+    assert Outcome(finder(look_ahead=seconds), frames()).exposed == []
 
 
-def test_somebody_seen_only_in_the_last_frame_is_covered():
-    assert exposed(finder().find(clip([None] * 6 + [50]))) == []
+def test_large_frames_shorten_the_look_ahead(monkeypatch):
+    monkeypatch.setattr(clip, "MOST_HELD_BYTES", 3 * scenery().nbytes)
+    pairs = lags(finder(), timed(walk([50] * 20)))
+    assert max(newest.index - frame.index for frame, newest in pairs) == 3
 
 
-def test_every_frame_of_a_time_lapse_is_scanned():
-    assert exposed(finder().find(clip([10, 200, None, 100, None, 280, 10], rate=1))) == []
+def test_memory_does_not_grow_with_length():
+    lap = walk(range(-30, 350, 10))
+    marks = []
+    tracemalloc.start()
+    for frame, _ in finder().find(timed(each.copy() for _ in range(9) for each in lap)):
+        if frame.index in (2 * len(lap), 7 * len(lap)):
+            gc.collect()
+            marks.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert marks[1] < marks[0] + 50_000
 
 
-def test_both_sides_of_a_cut_are_scanned():
-    frames = clip([None, None, 10, 200, None, None], greys=[0, 0, 0, 90, 0, 0])
-    assert exposed(finder().find(frames)) == []
+@pytest.mark.parametrize("label", ["person", "car"], ids=["with the net", "tracking alone"])
+class TestOneFigure:
+    def test_is_covered_from_edge_to_edge_under_one_number(self, label):
+        model = Figures(least=(18, 50))
+        outcome = Outcome(finder(model, classes=(label,)), timed(walk(range(-60, 380, 4))))
+        assert outcome.exposed == []
+        assert outcome.tracks() == {1}
+        assert max(map(len, outcome.regions)) == 1
+        assert max(outcome.areas) < 0.06
+        assert outcome.regions[-1] == []
+        assert model.calls < len(outcome.regions) / 5
+
+    @pytest.mark.parametrize("lefts", [[100] * 200, [*range(0, 100, 4), *[100] * 200]])
+    def test_stays_covered_standing_still_after_the_model_loses_it(self, label, lefts):
+        model = Figures(blind=lambda call: call > 8)
+        outcome = Outcome(finder(model, classes=(label,)), timed(walk(lefts), rate=10))
+        assert outcome.exposed == []
+        assert outcome.tracks() == {1}
+
+    def test_keeps_its_number_behind_a_post(self, label):
+        pictures = walk(range(40, 280, 3))
+        for picture in pictures:
+            picture[:, 140:185] = scenery(5)[:, 140:185] // 2
+        outcome = Outcome(finder(Figures(least=(18, 50)), classes=(label,)), timed(pictures))
+        assert outcome.exposed == []
+        assert outcome.tracks() == {1}
+
+    @pytest.mark.parametrize("missed", [1, 3, 6])
+    def test_is_covered_from_first_frame_to_last_despite_a_missed_scan(self, label, missed):
+        model = Figures(blind=lambda call: call == missed)
+        outcome = Outcome(finder(model, classes=(label,)), timed(walk(range(50, 152, 3))))
+        assert model.calls == 6
+        assert outcome.exposed == []
+
+    @pytest.mark.parametrize("before", [1, 5, 10])
+    def test_is_covered_on_both_sides_of_a_cut_under_two_numbers(self, label, before):
+        pictures = walk([None] * (before - 1) + [100]) + walk([100] + [None] * 9, seed=1)
+        outcome = Outcome(finder(classes=(label,)), timed(pictures))
+        assert outcome.exposed == []
+        assert outcome.tracks(slice(before)) == {1}
+        assert outcome.tracks(slice(before, None)) == {2}
+
+
+def test_two_who_cross_keep_their_numbers():
+    steps = range(40, 260, 3)
+    pictures = [
+        with_figure(each, 280 - x, 108, DARK) for x, each in zip(steps, walk(steps), strict=True)
+    ]
+    outcome = Outcome(finder(), timed(pictures))
+    first, last = (sorted(outcome.regions[at], key=lambda r: r.left) for at in (0, -1))
+    assert outcome.exposed == []
+    assert [region.track for region in first] == [region.track for region in last[::-1]] == [1, 2]
+
+
+def test_a_newcomer_does_not_inherit_the_number_of_somebody_who_left_there():
+    outcome = Outcome(finder(), timed(walk([*range(60, -60, -4), *range(-20, 60, 4)])))
+    assert outcome.exposed == []
+    assert (outcome.tracks(slice(1)), outcome.tracks(slice(-1, None))) == ({1}, {2})
+
+
+def test_the_net_covers_somebody_whom_the_model_never_sees():
+    blind = Figures(blind=lambda call: True)
+    outcome = Outcome(finder(blind), timed(walk([None] * 3 + list(range(-16, 300, 4)))))
+    assert outcome.exposed == []
+    assert (outcome.tracks(), outcome.labels()) == ({NO_TRACK}, {"motion"})
+
+
+@pytest.mark.parametrize("change", ["pan", "shake", "slow pan", "dimming", "lamp", "noise"])
+def test_the_net_does_not_flood_the_frame(change):
+    wide, random = scenery(size=(640, 320)), np.random.default_rng(0)
+
+    def picture(at):
+        x = {"pan": 5 * at, "shake": random.integers(8), "slow pan": at // 3}.get(change, 0)
+        pixels = wide[:256, x : x + 320].astype(float)
+        pixels *= 0.6 if change == "dimming" and at > 10 else 1
+        pixels[:, :130] += 50 * (change == "lamp" and at > 10)
+        pixels += random.normal(0, 8, pixels.shape) * (change == "noise")
+        return pixels.clip(0, 255).astype(np.uint8)
+
+    assert max(Outcome(finder(), timed(map(picture, range(40)))).areas) < 0.02
+
+
+def test_a_shaking_camera_is_followed_between_scans():
+    shakes = np.random.default_rng(0).integers(0, 16, (40, 2))
+    wide = scenery(size=(360, 300))
+    pictures = [
+        with_figure(wide, 60 + 3 * at)[y : y + 256, x : x + 320].copy()
+        for at, (x, y) in enumerate(shakes)
+    ]
+    outcome = Outcome(finder(), timed(pictures))
+    assert (outcome.exposed, outcome.tracks()) == ([], {1})
+
+
+@pytest.mark.parametrize("step", [Fraction(1), Fraction(60)])
+def test_every_frame_of_a_time_lapse_is_scanned(step):
+    frames = timed(walk([10, 200, None, 100, None, 280, 10]), rate=1 / step)
+    assert Outcome(finder(classes=("car",)), frames).exposed == []
+
+
+def test_frames_whose_times_stand_still_are_followed():
+    frames = (Frame(each, at) for at, each in enumerate(walk(range(0, 200, 4))))
+    assert Outcome(finder(), frames).exposed == []
 
 
 def test_a_second_clip_starts_afresh():
     reused = finder()
-    next(reused.find(clip([50] * 9)))
-    assert [regions for _, regions in reused.find(clip([None] * 3))] == [[], [], []]
+    next(reused.find(timed(walk([50] * 9))))
+    assert Outcome(reused, timed(walk([None] * 3))).regions == [[], [], []]
+    assert Outcome(reused, timed(walk([50]))).tracks() == {1}
 
 
 def test_a_change_of_size_is_followed():
-    frames = list(clip([250] * 6))
-    for frame in frames[2:4]:
-        frame.pixels = np.ascontiguousarray(frame.pixels[::2, ::2])
-    assert exposed(finder().find(frames)) == []
+    pictures = walk([250] * 6)
+    pictures[2:4] = [each[::2, ::2].copy() for each in pictures[2:4]]
+    assert Outcome(finder(), timed(pictures)).exposed == []
 
 
 @pytest.mark.parametrize("video", [True, False])
 @pytest.mark.parametrize(
     ("shape", "dtype"),
-    [((1, 1, 1), "u1"), ((2, 9000, 3), "u1"), ((99, 7, 4), "u1"), ((40, 50, 1), "u2")],
+    [((1, 1, 3), "u1"), ((2, 9000, 3), "u1"), ((99, 7, 4), "u1"), ((40, 50, 3), "u2")],
 )
 def test_any_shape_and_depth_is_scanned(shape, dtype, video):
-    frame = Frame(np.full(shape, 255, dtype))
-    assert exposed(finder(video=video).find([frame])) == []
+    pixels = np.zeros(shape, dtype)
+    pixels[..., 2] = 255
+    pixels[0, 0, 1] = 9
+    assert Outcome(finder(video=video), timed([pixels.copy() for _ in range(3)])).areas == [1] * 3
+
+
+@pytest.mark.parametrize("size", [(3840, 2160), (1080, 1920), (5000, 300)])
+def test_tiles_hold_a_small_person_whole_wherever_they_stand(size):
+    boxes = np.array([tile.box_xyxy for tile in tiles(size, 1, 0.4, 1, (640, 480))])
+    for corner in np.random.default_rng(0).uniform(0, np.subtract(size, 80), (300, 2)):
+        assert ((boxes[:, :2] <= corner) & (boxes[:, 2:] >= corner + 80)).all(axis=1).any()
+
+
+def test_motion_steers_tiles_to_somebody_too_small_for_the_whole_frame():
+    empty = scenery(size=(1920, 1080))
+    pictures = (with_figure(empty, left, 900) for left in range(1930, 1800, -4))
+    outcome = Outcome(finder(Figures(least=(10, 40))), timed(pictures))
+    assert (outcome.exposed, outcome.tracks(slice(8, None))) == ([], {1})
+
+
+def test_more_regions_than_a_file_holds_are_joined(monkeypatch, caplog):
+    monkeypatch.setattr(limits, "REGIONS", 3)
+    picture = scenery()
+    for left in range(10, 300, 50):
+        picture = with_figure(picture, left, top=left // 2)
+    outcome = Outcome(FittedFinder(finder(video=False)), timed([picture]))
+    assert (outcome.exposed, len(outcome.regions[0]), len(caplog.records)) == ([], 3, 1)
 
 
 def test_the_model_sees_the_displayed_shape():
@@ -122,13 +222,13 @@ def test_the_model_sees_the_displayed_shape():
 
 
 def test_classes_are_matched_by_any_usual_spelling():
-    ((_, regions),) = finder(classes=[" Motor-bike"]).find(clip([50]))
-    assert [region.label for region in regions] == ["motorcycle"]
+    assert Outcome(finder(classes=[" Motor-bike"]), timed(walk([50]))).labels() == {"motorcycle"}
     with pytest.raises(UsageError):
         finder(classes=["person", "persn"])
 
 
-def test_suppression_keeps_the_best_box_of_each_object_and_class():
+def test_merging_leaves_one_box_for_each_object_and_class():
     boxes = np.array([[0, 0, 10, 10], [0, 1, 10, 11], [0, 0, 10, 10], [8, 0, 18, 10]], float)
-    found = Detections(boxes, np.array([0.5, 0.9, 0.4, 0.3]), np.array([0, 0, 1, 0]))
-    assert found.distinct(0.5).scores.tolist() == [0.9, 0.4, 0.3]
+    found = Detections(boxes, np.array([0.3, 0.9, 0.4, 0.2]), np.array([0, 0, 1, 0])).merged(0.5)
+    assert found.scores.tolist() == [0.9, 0.4, 0.2]
+    np.testing.assert_allclose(found.boxes_xyxy[0], [0, 0.75, 10, 10.75])

@@ -53,7 +53,9 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", hub.metadata)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.download)
     monkeypatch.setattr(detr, "convert_detr", lambda path: b"graph of " + path.read_bytes())
-    monkeypatch.setattr(loading, "_load_file", lambda path, name: SimpleNamespace(name=name))
+    monkeypatch.setattr(
+        loading, "_load_file", lambda path, name, runtime: SimpleNamespace(name=name)
+    )
     for name, entry in catalogue().items():
         digest = hashlib.sha256(CONTENT).hexdigest()
         monkeypatch.setitem(catalogue(), name, replace(entry, sha256=digest))

@@ -1,5 +1,118 @@
 """The `detect` and `evaluate` commands."""
 
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from pixveil.cli import arguments, console
+from pixveil.errors import UsageError
+
+if TYPE_CHECKING:
+    from pixveil.jobs.evaluate import Evaluation
+
 app = typer.Typer()
+
+_Source = Annotated[Path, typer.Argument(metavar="IN", help="A picture or video.")]
+
+
+@app.command()
+def detect(
+    source: _Source,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="MOT_FILE", help="Default: NAME.boxes.txt."),
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PICTURE",
+            help="Also write the frames that most need a look, as .jpg or .png. It shows people.",
+        ),
+    ] = None,
+    force: arguments.Force = False,
+    model: arguments.Model = None,
+    classes: arguments.Classes = "person",
+    boxes: arguments.Boxes = None,
+    preset: arguments.Preset = "balanced",
+    device: arguments.Device = "auto",
+    zones: arguments.Zones = None,
+) -> None:
+    """Write what would be hidden as a MOTChallenge file, to edit and give to --boxes."""
+    from pixveil.api import split_names
+    from pixveil.detect import Settings
+    from pixveil.jobs.detecting import write_regions
+
+    settings = Settings(model, split_names(classes), boxes, preset, device, zones)
+    target = output or source.parent / f"{source.stem}.boxes.txt"
+    with console.progress_bar(source.name) as progress:
+        done = write_regions(source, target, settings, sheet=sheet, force=force, progress=progress)
+    console.say("detected", "bold green", f"{source} -> {target}")
+    counts = console.counted(done.frames, "frame"), console.counted(done.people, "person", "people")
+    finder = done.model if boxes else f"model {done.model} on {done.device}"
+    console.say(" ", "", f"{', '.join(counts)}, {finder}, {done.seconds:.1f} s")
+    if sheet:
+        console.say("warning:", "yellow", f"{sheet} shows people; only you can read it")
+
+
+@app.command()
+def evaluate(
+    source: _Source,
+    labels: Annotated[
+        Path, typer.Option(metavar="MOT_FILE", help="Where the people really are in IN.")
+    ],
+    protected: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[PROTECTED]", help="A regions file made from IN. Without it, IN is scanned."
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Draw when each person shows.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="List every exposure, as JSON.")] = False,
+    force: arguments.Force = False,
+    model: arguments.Model = None,
+    classes: arguments.Classes = "person",
+    boxes: arguments.Boxes = None,
+    preset: arguments.Preset = "balanced",
+    device: arguments.Device = "auto",
+    zones: arguments.Zones = None,
+) -> None:
+    """Measure the share of labelled people hidden, the area, and the longest exposure."""
+    from pixveil.api import split_names
+    from pixveil.detect import Settings
+    from pixveil.jobs.evaluate import evaluate_output, evaluate_settings
+    from pixveil.jobs.plot import write_plot
+    from pixveil.output import atomic_output
+
+    settings = Settings(model, split_names(classes), boxes, preset, device, zones)
+    if protected and settings != Settings():
+        raise UsageError("a protected file is measured as it is", "drop the detector's options")
+    if plot and plot.suffix.lower() != ".png":
+        raise UsageError(f"the plot cannot be {plot}", "name it .png")
+    inputs = filter(None, [source, protected, labels, boxes, zones])
+    with ExitStack() as stack:
+        output = plot and stack.enter_context(atomic_output(plot, force=force, sources=inputs))
+        progress = stack.enter_context(console.progress_bar(source.name))
+        if protected:
+            result = evaluate_output(source, protected, labels, progress)
+        else:
+            result = evaluate_settings(source, settings, labels, progress)
+        if output:
+            write_plot(result, output.file)
+    typer.echo(json.dumps(result.to_json(), indent=2) if as_json else _report(result))
+
+
+def _report(result: "Evaluation") -> str:
+    exposed = f"{result.labelled - result.hidden} of {result.labelled} exposed"
+    longest = "none"
+    if span := result.longest_exposure:
+        frames = console.counted(span.last - span.first + 1, "frame")
+        longest = f"{span.seconds:.2f} s ({frames} from frame {span.first}, person {span.person})"
+    return (
+        f"hidden {result.hidden / result.labelled:.2%} ({exposed}), encrypted {result.area:.1%}\n"
+        f"longest exposure: {longest}"
+    )

@@ -16,13 +16,13 @@ class BoxesFinder:
     def __init__(self, path: Path) -> None:
         self.model = f"boxes from {path.name}"
         self._path = path
-        self._regions = read_mot(path)
+        self._rows = read_mot(path)
 
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         length = inside = outside = 0
         for frame in frames:
-            listed = self._regions.get(frame.index, [])
-            clipped = (region.clipped(frame.width, frame.height) for region in listed)
+            listed = self._rows.get(frame.index, [])
+            clipped = (row.region().clipped(frame.width, frame.height) for row in listed)
             regions = [region for region in clipped if region.area]
             length = frame.index + 1
             inside += len(regions)
@@ -32,7 +32,7 @@ class BoxesFinder:
 
     def _warn_of_a_poor_fit(self, length: int, inside: int, outside: int) -> None:
         """These are the signs of a file that was made for another clip or another size."""
-        last = max(self._regions, default=-1) + 1
+        last = max(self._rows, default=-1) + 1
         if last > length:
             log.warning("%s names frames up to %d, but the last is %d", self._path, last, length)
         if not inside:

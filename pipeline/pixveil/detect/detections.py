@@ -55,16 +55,19 @@ class Detections:
     def scaled(self, x: float, y: float) -> "Detections":
         return self.with_boxes(self.boxes_xyxy * (x, y, x, y))
 
-    def distinct(self, overlap: float) -> "Detections":
-        """Non-maximum suppression within each class, best first, with no cap on the count."""
+    def merged(self, overlap: float) -> "Detections":
+        """One box for each object, best first: the mean, by score, of those that overlap."""
         waiting = np.argsort(-self.scores, kind="stable")
-        kept = []
+        kept, boxes = [], []
         while len(waiting):
-            best, waiting = waiting[0], waiting[1:]
-            kept.append(best)
+            best = waiting[0]
             same = iou(self.boxes_xyxy[[best]], self.boxes_xyxy[waiting])[0] > overlap
-            waiting = waiting[~(same & (self.class_ids[waiting] == self.class_ids[best]))]
-        return self[np.array(kept, np.intp)]
+            same &= self.class_ids[waiting] == self.class_ids[best]
+            same[0] = True
+            group, waiting = waiting[same], waiting[~same]
+            kept.append(best)
+            boxes.append(self.scores[group] @ self.boxes_xyxy[group] / self.scores[group].sum())
+        return self[np.array(kept, np.intp)].with_boxes(stacked(boxes))
 
 
 def corners(centres_xy: Floats, sizes_wh: Floats) -> Floats:
@@ -75,11 +78,34 @@ def sizes(boxes_xyxy: Floats) -> Floats:
     return boxes_xyxy[..., 2:] - boxes_xyxy[..., :2]
 
 
-def iou(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
-    """Intersection over union: a row for each of the first boxes, a column for each second."""
+def centres(boxes_xyxy: Floats) -> Floats:
+    return np.asarray((boxes_xyxy[..., :2] + boxes_xyxy[..., 2:]) / 2)
+
+
+def moved(boxes_xyxy: Floats, steps_xy: Floats) -> Floats:
+    return boxes_xyxy + np.concatenate([steps_xy, steps_xy], axis=-1)
+
+
+def stacked(boxes_xyxy: Sequence[Floats]) -> Floats:
+    """A row for each box, also if there is none."""
+    return np.array(boxes_xyxy, float).reshape(-1, 4)
+
+
+def hull(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+    near = np.minimum(first_xyxy[:2], second_xyxy[:2])
+    return np.concatenate([near, np.maximum(first_xyxy[2:], second_xyxy[2:])])
+
+
+def shared_area(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+    """A row for each of the first boxes, a column for each of the second."""
     first, second = first_xyxy[:, None], second_xyxy[None]
     near = np.maximum(first[..., :2], second[..., :2])
     far = np.minimum(first[..., 2:], second[..., 2:])
-    shared = (far - near).clip(0).prod(-1)
-    union = sizes(first).prod(-1) + sizes(second).prod(-1) - shared
+    return np.asarray(np.maximum(far - near, 0).prod(-1))
+
+
+def iou(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+    """Intersection over union, laid out as `shared_area` is."""
+    shared = shared_area(first_xyxy, second_xyxy)
+    union = sizes(first_xyxy).prod(-1)[:, None] + sizes(second_xyxy).prod(-1) - shared
     return np.asarray(shared / np.maximum(union, 1e-9))

@@ -1,5 +1,6 @@
 """The interface that each model layout implements."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,6 +13,9 @@ from pixveil.detect.detections import Detections
 
 Image = NDArray[np.uint8]
 """(height, width, 3) of 8-bit BGR with square pixels."""
+
+_DARK, _BRIGHT = 150, 200  # Levels of the brightest 2% of a picture.
+_MOST_GAIN = 6.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +81,19 @@ def resized(image: Image, width: int, height: int) -> Image:
     shrinks_much = image.shape[1] > 2 * width or image.shape[0] > 2 * height
     method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
+
+
+def dimness(image: Image) -> float:
+    """The gain that brings a dark picture to the levels that models are trained on."""
+    step = max(1, round(math.sqrt(image.size / 3000)))
+    levels = image[::step, ::step].ravel()
+    rank = len(levels) * 98 // 100
+    bright = max(int(np.partition(levels, rank)[rank]), 1)
+    return min(_BRIGHT / bright, _MOST_GAIN) if bright < _DARK else 1.0
+
+
+def brightened(image: Image, gain: float) -> Image:
+    return image if gain == 1 else np.asarray(cv2.convertScaleAbs(image, alpha=gain), np.uint8)
 
 
 def letterboxed(image: Image, size_wh: tuple[int, int], grey: int) -> tuple[Image, float]:

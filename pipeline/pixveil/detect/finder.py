@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pixveil.detect.presets import preset_named
 from pixveil.errors import UsageError
 from pixveil.frame import Frame, Region
+
+_DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,7 @@ class Settings:
     device: str = "auto"
     zones: Path | None = None
     look_ahead: float | None = None
-    """The most seconds of video that a frame is held back for; None leaves it to the preset."""
+    """The most seconds of video that a frame is held back for; None means 2."""
     threads: int | None = None
     """How many cores the model may use; None means all that the process may."""
 
@@ -43,16 +46,35 @@ class Finder(Protocol):
 
 def open_finder(settings: Settings, *, video: bool) -> Finder:
     """Does everything that can fail before the first frame: fetching, loading, the self-test."""
-    if not settings.classes:
-        raise UsageError("no class to hide was given", "name one, as in --classes person")
+    from pixveil.detect.fitting import FittedFinder
+    from pixveil.detect.zones import ZonedFinder, read_zones
+
+    _check(settings)
+    zones = None if settings.zones is None else read_zones(Path(settings.zones))
+    finder: Finder
     if settings.boxes is not None:
-        if settings.model is not None:
-            raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
         from pixveil.detect.boxes import BoxesFinder
 
-        return BoxesFinder(Path(settings.boxes))
+        finder = BoxesFinder(Path(settings.boxes))
+    else:
+        from pixveil.detect.scanning import load_finder
 
-    from pixveil.detect.loading import load_model
-    from pixveil.detect.scanning import ModelFinder
+        finder = load_finder(settings, video=video)
+    if zones:
+        finder = ZonedFinder(finder, zones)
+    # A boxes file on its own is followed to the letter, or refused.
+    return finder if settings.boxes is not None and not zones else FittedFinder(finder)
 
-    return ModelFinder(load_model(settings.model, video=video), settings.classes, video=video)
+
+def _check(settings: Settings) -> None:
+    preset_named(settings.preset)
+    if not settings.classes:
+        raise UsageError("no class to hide was given", "name one, as in --classes person")
+    if settings.boxes is not None and settings.model is not None:
+        raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
+    if settings.device not in _DEVICES:
+        raise UsageError(f"there is no device {settings.device!r}", f"try {', '.join(_DEVICES)}")
+    if settings.look_ahead is not None and not settings.look_ahead >= 0:
+        raise UsageError("the look-ahead must be 0 seconds or more")
+    if settings.threads is not None and settings.threads < 1:
+        raise UsageError("the detector needs at least one thread")

@@ -1,16 +1,16 @@
-"""Reads MOTChallenge box files. A row is understood or refused, never dropped."""
+"""Reads and writes MOTChallenge box files. A row is understood or refused, never dropped."""
 
 import csv
 import math
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from pixveil.detect.table import NUMBER, is_title, number, rows, split
 from pixveil.errors import BadInput
 from pixveil.frame import NO_TRACK, Region
-from pixveil.textfile import content_lines, decode, read_bytes
 
 _COLUMNS = ("frame", "id", "left", "top", "width", "height")
 _HINT = "each row starts frame,id,left,top,width,height; frames and pixels count from 1"
@@ -22,67 +22,60 @@ _HEADINGS = {
     "width": r"(bb|bbox|box)?(width|w)",
     "height": r"(bb|bbox|box)?(height|h)",
 }
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_SPREADSHEET_ERROR = re.compile(r"#(?=N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
-_LARGEST = 2**31 - 1
 
 
-def read_mot(path: Path) -> dict[int, list[Region]]:
-    """The file's boxes, unclipped, by frame index from 0."""
-    # A full-width # keeps such a cell from reading as a comment; `_split` turns it back.
-    text = _SPREADSHEET_ERROR.sub(
-        "\N{FULLWIDTH NUMBER SIGN}", decode(read_bytes(path, "boxes file"))
-    )
-    regions: dict[int, list[Region]] = defaultdict(list)
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A box as the file gives it."""
+
+    track: int
+    left: float
+    top: float
+    width: float
+    height: float
+
+    def region(self) -> Region:
+        # Tools disagree on whether the first pixel is 0 or 1, so the box covers both readings.
+        corner = math.floor(self.left - 1), math.floor(self.top - 1)
+        far_corner = math.ceil(self.left + self.width), math.ceil(self.top + self.height)
+        return Region(*corner, *far_corner, track=self.track)
+
+
+def mot_line(index: int, region: Region) -> str:
+    """The row that reads back as this region, if that is two pixels or more each way."""
+    width, height = max(region.right - region.left - 1, 1), max(region.bottom - region.top - 1, 1)
+    box = f"{region.left + 1},{region.top + 1},{width},{height}"
+    # To other tools, a confidence of 0 means a row to ignore.
+    return f"{index + 1},{region.track},{box},{max(region.score, 0.01):.2f},-1,-1,-1\n"
+
+
+def read_mot(path: Path) -> dict[int, list[Row]]:
+    """The file's boxes by frame index from 0."""
+    boxes: dict[int, list[Row]] = defaultdict(list)
     order = None
     titled = False
-    for number, line in content_lines(text):
+    for line_number, line in rows(path, "boxes file"):
         try:
-            cells = _split(line)
+            cells = split(line, len(_COLUMNS))
             if not any(cells):
                 continue
             if heading := _heading(cells):
                 order = heading
-            elif not regions and not order and _is_title(cells):
+            elif not boxes and not order and is_title(cells):
                 titled = True
             else:
-                index, region = _row(cells, order or range(len(_COLUMNS)))
-                regions[index].append(region)
+                index, row = _row(cells, order or range(len(_COLUMNS)))
+                boxes[index].append(row)
         except (ValueError, csv.Error) as error:
-            raise BadInput(f"{path}, line {number}: {error}", _HINT) from None
-    if titled and not regions and not order:
+            raise BadInput(f"{path}, line {line_number}: {error}", _HINT) from None
+    if titled and not boxes and not order:
         raise BadInput(f"{path} is not a MOTChallenge file: it has no row of boxes", _HINT)
-    return dict(regions)
-
-
-def _split(line: str) -> list[str]:
-    line = unicodedata.normalize("NFKC", line).replace("\N{MINUS SIGN}", "-").strip("\x1a")
-    # The comma comes last because it is the decimal mark in files with another separator.
-    for separator in ";\t|,":
-        if line.count(separator) >= len(_COLUMNS) - 1:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            cells = [cell.strip() for cell in cells]
-            if separator != "\t" or not any(cell.endswith(",") for cell in cells):
-                _refuse_grouped_digits(cells, separator)
-                return cells
-    words = line.split()
-    return words if len(words) >= len(_COLUMNS) else re.split(r"\s*[;|,]\s*|\s+", line)
-
-
-def _refuse_grouped_digits(cells: list[str], separator: str) -> None:
-    """A spreadsheet writes pixel 1234 as "1,234" or 1.234, and either could be a fraction."""
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell.replace(",", "."))]
-    mixed = all(any(mark in cell for cell in numbers) for mark in ",.")
-    for at, cell in enumerate(cells):
-        doubtful = mixed or ("," in cell and (separator == "," or at < 2))
-        if doubtful and _GROUPED.fullmatch(cell):
-            raise ValueError(f"{cell!r} may be thousands or a fraction; save plain numbers")
+    return dict(boxes)
 
 
 def _heading(cells: list[str]) -> list[int] | None:
     """Where each of our columns is, if this row names them."""
-    if any(_NUMBER.fullmatch(cell) for cell in cells):
+    if any(NUMBER.fullmatch(cell) for cell in cells):
         return None
     names = [re.sub(r"[^a-z0-9]|\(.*\)", "", cell.lower()) for cell in cells]
     found = {
@@ -103,18 +96,11 @@ def _heading(cells: list[str]) -> list[int] | None:
     return None
 
 
-def _is_title(cells: list[str]) -> bool:
-    """Words above the table. Anything with enough numbers to be a mistyped box is not."""
-    numbers = sum(bool(_NUMBER.fullmatch(cell.replace(",", "."))) for cell in cells)
-    with_digits = sum(any(map(str.isdigit, cell)) for cell in cells)
-    return not re.match(r"[\d#]", cells[0]) and numbers < 4 and with_digits < 5
-
-
-def _row(cells: list[str], order: Sequence[int]) -> tuple[int, Region]:
+def _row(cells: list[str], order: Sequence[int]) -> tuple[int, Row]:
     if len(cells) <= max(order):
         raise ValueError(f"expected at least {max(order) + 1} columns, found {len(cells)}")
     frame, track, left, top, width, height = (
-        _number(cells[at], column) for at, column in zip(order, _COLUMNS, strict=True)
+        number(cells[at], column) for at, column in zip(order, _COLUMNS, strict=True)
     )
     if frame < 1 or not frame.is_integer():
         raise ValueError(f"the frame must be a whole number from 1, not {frame:g}")
@@ -122,16 +108,4 @@ def _row(cells: list[str], order: Sequence[int]) -> tuple[int, Region]:
         raise ValueError(f"the id must be a whole number, or -1 for none, not {track:g}")
     if width <= 0 or height <= 0:
         raise ValueError(f"the box has no area: {width:g} by {height:g}")
-    # Tools disagree on whether the first pixel is 0 or 1, so the box covers both readings.
-    corner = math.floor(left - 1), math.floor(top - 1)
-    far_corner = math.ceil(left + width), math.ceil(top + height)
-    return int(frame) - 1, Region(*corner, *far_corner, track=int(track))
-
-
-def _number(cell: str, column: str) -> float:
-    text = cell.replace(",", ".")
-    if not _NUMBER.fullmatch(text):
-        raise ValueError(f"the {column} is not a number: {cell[:20]!r}")
-    if abs(value := float(text)) > _LARGEST:
-        raise ValueError(f"the {column} is too large: {cell[:20]!r}")
-    return value
+    return int(frame) - 1, Row(int(track), left, top, width, height)

@@ -49,7 +49,9 @@ class ContactSheet:
         height, width = np.max([pick.picture.shape[:2] for pick in self._picks], axis=0) + _GUTTER
         columns = min(_COLUMNS, len(self._picks))
         rows = -(-len(self._picks) // columns)
-        sheet = np.full((rows * height + _CAPTION, max(columns * width, _SIDE), 3), _PAPER, np.uint8)
+        sheet = np.full(
+            (rows * height + _CAPTION, max(columns * width, _SIDE), 3), _PAPER, np.uint8
+        )
         for at, pick in enumerate(self._picks):
             top, left = at // columns * height + _CAPTION, at % columns * width
             cell = sheet[top : top + pick.picture.shape[0], left : left + pick.picture.shape[1]]

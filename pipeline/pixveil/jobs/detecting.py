@@ -29,14 +29,17 @@ def write_regions(
 ) -> Summary:
     """Writes a MOTChallenge file to `target`, and a contact sheet, which shows people, if asked."""
     started = time.perf_counter()
-    if sheet and (sheet.suffix.lower() not in PICTURE_SUFFIXES or sheet.resolve() == target.resolve()):
+    if sheet and (
+        sheet.suffix.lower() not in PICTURE_SUFFIXES or sheet.resolve() == target.resolve()
+    ):
         raise UsageError(f"the contact sheet cannot be {sheet}", "give it its own .jpg or .png")
     inputs = [path, *filter(None, [settings.boxes, settings.zones])]
     summary = Summary(path, target)
     tally, contact_sheet = Tally(summary), ContactSheet()
     with ExitStack() as stack:
         rows, picture = (
-            each and stack.enter_context(atomic_output(each, force=force, sources=inputs, private=True))
+            each
+            and stack.enter_context(atomic_output(each, force=force, sources=inputs, private=True))
             for each in (target, sheet)
         )
         assert rows

@@ -85,7 +85,10 @@ def evaluate_output(
             f"{protected} is not in regions mode, so all of its pixels differ from the source's",
             "leave it out, and evaluate runs the detector on the source",
         )
-    with frames_of(source, progress) as (plain, _), frames_of(protected, opencv=False) as (veiled, _):
+    with (
+        frames_of(source, progress) as (plain, _),
+        frames_of(protected, opencv=False) as (veiled, _),
+    ):
         result = _measure(_differences(plain, veiled), people, labels)
     if result.area > 0.98:
         log.warning("nearly every pixel differs: was %s made from %s?", protected, source)

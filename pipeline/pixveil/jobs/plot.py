@@ -31,7 +31,9 @@ def write_plot(result: Evaluation, file: BinaryIO) -> None:
         draw.line([(x_of(frame), _PEOPLE_TOP), (x_of(frame), bottom)], _GRID)
         text(x_of(frame), bottom + 8, f"{frame:,}", "mt")
     text(_WIDTH / 2, bottom + 30, "frame", "mt")
-    headline = f"{result.hidden / result.labelled:.2%} hidden, {result.area:.1%} of the frame encrypted"
+    headline = (
+        f"{result.hidden / result.labelled:.2%} hidden, {result.area:.1%} of the frame encrypted"
+    )
     text(_LEFT, 18, headline, "lt", 20)
 
     text(_LEFT, _PEOPLE_TOP - 10, "Each labelled person: hidden in blue, exposed in red", "ls", 15)
@@ -39,7 +41,11 @@ def write_plot(result: Evaluation, file: BinaryIO) -> None:
     for person in people[:: math.ceil(14 / pitch)]:
         text(_LEFT - 10, tops[person] + pitch / 2, str(person), "rm")
     for span in sorted(result.spans, key=lambda span: not span.hidden):
-        left, top, inset = x_of(span.first - 1), tops[span.person], pitch * (0.1 + 0.2 * span.hidden)
+        left, top, inset = (
+            x_of(span.first - 1),
+            tops[span.person],
+            pitch * (0.1 + 0.2 * span.hidden),
+        )
         box = left, top + inset, max(x_of(span.last), left + 2), top + pitch - inset
         draw.rectangle(box, _HIDDEN if span.hidden else _EXPOSED)
 

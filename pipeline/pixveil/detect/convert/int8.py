@@ -56,7 +56,9 @@ def _statistics(model: onnx.ModelProto, names: list[str], run: Run) -> dict[str,
     """For each channel of each named tensor: its largest magnitude, and its activated mean."""
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
-    probe.graph.output.extend(helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in names)
+    probe.graph.output.extend(
+        helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in names
+    )
     peaks: dict[str, list[Floats]] = {name: [] for name in names}
     means: dict[str, list[Floats]] = {name: [] for name in names}
     for values in run(probe.SerializeToString(), names):
@@ -77,7 +79,7 @@ class _Rewriter:
         self._coded = {"image": _Coded(planes, np.full(4, 1 / 255), 0, np.full(4, 0.45))}
 
     def rewritten(self) -> bytes:
-        heads = {}
+        heads: dict[str, str] = {}
         for node in self._model.graph.node:
             result, attributes = node.output[0], _attributes(node)
             if node.op_type == "Identity":
@@ -113,13 +115,17 @@ class _Rewriter:
         parts = [self._activated(name) for name in node.input]
         steps = np.concatenate([part.steps for part in parts])
         means = np.concatenate([part.means for part in parts])
-        return _Coded(self._op("Concat", *(p.name for p in parts), axis=1), steps, _ZERO_AFTER, means)
+        return _Coded(
+            self._op("Concat", *(p.name for p in parts), axis=1), steps, _ZERO_AFTER, means
+        )
 
     def _activated(self, name: str) -> _Coded:
         x = self._coded[name]
         if x.slope is not None:
             codes = *_coding(1, x.zero), *_coding(_STEP_AFTER, _ZERO_AFTER)
-            result = self._op("QLinearLeakyRelu", x.name, *codes, alpha=x.slope, domain="com.microsoft")
+            result = self._op(
+                "QLinearLeakyRelu", x.name, *codes, alpha=x.slope, domain="com.microsoft"
+            )
             x = self._coded[name] = _Coded(result, x.steps * _STEP_AFTER, _ZERO_AFTER, x.means)
         return x
 
@@ -141,7 +147,11 @@ class _Rewriter:
         result = self._op(
             "QLinearConv",
             *(x.name, *_coding(1, x.zero)),
-            *(weights.astype(np.int8), (unit / steps).astype(np.float32), np.zeros(len(unit), "i1")),
+            *(
+                weights.astype(np.int8),
+                (unit / steps).astype(np.float32),
+                np.zeros(len(unit), "i1"),
+            ),
             *_coding(1, _ZERO_BEFORE),
             np.rint(offsets).clip(-(2**30), 2**30).astype(np.int32),
             **attributes,

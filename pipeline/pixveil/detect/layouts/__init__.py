@@ -9,7 +9,14 @@ from pixveil.detect.layouts.zoo import SquareZooDetector, ZooDetector
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
-_LAYOUTS = (DarknetDetector, DetrDetector, ZooDetector, SquareZooDetector, YunetDetector, UltralyticsDetector)
+_LAYOUTS = (
+    DarknetDetector,
+    DetrDetector,
+    ZooDetector,
+    SquareZooDetector,
+    YunetDetector,
+    UltralyticsDetector,
+)
 
 
 def detectors_for(session: Session) -> list[Detector]:

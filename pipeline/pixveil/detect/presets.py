@@ -1,0 +1,32 @@
+"""The trade between speed and missed people."""
+
+from dataclasses import dataclass
+
+from pixveil.errors import UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    frames: int
+    """On a fixed camera, a scan comes at least once in this many frames,"""
+    seconds: float
+    """and in this many seconds. A moving camera, which has no safety net, gets twice as many."""
+    pixels: float
+    """Scales the area of the finest pass over the whole frame."""
+    tiles: float
+    """Scales the number of tiles in a scan of a large frame."""
+    margin: float
+    """Scales the margins."""
+
+
+PRESETS = {
+    "fast": Preset(frames=12, seconds=1.2, pixels=0.8, tiles=0.5, margin=1.0),
+    "balanced": Preset(frames=7, seconds=0.7, pixels=1.0, tiles=1.0, margin=1.0),
+    "thorough": Preset(frames=2, seconds=0.2, pixels=1.5, tiles=2.0, margin=1.25),
+}
+
+
+def preset_named(name: str) -> Preset:
+    if name not in PRESETS:
+        raise UsageError(f"there is no preset named {name!r}", f"try {', '.join(PRESETS)}")
+    return PRESETS[name]
