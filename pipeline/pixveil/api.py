@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pixveil import detect
+from pixveil.errors import UsageError
 from pixveil.jobs import inspect as inspecting
 from pixveil.jobs import reveal as revealing
 from pixveil.jobs.options import Options, choose
 from pixveil.jobs.protect import Protector
+from pixveil.jobs.selection import Selection, Time
 from pixveil.jobs.stages import Progress, no_progress
 from pixveil.jobs.summary import Summary
 from pixveil.veil.cover import Cover
@@ -74,6 +76,10 @@ def reveal(
     target: StrPath,
     identity: KeySources | None = None,
     *,
+    tracks: int | Iterable[int] | None = None,
+    start: Time | None = None,
+    end: Time | None = None,
+    reason: str | None = None,
     backend: str = "auto",
     salvage: bool = False,
     force: bool = False,
@@ -84,11 +90,18 @@ def reveal(
     `identity` is a secret key, a key file, or several; None means the user's own key. Raises
     `WrongKey` or `DamagedFile` and writes nothing. With `salvage`, damage is instead reported in
     the summary's `damage` and `gaps`, and what is intact is written.
+
+    With `tracks`, only those people show, from `start` to `end` seconds, and all others are
+    covered. The use of the key goes into the disclosure log, with its `reason`.
     """
+    if tracks is None and (start is not None or end is not None):
+        raise UsageError("a time range needs a track", "choose one with --track")
     return revealing.reveal(
         Path(source),
         Path(target),
         identity,
+        selection=None if tracks is None else Selection.of(tracks, start, end),
+        reason=reason,
         backend=backend,
         force=force,
         salvaging=salvage,

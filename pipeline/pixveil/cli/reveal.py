@@ -2,17 +2,29 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pixveil
-from pixveil.cli import arguments, console
-from pixveil.errors import DamagedFile
+from pixveil.cli import arguments, console, folders
+from pixveil.errors import DamagedFile, UsageError
+from pixveil.jobs.summary import Summary
+from pixveil.output import check_target
+
+Reason = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Why you are looking, for the disclosure log.")
+]
+
+
+def _choosing(name: str, metavar: str, description: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=description, rich_help_panel="Some people only")
 
 
 def reveal(
-    source: arguments.Protected,
+    source: Annotated[
+        Path, typer.Argument(metavar="IN", help="A protected file, or a folder of them.")
+    ],
     output: Annotated[
         Path,
         typer.Option(
@@ -23,6 +35,15 @@ def reveal(
         ),
     ],
     identity: arguments.Identity = None,
+    tracks: Annotated[
+        list[int] | None,
+        _choosing("--track", "N", "Show this person and cover all others. Repeatable."),
+    ] = None,
+    start: Annotated[
+        str | None, _choosing("--start", "TIME", "Begin here: seconds, M:SS or H:MM:SS.")
+    ] = None,
+    end: Annotated[str | None, _choosing("--end", "TIME", "Stop here.")] = None,
+    reason: Reason = None,
     salvage: Annotated[
         bool, typer.Option("--salvage", help="Write what is intact in a damaged file, and exit 4.")
     ] = False,
@@ -30,16 +51,38 @@ def reveal(
     force: arguments.Force = False,
 ) -> None:
     """Verify a protected file and get back what it hides."""
-    with console.progress_bar(source.name) as progress:
-        summary = pixveil.reveal(
-            source,
-            output,
-            identity or None,
+    from pixveil.jobs.stages import Progress, no_progress
+    from pixveil.veil import keys
+
+    if source.is_dir() and (tracks or start or end):
+        raise UsageError(
+            "--track, --start and --end take one file, not a folder",
+            "in another file, the same number may be someone else",
+        )
+    # A passphrase is asked for once, and before the progress bar takes the terminal.
+    identities = keys.load_identities(identity or None)
+
+    def reveal_one(path: Path, target: Path, progress: Progress = no_progress) -> Summary:
+        check_target(target, force=force, sources=keys.key_files(identity))
+        return pixveil.reveal(
+            path,
+            target,
+            identities,
+            tracks=tracks or None,
+            start=start,
+            end=end,
+            reason=reason,
             backend=backend,
             salvage=salvage,
             force=force,
             progress=progress,
         )
+
+    if source.is_dir():
+        folders.reveal_folder(source, output, identities, reveal_one)
+        return
+    with console.progress_bar(source.name) as progress:
+        summary = reveal_one(source, output, progress)
     console.report("salvaged" if summary.damage else "revealed", summary)
     for gap in summary.gaps:
         console.say("missing:", "yellow", str(gap))

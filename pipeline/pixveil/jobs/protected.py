@@ -163,7 +163,7 @@ class ProtectedFile:
                 self.position = block.packet.pos or 0
                 try:
                     opened = open_block(reader, block, key, self.header)
-                    _check_time(block, opened.entry)
+                    check_time(block, opened.entry)
                 except DamagedFile as error:
                     raise DamagedFile(f"frame {number}: {error}") from None
                 if number == 1:
@@ -222,7 +222,7 @@ def _open_frame(envelope: bytes, stored: Pixels, key: FileKey, header: Header | 
     return Opened(record, stored)
 
 
-def _check_time(block: matroska.Block, entry: FrameEntry) -> None:
+def check_time(block: matroska.Block, entry: FrameEntry) -> None:
     if block.seconds is None or abs(block.seconds - entry.pts * entry.time_base) >= _TIME_TOLERANCE:
         raise DamagedFile("its time was altered")
 

@@ -24,9 +24,13 @@ VIEWING_QUALITY = 95
 
 
 def check_suffix(core: Core, target: Path) -> None:
+    """A sealed file gives its original under any name."""
+    if core.mode != Mode.SEALED:
+        check_kind(core, target)
+
+
+def check_kind(core: Core, target: Path) -> None:
     suffix = target.suffix.lower()
-    if core.mode == Mode.SEALED:
-        return
     if core.video and suffix not in VIDEO_TARGETS:
         hint = "name the output .mkv or .mov (exact), or .mp4 (plays anywhere)"
         raise UsageError(f"a video cannot be revealed as {target.name}", hint)
@@ -61,8 +65,12 @@ def restore(
             output.file.write(stills.encode_png(pixels, blobs, info.tags))
         else:
             output.file.write(stills.encode_jpeg(pixels, blobs, info.tags, VIEWING_QUALITY))
-    if suffix in (".mp4", ".jpg", ".jpeg"):
-        exact = ".mkv" if info.video else ".png"
+    warn_if_lossy(key.core, target, summary)
+
+
+def warn_if_lossy(core: Core, target: Path, summary: Summary) -> None:
+    if (suffix := target.suffix.lower()) in (".mp4", ".jpg", ".jpeg"):
+        exact = ".mkv" if core.video else ".png"
         summary.warn(f"{suffix} is lossy; reveal to {exact} for the exact pixels")
 
 

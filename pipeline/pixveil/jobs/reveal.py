@@ -7,11 +7,13 @@ from pathlib import Path
 
 from pixveil import ciphers
 from pixveil.errors import DamagedFile
-from pixveil.jobs import restore, salvage
+from pixveil.jobs import disclosure_log, restore, salvage
+from pixveil.jobs.disclose import Disclosure
 from pixveil.jobs.protected import Opened, ProtectedFile
+from pixveil.jobs.selection import Selection
 from pixveil.jobs.stages import Progress, in_thread, no_progress
 from pixveil.jobs.summary import Gap, Summary, Tally, Unit
-from pixveil.output import atomic_output, check_target
+from pixveil.output import Output, atomic_output, check_target
 from pixveil.veil import keys
 from pixveil.veil.filekey import FileKey
 from pixveil.veil.header import Mode
@@ -41,63 +43,86 @@ def reveal(
     target: Path,
     identity: keys.KeySources | None,
     *,
+    selection: Selection | None = None,
+    reason: str | None = None,
+    action: str = "reveal",
     backend: str = "auto",
     force: bool = False,
     salvaging: bool = False,
     progress: Progress = no_progress,
 ) -> Summary:
+    """Writes everything, or only the people of `selection`. It is logged as `action`."""
     started = time.perf_counter()
     ciphers.resolve_backend(backend)
     identity = None if identity is None else keys.as_list(identity)
     identities = keys.load_identities(identity)
-    check_target(target, force=force, sources=[path, *keys.key_files(identity)])
+    inputs = [path, *keys.key_files(identity), disclosure_log.location()]
+    check_target(target, force=force, sources=inputs)
+    logged = False
+
+    def announce(key: FileKey) -> None:
+        nonlocal logged
+        if not logged:  # A salvage may take over from a reveal that has begun.
+            detail = {"output": str(target.absolute()), **(selection.detail if selection else {})}
+            detail |= {"salvage": True} if salvaging else {}
+            tracks = sorted(selection.tracks) if selection else None
+            disclosure_log.record(action, path, key, tracks=tracks, reason=reason, detail=detail)
+        logged = True
+
+    def write(protected: ProtectedFile | None, key: FileKey) -> Summary:
+        summary = _summary(path, target, key)
+        if selection:
+            disclosure = Disclosure(path, protected, key, selection, summary, progress)
+            disclosure.write(target, force=force, announce=lambda: announce(key))
+            return summary
+        restore.check_suffix(key.core, target)
+        # The output gets its name only after the last check has passed.
+        with atomic_output(target, force=force, private=True) as output:
+            announce(key)
+            if protected:
+                _reveal(protected, key, output, target, summary, progress)
+            else:
+                _salvage(path, key, output, target, summary)
+        return summary
+
     try:
         protected = ProtectedFile(path)
-        key = FileKey.unlock(protected.header, identities, backend)
-        summary = _reveal(protected, key, target, force, progress)
+        summary = write(protected, FileKey.unlock(protected.header, identities, backend))
     except DamagedFile as error:
         if not salvaging:
             error.hint = error.hint or "reveal --salvage recovers what is intact"
             raise
-        summary = _salvage(path, salvage.find_key(path, identities, backend), target, force)
+        summary = write(None, salvage.find_key(path, identities, backend))
         summary.damage = str(error)
     summary.seconds = time.perf_counter() - started
     return summary
 
 
 def _reveal(
-    protected: ProtectedFile, key: FileKey, target: Path, force: bool, progress: Progress
-) -> Summary:
+    protected: ProtectedFile,
+    key: FileKey,
+    output: Output,
+    target: Path,
+    summary: Summary,
+    progress: Progress,
+) -> None:
     def reported(records: Iterable[Opened]) -> Iterator[Opened]:
         for opened in records:
             yield opened
             progress(protected.position, protected.size)
 
-    restore.check_suffix(key.core, target)
-    summary = _summary(protected.path, target, key)
-    # The output gets its name only after the last check has passed.
-    with (
-        atomic_output(target, force=force, private=True) as output,
-        in_thread(protected.records(key)) as verified,
-    ):
+    with in_thread(protected.records(key)) as verified:
         first, records = restore.peeked(reported(_counted(verified, summary)))
         restore.restore(key, first, records, output, target, summary)
-    return summary
 
 
-def _salvage(path: Path, key: FileKey, target: Path, force: bool) -> Summary:
-    restore.check_suffix(key.core, target)
-    summary = _summary(path, target, key)
+def _salvage(path: Path, key: FileKey, output: Output, target: Path, summary: Summary) -> None:
     described = _described(path, key)
-    with (
-        atomic_output(target, force=force, private=True) as output,
-        closing(salvage.intact_records(path, key)) as intact,
-    ):
+    with closing(salvage.intact_records(path, key)) as intact:
         records = _noting_gaps(_counted(intact, summary), key, summary.gaps)
         restore.restore(key, described, records, output, target, summary)
-        if key.core.mode == Mode.SEALED and not output.file.tell():
-            raise DamagedFile("no part of the original is intact")
-    return summary
+    if key.core.mode == Mode.SEALED and not output.file.tell():
+        raise DamagedFile("no part of the original is intact")
 
 
 def _described(path: Path, key: FileKey) -> Opened:

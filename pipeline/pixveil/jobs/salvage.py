@@ -44,6 +44,16 @@ def intact_records(path: Path, key: FileKey) -> Generator[Opened]:
                 yield opened
 
 
+def open_video(path: Path, key: FileKey) -> matroska.MatroskaReader:
+    """A reader of the frames, even if what precedes them is damaged."""
+    try:
+        return matroska.MatroskaReader(lambda: open_file(path))
+    except DamagedFile:
+        if (opener := _with_fresh_head(path, key)) is None:
+            raise
+        return matroska.MatroskaReader(opener)
+
+
 def _sealed(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
     for body in wire.scan(file, wire.RECORD):
         with suppress(DamagedFile):
@@ -61,9 +71,16 @@ def _video(path: Path, file: BinaryIO, key: FileKey) -> Generator[Opened]:
         found = True
         yield opened
     # The damage is then before the frames, in a part that the core lets us write again.
-    if not found and (start := matroska.first_cluster(file)) is not None:
-        head = _fresh_head(key)
-        yield from _blocks(lambda: Spliced.open(head, open_file(path), start), key)
+    if not found and (opener := _with_fresh_head(path, key)):
+        yield from _blocks(opener, key)
+
+
+def _with_fresh_head(path: Path, key: FileKey) -> Opener | None:
+    with open_file(path) as file:
+        if (start := matroska.first_cluster(file)) is None:
+            return None
+    head = _fresh_head(key)
+    return lambda: Spliced.open(head, open_file(path), start)
 
 
 def _blocks(opener: Opener, key: FileKey) -> Iterator[Opened]:

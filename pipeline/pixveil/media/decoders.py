@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,14 +42,17 @@ def _packets(container: InputContainer, index: int, damage: list[str]) -> Iterat
 
 
 def with_pyav(
-    container: InputContainer, index: int, damage: list[str]
+    container: InputContainer, index: int, damage: list[str], *, from_keyframe: bool = False
 ) -> Generator[tuple[Stamp, av.VideoFrame]]:
     decoder: Any = container.streams[index].codec_context
     decoder.options = dict(demux.DECODER_LIMITS)
     # AVI has no display times: its frames are shown in the slots that its packets occupy.
     slots: deque[int | None] | None = deque() if demux.family(container) == "avi" else None
     failures = 0
-    for packet in chain(_packets(container, index, damage), [None]):
+    packets = _packets(container, index, damage)
+    if from_keyframe:
+        packets = dropwhile(lambda packet: not packet.is_keyframe, packets)
+    for packet in chain(packets, [None]):
         try:
             frames = decoder.decode(packet)
         except av.FFmpegError:

@@ -51,6 +51,7 @@ class MatroskaReader:
             self.close()
             raise DamagedFile("the video track was replaced or is damaged")
         self._stream = videos[0]
+        self.seconds = max(0, self._container.duration or 0) / av.time_base  # as stated
         self._decoder.options = {**demux.DECODER_LIMITS, "flags": "+low_delay"}
 
     def close(self) -> None:
@@ -58,7 +59,10 @@ class MatroskaReader:
 
     def seek(self, seconds: float) -> None:
         """Goes to the last keyframe at or before `seconds`."""
-        self._container.seek(round(seconds * 1000), stream=self._stream)
+        try:
+            self._container.seek(round(seconds * 1000), stream=self._stream)
+        except av.FFmpegError:
+            raise DamagedFile("the file's index is damaged") from None
 
     def blocks(self) -> Generator[Block]:
         for packet in demux.read_packets(self._container, []):

@@ -1,9 +1,11 @@
 """Reads a video as upright frames with exact times."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import cv2
@@ -15,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Layout, Pixels
-from pixveil.media import decoders, demux, planes
+from pixveil.media import decoders, demux, planes, seeking
 from pixveil.media.clock import Clock
 from pixveil.media.info import Chapter, Colour, MediaInfo, Opener, Source, note
 from pixveil.media.orientation import Orientation
@@ -33,6 +35,15 @@ _MUXERS_OWN_TAGS = {
     "duration",
     "vendor_id",
 }
+
+
+class Decoded(NamedTuple):
+    """A frame that is converted only if it is wanted. Times are the source's own, in ticks."""
+
+    time: int | None
+    duration: int
+    concealed: bool  # whether the decoder made up a part of it
+    pixels: Callable[[], Pixels]
 
 
 class VideoSource(Source):
@@ -75,6 +86,23 @@ class VideoSource(Source):
                     lost += stamp.failures if stamp.time is None or not index else clock.skipped
                 pixels = self._orientation.apply(stored)
                 yield Frame(pixels, index, *times, info.pixel_aspect, stamp.time, lost)
+
+    def decoded_from(self, seconds: float | None) -> Generator[Decoded]:
+        """Starts at or before a time on the source's clock; for None, at the first frame."""
+        for seek_to in dict.fromkeys((seconds, None)):
+            stamp = None
+            with demux.open_container(self._opener) as container:
+                if seek_to is None:
+                    frames = decoders.with_pyav(container, self._index, [])
+                else:
+                    time = round(seek_to / self.info.time_base)
+                    frames = seeking.decode_from(container, self._index, time)
+                with closing(frames):
+                    for stamp, frame in frames:
+                        pixels = partial(self._upright, frame)
+                        yield Decoded(stamp.time, stamp.duration, frame.is_corrupt, pixels)
+            if stamp:
+                return
 
     def open_side_tracks(self) -> None:
         container = self._cleanup.enter_context(demux.open_container(self._opener))
@@ -126,6 +154,9 @@ class VideoSource(Source):
             pixels.shape == self._first.shape
             and cv2.norm(pixels, self._first, cv2.NORM_L1) < 2 * pixels.size
         )
+
+    def _upright(self, frame: av.VideoFrame) -> Pixels:
+        return self._orientation.apply(self._convert(frame))
 
     def _convert(self, frame: av.VideoFrame) -> Pixels:
         if (frame.width, frame.height) != self._stored_size:

@@ -1,0 +1,72 @@
+"""Serves the page on the loopback interface."""
+
+import logging
+import os
+import secrets
+import socket
+import sys
+import threading
+import webbrowser
+
+import uvicorn
+
+from pixveil.errors import PixveilError
+from pixveil.jobs.viewing import Library
+from pixveil.viewer.guard import Guard
+from pixveil.viewer.routes import application
+
+log = logging.getLogger("pixveil")
+
+_LOOPBACK = "127.0.0.1"
+_SHUTDOWN_SECONDS = 3
+
+
+class Viewer:
+    """Listens from the moment it is made, so `url` can be used at once."""
+
+    def __init__(self, library: Library, port: int = 0) -> None:
+        try:
+            self._socket = socket.create_server((_LOOPBACK, port))
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error
+            hint = "choose another with --port, or leave it out"
+            raise PixveilError(f"cannot listen on port {port}: {cause}", hint) from error
+        # Connections inherit this. Without it a small answer waits 40 ms for an acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        port, token = self._socket.getsockname()[1], secrets.token_urlsafe(32)
+        self._origin = f"http://{_LOOPBACK}:{port}"
+        self.url = f"{self._origin}/{token}/"
+        self._guard = Guard(application(library, f"/{token}"), token, port)
+        config = uvicorn.Config(
+            self._guard,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="critical",
+            access_log=False,  # Every path holds the token.
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+
+    def serve(self) -> None:
+        """Returns after `stop`. On the main thread, Ctrl-C raises `KeyboardInterrupt`."""
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def open_in_browser(self) -> None:
+        url = f"{self._origin}/{self._guard.ticket()}"
+
+        def launch() -> None:
+            # With no desktop, `webbrowser` would start a text browser in this terminal.
+            desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+            if not ((desktop or sys.platform == "darwin") and webbrowser.open(url)):
+                log.info("found no browser to start; open the address yourself")
+
+        threading.Thread(target=launch, daemon=True).start()

@@ -1,0 +1,143 @@
+// Fetches frames and keeps time. A shot is on screen from its `start` until its `end`.
+
+import { request, sleep } from "./shared.js";
+
+const LONGEST_LAG_MS = 500; // Beyond it the clock waits, so a slow file plays slowly but plays.
+
+export class Player {
+  shot = null;
+  time = 0; // where the user wants to be, which `shot` may not have reached yet
+  playing = false;
+  #show = "";
+  #speed = 1;
+  #steps = 0;
+  #epoch = 0; // An answer to an earlier epoch is stale.
+  #running = false;
+  #closed = false;
+  #wake = () => {};
+
+  /** `draw(shot, bitmap)` gets each frame, `changed()` each start and stop, `fail` each error. */
+  constructor(file, { draw, changed, fail }) {
+    Object.assign(this, { file, draw, changed, fail });
+  }
+
+  close() {
+    this.#closed = true;
+    this.#restart();
+  }
+
+  seek(time) {
+    this.time = Math.max(0, Math.round(time));
+    this.#steps = 0;
+    this.#restart();
+  }
+
+  step(direction) {
+    this.#steps = Math.max(-10, Math.min(10, this.#steps + direction));
+    if (this.playing) this.toggle();
+    else this.#run();
+  }
+
+  toggle() {
+    this.playing = !this.playing;
+    if (this.playing && this.shot?.last) this.time = 0;
+    this.changed();
+    this.#restart();
+  }
+
+  set show(show) {
+    if (show === this.#show) return;
+    this.#show = show;
+    this.#restart();
+  }
+
+  set speed(speed) {
+    this.#speed = speed;
+    if (this.playing) this.#restart();
+  }
+
+  #restart() {
+    this.#epoch++;
+    this.#wake();
+    this.#run();
+  }
+
+  /** One request at a time: while scrubbing, the latest wish replaces those before it. */
+  async #run() {
+    if (this.#running) return;
+    this.#running = true;
+    try {
+      let epoch;
+      do {
+        epoch = this.#epoch;
+        if (this.#closed) return;
+        if (this.#steps && this.shot) {
+          const direction = Math.sign(this.#steps);
+          this.#steps -= direction;
+          this.time = direction > 0 ? this.shot.end : Math.max(0, this.shot.start - 1);
+        }
+        const frame = await this.#fetch(this.time);
+        this.#present(frame, epoch);
+        if (this.playing && epoch === this.#epoch) await this.#play(epoch);
+      } while (epoch !== this.#epoch || this.#steps);
+    } catch (error) {
+      this.playing = false;
+      this.#steps = 0;
+      if (this.#closed) return;
+      this.changed();
+      this.fail(error);
+    } finally {
+      this.#running = false;
+    }
+  }
+
+  async #play(epoch) {
+    const perMs = 1000 * this.#speed;
+    let zero = performance.now() - this.shot.start / perMs;
+    while (!this.shot.last) {
+      // Asks for the next frame while this one shows, or skips ahead if it is already due.
+      const due = Math.round((performance.now() - zero) * perMs);
+      const frame = await this.#fetch(Math.max(this.shot.end, due));
+      const wait = zero + frame.shot.start / perMs - performance.now();
+      if (wait < -LONGEST_LAG_MS) zero -= wait;
+      if (wait > 0 && epoch === this.#epoch) {
+        await new Promise((resolve) => sleep(wait).then((this.#wake = resolve)));
+      }
+      if (epoch !== this.#epoch) return frame.bitmap?.close();
+      this.#present(frame, epoch);
+    }
+    this.playing = false;
+    this.changed();
+  }
+
+  async #fetch(time) {
+    const show = this.#show;
+    const response = await request(`files/${this.file}/frame?time=${time}&show=${show}`);
+    const body = await response.arrayBuffer();
+    const split = 4 + new DataView(body).getUint32(0);
+    const shot = { ...JSON.parse(new TextDecoder().decode(body.slice(4, split))), show };
+    // Unlike a Blob, whose bytes a browser may spill to disk, a decoder works in memory.
+    const data = new Uint8Array(body, split);
+    return { shot, bitmap: shot.failed ? null : await decode(data) };
+  }
+
+  #present({ shot, bitmap }, epoch) {
+    // A late frame is fine while scrubbing, but never one of people who were hidden meanwhile.
+    if (!this.#closed && shot.show === this.#show) {
+      this.shot = shot;
+      if (epoch === this.#epoch) this.time = shot.start;
+      this.draw(shot, bitmap);
+    }
+    bitmap?.close();
+  }
+}
+
+async function decode(data) {
+  if (!window.ImageDecoder) return createImageBitmap(new Blob([data], { type: "image/jpeg" }));
+  const decoder = new ImageDecoder({ data, type: "image/jpeg" });
+  try {
+    return (await decoder.decode()).image;
+  } finally {
+    decoder.close();
+  }
+}

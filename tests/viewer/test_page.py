@@ -1,0 +1,210 @@
+"""Drives the page in Chromium, as a user does, and looks at the pixels that it draws."""
+
+import base64
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.ui import Select, WebDriverWait
+
+import pixveil
+from footage import SIZE, boxes_in, read_frames
+from support import program
+from viewer import chromium
+
+PATIENCE = 90  # seconds; only a failure waits this long
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, url):
+        self.driver.get(url)
+        self.until(lambda: self.text("#verdict") in ("Verified", "Damaged"))
+        self.shows(start=0)
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def count(self, selector):
+        return len(self.driver.find_elements(By.CSS_SELECTOR, selector))
+
+    def text(self, selector):
+        return self.find(selector).text
+
+    def until(self, condition):
+        WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: condition())
+
+    def shot(self):
+        return self.driver.execute_script("return {...document.getElementById('screen').dataset}")
+
+    def shows(self, **wanted):
+        self.until(lambda: {k: str(v) for k, v in wanted.items()}.items() <= self.shot().items())
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def click(self, selector, across, down=0.5, *, shift=False):
+        """At a point given as shares of the element's size."""
+        target = self.find(selector)
+        offset = (across - 0.5) * target.rect["width"], (down - 0.5) * target.rect["height"]
+        actions = ActionChains(self.driver).move_to_element_with_offset(target, *offset)
+        if shift:
+            actions.key_down(Keys.SHIFT).click().key_up(Keys.SHIFT).perform()
+        else:
+            actions.click().perform()
+
+    def pixels(self):
+        url = self.driver.execute_script("return document.getElementById('picture').toDataURL()")
+        data = base64.b64decode(url.partition(",")[2])
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium.start(program("chromium"), program("chromedriver")) as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(driver, serve):
+    driver.get_log("browser")
+    yield Page(driver)
+    errors = [entry for entry in driver.get_log("browser") if entry["source"] != "network"]
+    driver.get("about:blank")
+    assert not errors
+
+
+def zones(number):
+    """Masks of what only the first person covers, and of all that the second does."""
+    first, second = (np.zeros(SIZE[::-1], bool) for _ in range(2))
+    for mask, (left, top, width, height) in zip((first, second), boxes_in(number), strict=True):
+        mask[top : top + height, left : left + width] = True
+    return first & ~second, second
+
+
+def visible(drawn, source, number):
+    """Whether each of the two people is drawn as the source has them, JPEG aside."""
+    error = np.abs(drawn.astype(int) - source).mean(axis=2)
+    errors = [error[mask].mean() for mask in zones(number)]
+    assert all(value < 6 or value > 25 for value in errors), errors
+    return [value < 6 for value in errors]
+
+
+@pytest.mark.parametrize("name", ["regions.mkv", "sealed.mp4", "frames.mkv"])
+def test_a_video_opens_protected_then_plays_seeks_and_steps(page, serve, protected, small, name):
+    source = read_frames(small.clip)
+    page.open(serve(protected / name).url)
+    assert (page.text("#name"), page.text("#verdict")) == (name, "Verified")
+    assert page.count(".bar") == page.count("#people label") == (0 if "frames" in name else 2)
+    assert visible(page.pixels(), source[0], 1) == [False, False]
+
+    page.find("#show-everyone").click()
+    page.press(Keys.SPACE)
+    page.shows(number=25, show="all")
+    page.until(lambda: page.find("#play").accessible_name == "Play")
+    page.click("#rail", 1.45 / 2.5)
+    page.shows(number=15)
+    assert visible(page.pixels(), source[14], 15) == [True, True]
+    page.press(*[Keys.LEFT] * 6, Keys.RIGHT)
+    page.until(lambda: page.text("#frame") == "frame 10")
+    page.press(Keys.HOME, "p")
+    page.shows(number=1, show="")
+    assert visible(page.pixels(), source[0], 1) == [False, False]
+
+
+@pytest.mark.parametrize("name", ["regions.mkv", "sealed.mp4", "regions.png", "sealed.jpg"])
+def test_a_click_reveals_one_person_and_the_export_holds_only_them(
+    page, serve, protected, small, key, logged, tmp_path, name
+):
+    video = name.endswith((".mkv", ".mp4"))
+    source = read_frames(small.clip if video else small.picture)[0]
+    page.open(serve(protected / name, reason="case 7").url)
+    page.click("#screen", 12 / 96, 12 / 64)
+    page.shows(show="1")
+    assert visible(page.pixels(), source, 1) == [True, False]
+
+    suffix = ".mkv" if video else ".png"
+    page.find("#export-open").click()
+    Select(page.find("#export-format")).select_by_value(suffix)
+    page.find("#export-start").click()
+    page.until(lambda: page.text("#export-result"))
+    (export,) = (tmp_path / "exports").iterdir()
+    assert page.text("#export-result") == f"Saved {export}"
+    assert logged.lines() == [
+        ("view", [], "case 7"),
+        ("view", [1], "case 7"),
+        ("export", [1], "case 7"),
+    ]
+    pixveil.reveal(protected / name, tmp_path / f"same{suffix}", key.path, tracks=[1])
+    assert np.array_equal(read_frames(export), read_frames(tmp_path / f"same{suffix}"))
+
+    page.find("#export-close").click()
+    page.click("#screen", 40 / 96, 55 / 64, shift=True)
+    page.shows(show="1,2")
+    assert visible(page.pixels(), source, 1) == [True, True]
+
+
+def test_the_keyboard_alone_exports_a_part(page, serve, protected, logged, tmp_path):
+    page.open(serve(protected / "regions.mkv").url)
+    page.press("n", "n", Keys.RIGHT, Keys.RIGHT)
+    page.shows(show="2", number=3)
+    page.press("i", *[Keys.RIGHT] * 4)
+    page.shows(number=7)
+    page.press("o", "e", Keys.TAB, Keys.TAB, "a request", Keys.ENTER)
+    page.until(lambda: page.text("#export-result"))
+    assert len(read_frames(tmp_path / "exports" / "regions.track-2.mp4")) == 5
+    assert logged.lines()[-1] == ("export", [2], "a request")
+    page.press(Keys.ESCAPE)
+    page.until(lambda: not page.find("#export").is_displayed())
+    page.press(Keys.ESCAPE)
+    page.shows(show="")
+
+
+def test_a_damaged_frame_shows_as_failed_and_the_rest_plays(page, serve, damaged):
+    page.open(serve(damaged).url)
+    assert page.text("#verdict") == "Damaged"
+    assert page.find("#damage").is_displayed()
+    page.until(lambda: page.count("#gaps span"))
+    page.press("a")
+    page.click("#rail", 1.25 / 2.5)
+    page.shows(failed="true", start=1_200_000)
+    assert page.find("#notice.failed").is_displayed()
+    assert page.pixels() is None
+    page.press(Keys.SPACE)
+    page.shows(number=25, failed="false")
+    assert not page.find("#notice").is_displayed()
+
+
+def test_without_the_token_there_is_no_page(page, serve, protected):
+    origin = serve(protected / "regions.mkv").url.rsplit("/", 2)[0]
+    page.driver.get(origin + "/")
+    status = "return performance.getEntriesByType('navigation')[0].responseStatus"
+    assert page.driver.execute_script(status) == 403
+    assert not page.count("canvas")
+    assert "regions" not in page.driver.page_source
+
+
+def test_names_that_hold_html_stay_text(page, serve, protected, small, other_key, tmp_path):
+    name = "<img src=x onerror=\"document.title='run'\"><b>&amp;"
+    (folder := tmp_path / "in").mkdir()
+    shutil.copy(protected / "regions.png", folder / f"{name}.png")
+    pixveil.protect(small.picture, folder / "other.png", other_key.public, mode="frames")
+    page.open(serve(folder, reason=name).url)
+    assert page.text("#name") == page.text("#file-list button") == f"{name}.png"
+    page.press("n", "e")
+    assert page.find("#export-reason").get_property("value") == name
+    page.find("#export-start").click()
+    page.until(lambda: name in page.text("#export-result"))
+    assert (page.count("img"), page.count("b"), page.driver.title) == (1, 0, "pixveil")
+
+    page.find("#export-close").click()
+    page.press("]")  # A file for another key is an error of its own, not of the folder.
+    page.until(lambda: page.count("#notice.failed"))
+    assert page.pixels() is None
+    page.press("[")
+    page.until(lambda: page.pixels() is not None)

@@ -1,0 +1,124 @@
+"""Random access gives the frames that reading from the start does, and never a damaged one."""
+
+import random
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pixveil
+from footage import ffmpeg, read_frames, write_boxes
+from pixveil.errors import PixveilError
+from pixveil.jobs import salvage
+from pixveil.jobs.reel import Reel
+from pixveil.veil import keys
+
+VECTORS = Path(__file__).parents[1] / "format" / "vectors"
+
+
+def open_reel(path, key_file):
+    return closing(Reel(path, salvage.find_key(path, keys.load_identities(key_file), "auto")))
+
+
+def played(reel):
+    """Each shot from the first to the last, with its pixels or None."""
+    shots = [reel.at(0)]
+    while not shots[-1].last:
+        shots.append(reel.at(shots[-1].end))
+        assert shots[-1].start == shots[-2].end < shots[-1].end
+    return [(shot, shot.frame and shot.frame.showing(None)) for shot in shots]
+
+
+def assert_seeks_agree(reel, shots):
+    for shot, pixels in random.Random(1).sample(shots, min(len(shots), 25)):
+        for time in (shot.end - 1, shot.start):
+            found = reel.at(time)
+            assert (found.start, found.end) == (shot.start, shot.end)
+            assert np.array_equal(found.frame and found.frame.showing(None), pixels)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("b-frames.mp4", "-g 12 -bf 3"),
+        ("open-groups.mkv", "-g 12 -bf 3 -x264-params open-gop=1"),
+        ("uneven.mp4", r"-g 12 -vf select=gt(mod(n\,7)\,1) -fps_mode vfr"),
+        ("late-start.ts", "-c:v libx264 -g 40 -output_ts_offset 900"),
+        ("plain.avi", "-c:v mpeg4 -g 12"),
+        ("b-frames.avi", "-c:v mpeg4 -g 12 -bf 2"),
+        ("no-times.h264", "-g 12"),
+        ("animation.gif", ""),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".mkv", ".mp4"])
+def test_any_frame_of_any_source_is_found(key, tmp_path, name, options, suffix):
+    source, path, back = tmp_path / name, tmp_path / f"p{suffix}", tmp_path / "back.mkv"
+    pattern = "testsrc=size=96x64:rate=30000/1001:duration=4,format=yuv420p"
+    ffmpeg("-f", "lavfi", "-i", pattern, *options.split(), source)
+    boxes = write_boxes(tmp_path / "boxes.txt", 80)
+    summary = pixveil.protect(source, path, key.public, boxes=boxes)
+    pixveil.reveal(path, back, key.path, tracks=[1, 2])
+    expected = read_frames(back)
+    with open_reel(path, key.path) as reel:
+        shots = played(reel)
+        assert [shot.frame.entry.index for shot, _ in shots] == list(range(summary.frames))
+        assert all(len(shot.frame.entry.regions) == 2 for shot, _ in shots[:80])
+        assert np.array_equal([pixels[..., :3] for _, pixels in shots], expected)
+        assert_seeks_agree(reel, shots)
+
+
+def test_only_the_damaged_frame_fails(damaged, small, key):
+    source = read_frames(small.clip)
+    with open_reel(damaged, key.path) as reel:
+        shots = played(reel)
+        assert [pixels is None for _, pixels in shots] == [n == 12 for n in range(25)]
+        assert all(p is None or np.array_equal(p, source[n]) for n, (_, p) in enumerate(shots))
+        assert_seeks_agree(reel, shots)
+
+
+def test_a_video_that_is_cut_short_fails_from_the_cut_on(protected, key, tmp_path):
+    data = (protected / "regions.mkv").read_bytes()
+    (path := tmp_path / "cut.mkv").write_bytes(data[: len(data) * 2 // 3])
+    with open_reel(path, key.path) as reel:
+        shots = played(reel)
+        intact = [shot.frame is not None for shot, _ in shots]
+        assert (len(intact), intact) == (25, sorted(intact, reverse=True))
+        assert 12 < sum(intact) < 20
+        assert_seeks_agree(reel, shots)
+
+
+def test_a_sealed_video_plays_on_after_a_damaged_slice(key, tmp_path):
+    source, path = tmp_path / "noise.mp4", tmp_path / "sealed.mp4"
+    noise = "testsrc=size=192x128:rate=10:duration=8,noise=alls=60:allf=t,format=yuv420p"
+    ffmpeg("-f", "lavfi", "-i", noise, "-qp", 2, "-g", 5, "-preset", "ultrafast", source)
+    pixveil.protect(source, path, key.public, boxes=write_boxes(tmp_path / "boxes.txt", 80))
+    data = bytearray(path.read_bytes())
+    data[-source.stat().st_size // 2] ^= 1
+    path.write_bytes(data)
+    expected = read_frames(source)
+    with open_reel(path, key.path) as reel:
+        shots = played(reel)
+    intact = [pixels is not None for _, pixels in shots]
+    assert len(intact) == 80
+    assert all(intact[:10] + intact[-10:]) and not all(intact)
+    assert all(p is None or np.array_equal(p, expected[n]) for n, (_, p) in enumerate(shots))
+
+
+@pytest.mark.parametrize(
+    "whole", ["regions-bgr8.mkv", "regions-bgr8.png", "sealed.mp4", "sealed.jpg"]
+)
+def test_no_faulty_vector_gives_a_wrong_frame(whole):
+    with open_reel(VECTORS / whole, VECTORS / "key.txt") as reel:
+        expected = [pixels for _, pixels in played(reel)]
+    stem, suffix = whole.split(".")
+    shown = 0
+    for path in sorted(VECTORS.glob(f"{stem}--*.{suffix}")):
+        try:
+            with open_reel(path, VECTORS / "key.txt") as reel:
+                frames = [pixels for _, pixels in played(reel) if pixels is not None]
+        except PixveilError:
+            continue
+        shown += len(frames)
+        assert all(any(np.array_equal(f, e) for e in expected) for f in frames), path.name
+    assert shown
