@@ -1,15 +1,20 @@
 """Writes a file so that it is either whole under its final name, or nowhere."""
 
 import errno
+import fcntl
+import logging
 import os
 import secrets
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from pixveil.errors import OutputError, OutputExists, PixveilError, UsageError
+from pixveil.errors import BadInput, OutputError, OutputExists, PixveilError, UsageError
+
+log = logging.getLogger("pixveil")
 
 _WRITE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
 _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS}
@@ -64,6 +69,68 @@ def atomic_output(
             _publish(path, spare, target, folder, force)
         with suppress(OSError):  # Some network file systems cannot sync a folder.
             os.fsync(folder)
+
+
+@contextmanager
+def replacement(path: Path) -> Iterator[Output]:
+    """Yields the next version of a file, which takes its place if the block ends without an error.
+
+    Other callers wait their turn, so read the file inside the block and no change is lost. The
+    new version has the old one's permissions, and a symbolic link to it stays a link.
+    """
+    real = Path(os.path.realpath(path))
+    with _locked(path) as old:
+        before = os.fstat(old)
+        with atomic_output(real, force=True, private=True) as output:
+            yield output
+            with _reported(path):
+                output.file.flush()
+                _copy_access(old, output.file.fileno(), path)
+                if _version(real.stat()) != _version(before):
+                    raise OutputError(f"another program changed {path}", "try again")
+        if before.st_nlink > 1:
+            log.warning("%s has other hard links, which keep the old version", path)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[int]:
+    while True:
+        with ExitStack() as cleanup:
+            try:
+                if not stat.S_ISREG(path.stat().st_mode):
+                    raise OSError(errno.EINVAL, "it is not a regular file")
+                # NFS locks only what is open for writing.
+                descriptor = os.open(path, os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY)
+                cleanup.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                # Whoever held the lock may have put another file under the name.
+                current = os.path.samestat(os.fstat(descriptor), path.stat())
+            except OSError as error:
+                raise BadInput(f"cannot open {path}: {error.strerror}") from error
+            if current:
+                yield descriptor
+                return
+
+
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _copy_access(old: int, new: int, path: Path) -> None:
+    wanted = os.fstat(old)
+    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+        with suppress(OSError):  # Only root can give a file away.
+            os.fchown(new, owner, group)
+    if hasattr(os, "listxattr"):  # Access control lists are among these.
+        with suppress(OSError):
+            for name in os.listxattr(old):
+                with suppress(OSError):
+                    os.setxattr(new, name, os.getxattr(old, name))
+    with suppress(OSError):  # FAT has no permissions.
+        os.fchmod(new, stat.S_IMODE(wanted.st_mode))
+    got = os.fstat(new)
+    if (got.st_uid, got.st_gid, got.st_mode) != (wanted.st_uid, wanted.st_gid, wanted.st_mode):
+        log.warning("%s: its owner, group or permissions could not be kept", path)
 
 
 def _create(folder: int, spare: Path, mode: int) -> tuple[int, str]:

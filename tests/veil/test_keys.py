@@ -54,7 +54,7 @@ def test_a_mistyped_key_is_named_by_its_line_and_never_quoted(key, tmp_path):
     assert secret[16:30] not in repr(keys.load_identities(secret))
 
 
-def test_keys_that_cannot_work_are_refused(key):
+def test_keys_that_cannot_work_are_refused(key, capfd):
     with pytest.raises(BadKey):
         keys.load_identities(key.public)
     with pytest.raises(UsageError):
@@ -62,3 +62,11 @@ def test_keys_that_cannot_work_are_refused(key):
     zero_point = "age1qqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq5cu47z"
     with pytest.raises(BadKey):
         keys.load_recipients(zero_point)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_loaded_key_is_a_source(key):
+    (identity,) = keys.load_identities(key.path)
+    assert keys.load_identities(identity) == keys.load_identities([identity]) == [identity]
+    assert keys.load_recipients(identity) == [key.public]
+    assert keys.key_files(identity) == keys.key_files(None)

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import getpass
+import logging
 import os
 import re
 import sys
@@ -12,9 +13,14 @@ import pyrage
 from pixveil import textfile
 from pixveil.errors import BadKey, LimitExceeded, UsageError, WrongKey
 
+log = logging.getLogger("pixveil")
+
 VARIABLE = "PIXVEIL_PASSPHRASE"
 # log2 of scrypt's N. The `age` program writes 18 and accepts 22, which takes 4 GiB.
 MAX_WORK_FACTOR = 22
+_USUAL_WORK_FACTOR = 18
+# pyrage sets the work it does, and the most it accepts, by one short timing, which load can spoil.
+_TRIES = 4
 
 _MAGIC = b"age-encryption.org/v1"
 _BEGIN, _END = "-----BEGIN AGE ENCRYPTED FILE-----", "-----END AGE ENCRYPTED FILE-----"
@@ -35,27 +41,40 @@ def locked_message(data: bytes, name: str) -> bytes | None:
 
 
 def lock(text: str, passphrase: str) -> bytes:
-    return bytes(pyrage.passphrase.encrypt(text.encode(), _checked(passphrase), armored=True))
+    tries: dict[int, bytes] = {}
+    for _ in range(_TRIES):
+        data = bytes(pyrage.passphrase.encrypt(text.encode(), _checked(passphrase), armored=True))
+        tries[_work_factor(locked_message(data, "") or b"", "the new key")] = data
+        if max(tries) >= _USUAL_WORK_FACTOR:
+            break
+    else:
+        log.warning("this machine is slow, so the passphrase is quicker to guess than is usual")
+    return tries[max(tries)]
 
 
 def unlock(message: bytes, name: str, passphrase: str | None = None) -> bytes:
     """Decrypts a key file. With no `passphrase`, takes the environment's or asks for it."""
-    if not (stanza := _SCRYPT.match(message)):
-        if message.startswith(_MAGIC + b"\n-> ") and b"-> scrypt" not in message:
-            raise BadKey(f"{name} is encrypted to another key", "decrypt it with age first")
-        raise _damaged(name)
-    if int(stanza[1]) > MAX_WORK_FACTOR:
+    if _work_factor(message, name) > MAX_WORK_FACTOR:
         raise _too_costly(name)
     passphrase = _checked(_given_or_asked(name) if passphrase is None else passphrase)
-    try:
-        return bytes(pyrage.passphrase.decrypt(message, passphrase))
-    except (pyrage.DecryptError, OSError) as error:
-        # pyrage has one exception type; only its text tells the causes apart.
-        if "Excessive work" in str(error):
-            raise _too_costly(name) from None
-        if "Decryption failed" not in str(error):
-            raise _damaged(name) from None
-        raise WrongKey(f"wrong passphrase for {name}") from None
+    for _ in range(_TRIES):
+        try:
+            return bytes(pyrage.passphrase.decrypt(message, passphrase))
+        except (pyrage.DecryptError, OSError) as error:
+            # pyrage has one exception type; only its text tells the causes apart.
+            if "Decryption failed" in str(error):
+                raise WrongKey(f"wrong passphrase for {name}") from None
+            if "Excessive work" not in str(error):
+                raise _damaged(name) from None
+    raise _too_costly(name)
+
+
+def _work_factor(message: bytes, name: str) -> int:
+    if stanza := _SCRYPT.match(message):
+        return int(stanza[1])
+    if message.startswith(_MAGIC + b"\n-> ") and b"-> scrypt" not in message:
+        raise BadKey(f"{name} is encrypted to another key", "decrypt it with age first")
+    raise _damaged(name)
 
 
 def choose() -> str:

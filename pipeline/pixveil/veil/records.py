@@ -2,7 +2,7 @@
 
 import hmac
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from blake3 import blake3
@@ -34,6 +34,8 @@ class Record:
     previous: bytes
     digest: bytes
     contents: fields.Contents
+    body: memoryview = field(repr=False, compare=False)  # decrypted, with any unknown fields
+    signature: bytes
 
     @property
     def is_last(self) -> bool:
@@ -50,7 +52,10 @@ class RecordWriter:
 
     def seal(self, contents: fields.Contents, flag: Flag, stored: Pixels | None = None) -> bytes:
         """Returns the next record's item. `stored` is its frame, already encrypted."""
-        body = fields.encode(contents)
+        return self.seal_body(fields.encode(contents), flag, stored)
+
+    def seal_body(self, body: bytearray, flag: Flag, stored: Pixels | None = None) -> bytes:
+        """As `seal`, for fields that are already encoded. Encrypts `body` in place."""
         limits.check_count(len(body), limits.RECORD_BYTES, "bytes in one record")
         self._key.ctr(Purpose.BODY, self.index, memoryview(body))
         clear = _CLEAR.pack(self.index, flag, self.digest)
@@ -79,7 +84,8 @@ def open_record(key: FileKey, data: bytes, stored: Pixels | None = None) -> Reco
         raise needs_later_release(f"record flag {flag}")
     plain = memoryview(bytearray(body))
     key.ctr(Purpose.BODY, index, plain)
-    return Record(index, Flag(flag), previous, digest, fields.decode(plain, key.core))
+    contents = fields.decode(plain, key.core)
+    return Record(index, Flag(flag), previous, digest, contents, plain, signature)
 
 
 class Chain:

@@ -1,0 +1,193 @@
+"""Removes viewers the only way there is: by encrypting again under a new file key."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pixveil.errors import PixveilError, UsageError
+from pixveil.jobs import disclosure_log, rewrite
+from pixveil.jobs.grant import named_recipients
+from pixveil.jobs.protected import Opened, ProtectedFile
+from pixveil.jobs.rekey_writing import Rewriter
+from pixveil.jobs.stages import Progress, no_progress
+from pixveil.output import atomic_output, replacement
+from pixveil.veil import keys
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import NO_STREAM, Core
+from pixveil.veil.records import Flag, Record
+
+log = logging.getLogger("pixveil")
+
+OLD_COPIES = "every old copy, in backups too, stays readable by those who could read it before"
+_SUFFIXES = {"png": (".png",), "jpeg": (".jpg", ".jpeg"), "mp4": (".mp4",), "matroska": (".mkv",)}
+
+
+class BrokenChain(PixveilError):
+    """Rekeying a segment would cut it off from the rest of its recording."""
+
+
+@dataclass(frozen=True)
+class _Link:
+    """The digest that ends a segment, before and after rekeying."""
+
+    old: bytes
+    new: bytes
+
+
+def rekey(
+    source: str | os.PathLike[str],
+    target: str | os.PathLike[str] | None,
+    recipients: keys.KeySources,
+    identity: keys.KeySources | None = None,
+    *,
+    reason: str | None = None,
+    backend: str = "auto",
+    force: bool = False,
+    progress: Progress = no_progress,
+) -> None:
+    """Encrypts a file again, so that `recipients` alone can open it. Old copies stay readable.
+
+    With None for `target`, the source is replaced in one step once the result is verified.
+    """
+    path = Path(source)
+    rekeyer = Rekeyer([path], recipients, identity, reason=reason, backend=backend)
+    rekeyer.rekey(path, None if target is None else Path(target), force=force, progress=progress)
+
+
+class Rekeyer:
+    """Rekeys a set of files, to be taken in the order of `paths`.
+
+    A segment's core holds the last digest of the one before, which rekeying changes. So a
+    recording is rekeyed from some segment to its end, each new core taking the new digest.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        recipients: keys.KeySources,
+        identity: keys.KeySources | None,
+        *,
+        reason: str | None = None,
+        backend: str = "auto",
+        break_chain: bool = False,
+    ) -> None:
+        named = [] if recipients is None else keys.as_list(recipients)
+        holders = None if identity is None else keys.as_list(identity)
+        self._viewers = named_recipients(named or None)
+        self._identities = keys.load_identities(holders)
+        self._reason, self._backend, self._break_chain = reason, backend, break_chain
+        places = {path: _place(path) for path in paths}
+        self.paths = sorted(places, key=lambda path: places[path] or (NO_STREAM, 0))
+        self._inputs = [*self.paths, *keys.key_files(named), *keys.key_files(holders)]
+
+        self._segments = {place: path for path, place in places.items() if place}
+        self._links: dict[tuple[bytes, int], _Link] = {}
+        if not any(holder.public in self._viewers for holder in self._identities):
+            log.warning("your key is not among the recipients, so it will not open the result")
+
+    def check_recordings(self, *, in_place: bool) -> None:
+        """Refuses, before anything is written, what would leave a recording's chain broken."""
+        for (stream, number), path in self._segments.items():
+            if (stream, number + 1) in self._segments:
+                if in_place:
+                    raise BrokenChain(
+                        f"{path} is part of a recording, whose segments cannot all be replaced "
+                        "in one step",
+                        "write them to a new folder with -o",
+                    )
+            elif not self._break_chain and self._continues(path):
+                raise _cut_off(path)
+
+    def rekey(
+        self,
+        path: Path,
+        target: Path | None,
+        *,
+        force: bool = False,
+        progress: Progress = no_progress,
+    ) -> None:
+        if target is None:
+            writing = replacement(path)
+        else:
+            _check_suffix(ProtectedFile(path), target)
+            writing = atomic_output(target, force=force, sources=self._inputs)
+        ends: list[Record] = []
+        with writing as output:
+            protected = ProtectedFile(path)
+            old = FileKey.unlock(protected.header, self._identities, self._backend)
+            new = FileKey.generate(self._next_core(old.core), self._backend)
+            header = new.header(self._viewers)
+            with closing(protected.records(old)) as records:
+                rewriter = Rewriter(protected, old, new, header, output)
+                rewriter.write(_noting(records, ends, path), progress)
+            stream, number = old.core.stream_id, old.core.segment
+            if ends[0].flag == Flag.CONTINUES and (stream, number + 1) not in self._segments:
+                if not self._break_chain:
+                    raise _cut_off(path)
+                log.warning("%s: a later segment will no longer follow on from it", path)
+            last = rewrite.check(output, new, header, progress)
+            detail = {
+                "recipients": self._viewers,
+                "output": str((target or path).absolute()),
+                "new_file_id": new.core.file_id.hex(),
+                "new_sha256": disclosure_log.file_digest(output.path),
+            }
+            disclosure_log.record("rekey", path, old, reason=self._reason, detail=detail)
+        self._links[stream, number] = _Link(ends[0].digest, last.digest)
+
+    def _next_core(self, core: Core) -> Core:
+        previous, before = core.previous_segment, (core.stream_id, core.segment - 1)
+        if before in self._segments:
+            if link := self._links.get(before):
+                # A link that was broken stays broken: rekeying must not vouch for a swap.
+                previous = link.new if link.old == previous else previous
+            elif not self._break_chain:
+                raise BrokenChain(
+                    "the segment before it could not be rekeyed",
+                    "--break-chain goes on without that link",
+                )
+        return replace(core, file_id=secrets.token_bytes(16), previous_segment=previous)
+
+    def _continues(self, path: Path) -> bool:
+        try:
+            protected = ProtectedFile(path)
+            key = FileKey.unlock(protected.header, self._identities, self._backend)
+            return Flag.CONTINUES in {opened.record.flag for opened in protected.records(key)}
+        except PixveilError:  # Its turn will report that.
+            return False
+
+
+def _place(path: Path) -> tuple[bytes, int] | None:
+    """The recording and number of a segment."""
+    try:
+        core = ProtectedFile(path).header.core
+    except PixveilError:  # Its turn will report that.
+        return None
+    return None if core.stream_id == NO_STREAM else (core.stream_id, core.segment)
+
+
+def _noting(records: Iterable[Opened], last: list[Record], path: Path) -> Iterator[Opened]:
+    signed = False
+    for opened in records:
+        last[:] = [opened.record]
+        signed |= bool(opened.record.signature)
+        yield opened
+    if signed:
+        log.warning("%s: its signatures cover the old ciphertext, and are not carried over", path)
+
+
+def _check_suffix(protected: ProtectedFile, target: Path) -> None:
+    fitting: Sequence[str] = _SUFFIXES[str(protected.container)]
+    if target.suffix.lower() not in (*fitting, protected.path.suffix.lower()):
+        raise UsageError("rekey keeps the kind of file", f"name the output {fitting[0]}")
+
+
+def _cut_off(path: Path) -> BrokenChain:
+    return BrokenChain(
+        f"the segment that follows {path} holds its digest, which rekeying changes",
+        "rekey the recording's whole folder; --break-chain goes on without that link",
+    )
