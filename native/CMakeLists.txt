@@ -44,6 +44,9 @@ set_target_properties(pixveil_ciphers PROPERTIES
   CXX_VISIBILITY_PRESET hidden)
 pixveil_warnings(pixveil_ciphers)
 
+# The rounds are written in a good order, which GCC's reassociation spoils.
+target_compile_options(pixveil_ciphers PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc>)
+
 # Instruction-set flags go on single files, so one binary runs on every x86-64. The compiler is
 # asked for the target because CMAKE_SYSTEM_PROCESSOR can name the host instead.
 include(CheckCXXSymbolExists)
@@ -55,6 +58,10 @@ if(PIXVEIL_X86)
     set_source_files_properties(src/backends/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
   endfunction()
   add_backend(avx2 -mavx2)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set(scheduling -fschedule-insns -fsched-pressure)
+  endif()
+  add_backend(avx2_bulk -mavx2 ${scheduling})
   add_backend(avx512 -mavx512f -mavx512bw)
   add_backend(avx512_gfni -mavx512f -mavx512bw -mavx512vbmi2 -mgfni)
 elseif(PIXVEIL_ARM64)

@@ -83,7 +83,7 @@ constexpr size_t min_bulk_size = 64 << 10;
 // stores keep up with its logic, and CPUID does not tell, so they race on public data.
 bool bulk_wins_race(const Engine& engine) noexcept {
   using Clock = std::chrono::steady_clock;
-  constexpr size_t size = 256 << 10, heats = 6;
+  constexpr size_t size = 256 << 10, heats = 10;
   const std::unique_ptr<u8[]> data(new (std::nothrow) u8[2 * size]());
   if (!data) return false;
   Schedule schedule;
@@ -100,6 +100,8 @@ bool bulk_wins_race(const Engine& engine) noexcept {
 
 // Only PIPO has a second kernel, so one result serves a build.
 bool prefers_bulk(const Engine& engine) noexcept {
+  // On these it leads by a quarter or more, and a race on a busy machine could only get it wrong.
+  if (engine.build.backend == "portable" || engine.build.backend == "avx2") return true;
   enum class Winner { unknown, plain, bulk };
   static std::atomic<Winner> winners[std::size(all_builds)];
   std::atomic<Winner>& winner = winners[&engine.build - all_builds];

@@ -1,22 +1,18 @@
 // The public interface: known answers, and a typed error for each kind of bad argument.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "check.hpp"
-#include "pixveil/ciphers.hpp"
+#include "pixveil/drbg.hpp"
 
 namespace pixveil {
 namespace {
 
-using Buffer = std::vector<std::uint8_t>;
+using test::Buffer;
+using test::hex;
 using Numerals = std::vector<std::uint16_t>;
-
-Buffer hex(const std::string& text) {
-  Buffer bytes;
-  for (std::size_t i = 0; i < text.size(); i += 2) {
-    bytes.push_back(static_cast<std::uint8_t>(std::stoi(text.substr(i, 2), nullptr, 16)));
-  }
-  return bytes;
-}
 
 template <class Call>
 bool fails(Errc code, Call call) {
@@ -63,6 +59,59 @@ void test_ff1_round_trips() {
   }
 }
 
+void test_ff1_batches(const CipherInfo& info) {
+  const FF1 ff1(BlockCipher(info.name, test::random_bytes(info.key_size)), 256);
+  for (const std::size_t length : {3u, 9u, 14u, 15u, 70u}) {
+    const std::size_t count = 150, tweak_size = test::below(20);
+    const Buffer plain = test::random_bytes(count * length);
+    const Buffer tweaks = test::random_bytes(count * tweak_size);
+    Buffer hidden = plain;
+    ff1.apply_many(Direction::encrypt, hidden, length, tweaks, Tweaks::each);
+    for (std::size_t k = 0; k < count; k += 7) {
+      Numerals one(&plain[k * length], &plain[k * length] + length);
+      ff1.apply(Direction::encrypt, one, Bytes(tweaks).subspan(k * tweak_size, tweak_size));
+      CHECK(std::equal(one.begin(), one.end(), &hidden[k * length]));
+    }
+    ff1.apply_many(Direction::decrypt, hidden, length, tweaks, Tweaks::each);
+    CHECK(hidden == plain);
+  }
+}
+
+void test_threads(const CipherInfo& info) {
+  const Buffer key = test::random_bytes(info.key_size), iv(info.block_size, 0xff);
+  Buffer data((3 << 19) + 5);
+  BlockCipher(info.name, key, "auto", 3).ctr(iv, data, data);
+  BlockCipher(info.name, key).ctr(iv, data, data);
+  CHECK(data == Buffer(data.size()));
+}
+
+const DrbgOptions fixed_seed{.entropy = [](std::size_t size) { return Buffer(size, 1); }};
+
+void test_drbg_with_keystreams_from_elsewhere(const CipherInfo& info) {
+  DrbgOptions options = fixed_seed;
+  options.reseed_interval = 2;
+  CtrDrbg plain(info.name, options), planned(info.name, options);
+  for (const std::size_t size : {3 * plain.max_request() + 3, std::size_t{40}}) {
+    Buffer expected(size), out(size);
+    plain.fill(expected);
+    planned.fill(out, [&](Bytes keys, Bytes ivs, MutableBytes to, std::size_t slice_size) {
+      ctr_slices(info.name, keys, ivs, Buffer(to.size()), to, slice_size);
+    });
+    CHECK(out == expected);
+  }
+}
+
+void test_drbg_across_fork() {
+  CtrDrbg drbg("lea-128", fixed_seed);
+  Buffer next(32), out(32);
+  CtrDrbg("lea-128", fixed_seed).generate(next);
+  const pid_t child = fork();
+  drbg.generate(out);
+  if (child == 0) _exit(out == next);
+  int status = 1;
+  CHECK(waitpid(child, &status, 0) == child && status == 0 && out == next);
+}
+
 void test_errors() {
   const Buffer key(16), iv(8);
   Buffer storage(64);
@@ -88,6 +137,11 @@ void test_errors() {
   CHECK(refused([&] { ff1.apply(Direction::encrypt, too_large, {}); }));
   CHECK(refused([&] { ff1.apply_runs(Direction::encrypt, data, 0, {}, 0); }));
   CHECK(refused([&] { ff1.apply_runs(Direction::encrypt, data, 32, {}, UINT32_MAX); }));
+  CHECK(refused([&] { ff1.apply_many(Direction::encrypt, data, 5, {}, Tweaks::shared); }));
+  CHECK(refused([&] { ff1.apply_many(Direction::encrypt, data, 4, iv, Tweaks::each); }));
+  CHECK(refused([&] { ff1.apply_many(Direction::encrypt, data, 4, data, Tweaks::each); }));
+  CHECK(refused(
+      [&] { FF1(cipher, 257).apply_many(Direction::encrypt, data, 4, {}, Tweaks::shared); }));
   CHECK(storage == Buffer(64));
 
   const std::vector<std::string_view> usable = backends();
@@ -109,5 +163,12 @@ int main() {
     std::printf("%s: passed\n", test::context.c_str());
   }
   test_ff1_round_trips();
+  for (const CipherInfo& info : ciphers()) {
+    test::context = info.name;
+    test_ff1_batches(info);
+    test_threads(info);
+    test_drbg_with_keystreams_from_elsewhere(info);
+  }
+  test_drbg_across_fork();
   test_errors();
 }

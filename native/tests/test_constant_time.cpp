@@ -3,7 +3,8 @@
 #include <valgrind/memcheck.h>
 
 #include "check.hpp"
-#include "pixveil/ciphers.hpp"
+#include "dispatch.hpp"
+#include "pixveil/drbg.hpp"
 
 namespace pixveil {
 namespace {
@@ -20,6 +21,17 @@ void use_secrets(const CipherInfo& info, std::string_view backend) {
   cipher.encrypt_ecb(data, data);
   cipher.decrypt_ecb(data, data);
   cipher.ctr(secret(info.block_size), data, data);
+
+  // Directly, since the library takes this kernel only if it wins a race.
+  const detail::KeyedCipher keyed({info.name, backend}, secret(info.key_size));
+  if (const auto bulk_ctr = keyed.kernels.bulk_ctr) {
+    auto bulk = secret(2 * detail::bulk_unit);
+    bulk_ctr(keyed.schedule, secret(info.block_size).data(), bulk.data(), bulk.data(), bulk.size());
+  }
+
+  CtrDrbg drbg(info.name, {.entropy = secret}, backend);
+  drbg.generate(MutableBytes(data).first(1000), secret(5));
+  drbg.reseed();
 
   const FF1 ff1(cipher, 256);
   for (const Direction direction : {Direction::encrypt, Direction::decrypt}) {

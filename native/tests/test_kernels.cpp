@@ -1,28 +1,18 @@
 // Every build of every kernel against the reference, on seeded random input.
 #include <algorithm>
-#include <random>
 
+#include "builds.hpp"
 #include "check.hpp"
-#include "dispatch.hpp"
 
 namespace pixveil::detail {
-
-extern const KernelTable emulated_avx512_kernels;
-extern const KernelTable emulated_avx512_gfni_kernels;
-
 namespace {
 
-using Buffer = std::vector<u8>;
+using test::below;
+using test::Buffer;
+using test::random_bytes;
 
-std::mt19937_64 generator(2020);
-
-size_t below(size_t limit) { return generator() % limit; }
-
-Buffer random_bytes(size_t size) {
-  Buffer bytes(size);
-  for (u8& byte : bytes) byte = static_cast<u8>(generator());
-  return bytes;
-}
+// For each cipher, and so over 10,000 for each build.
+constexpr size_t random_cases = 1120;
 
 // 0, 1, and each side of every multiple of a batch, up to past two cycles of the counter's low
 // byte.
@@ -34,19 +24,37 @@ std::vector<size_t> block_counts() {
   return counts;
 }
 
+// The reference is slow, so each of its answers serves all the builds.
 class Subject {
  public:
-  Subject(const CipherSpec& spec, const Build& build)
-      : spec_(spec), kernels_(build.table->*spec.family), block_size_(spec.info.block_size) {}
+  Subject(const CipherSpec& spec, const std::vector<Build>& builds)
+      : spec_(spec), builds_(builds), block_size_(spec.info.block_size) {}
 
   void test_ecb() {
-    for (const size_t blocks : block_counts()) {
-      rekey();
-      const Buffer plain = random_bytes(blocks * block_size_);
-      Buffer hidden = plain;
-      reference_ecb(hidden);
-      expect(plain, hidden, [&](auto... io) { kernels_.encrypt_ecb(schedule_, io...); });
-      expect(hidden, plain, [&](auto... io) { kernels_.decrypt_ecb(schedule_, io...); });
+    for (const size_t blocks : block_counts()) check_ecb(blocks);
+  }
+
+  void test_random_cases() {
+    for (size_t i = 0; i < random_cases; ++i) {
+      const size_t seam = size_t{4} << below(7),
+                   blocks = below(2) ? seam + below(5) - 2 : below(seam);
+      if (i % 3 == 0) {
+        check_ecb(blocks);
+      } else {
+        check_ctr(near_a_carry(blocks), blocks * block_size_ + below(block_size_));
+      }
+    }
+  }
+
+  // Past the end of the longest page of counters, with a carry before, at or after it.
+  void test_long_ctr() {
+    for (const size_t reach : {8000u, 8192u, 8300u}) {
+      check_ctr(before_a_carry(reach, block_size_), 8400 * block_size_);
+    }
+    if (!(portable_kernels.*spec_.family).bulk_ctr) return;
+    for (size_t i = 0; i < 60; ++i) {
+      const size_t size = (1 + i % 3) * bulk_unit;
+      check_ctr(near_a_carry(size / block_size_), size, &Kernels::bulk_ctr);
     }
   }
 
@@ -76,6 +84,38 @@ class Subject {
   }
 
  private:
+  template <class Check>
+  void on_each_build(Check check) const {
+    for (const Build& build : builds_) {
+      test::context = std::string(spec_.info.name) + " on " + std::string(build.backend);
+      check(build.table->*spec_.family);
+    }
+  }
+
+  // An IV whose last `width` bytes wrap after `blocks`.
+  Buffer before_a_carry(size_t blocks, size_t width) const {
+    Buffer iv = random_bytes(block_size_);
+    std::fill_n(iv.rbegin(), width, u8{0xff});
+    const size_t low = smaller(width, 8);
+    store_big_endian(&iv[block_size_ - low], low, 0 - u64{blocks});
+    return iv;
+  }
+
+  Buffer near_a_carry(size_t blocks) const {
+    return before_a_carry(1 + below(blocks + 2), 1 + below(block_size_));
+  }
+
+  void check_ecb(size_t blocks) {
+    rekey();
+    const Buffer plain = random_bytes(blocks * block_size_);
+    Buffer hidden = plain;
+    reference_ecb(hidden);
+    on_each_build([&](const Kernels& kernels) {
+      expect(plain, hidden, [&](auto... io) { kernels.encrypt_ecb(schedule_, io...); });
+      expect(hidden, plain, [&](auto... io) { kernels.decrypt_ecb(schedule_, io...); });
+    });
+  }
+
   void rekey() {
     key_ = random_bytes(spec_.info.key_size);
     spec_.expand_key(key_, schedule_);
@@ -93,7 +133,7 @@ class Subject {
     const size_t in_at = 1 + below(64), out_at = 1 + below(64);
     Buffer in(in_at + input.size());
     std::ranges::copy(input, in.data() + in_at);
-    Buffer out = random_bytes(out_at + input.size() + 64), wanted = out;
+    Buffer out(out_at + input.size() + 64, static_cast<u8>(below(256))), wanted = out;
     std::ranges::copy(expected, &wanted[out_at]);
 
     kernel(in.data() + in_at, &out[out_at], input.size());
@@ -103,7 +143,7 @@ class Subject {
     CHECK(out == wanted);
   }
 
-  void check_ctr(const Buffer& iv, size_t size) {
+  void check_ctr(const Buffer& iv, size_t size, decltype(&Kernels::ctr) ctr = &Kernels::ctr) {
     rekey();
     const Buffer plain = random_bytes(size);
     Buffer hidden = plain, counter = iv;
@@ -113,7 +153,10 @@ class Subject {
       for (size_t i = 0; i < smaller(block_size_, size - at); ++i) hidden[at + i] ^= stream[i];
       for (size_t i = block_size_; i-- > 0 && ++counter[i] == 0;) continue;
     }
-    expect(plain, hidden, [&](auto... io) { kernels_.ctr(schedule_, iv.data(), io...); });
+    on_each_build([&](const Kernels& kernels) {
+      if (!(kernels.*ctr)) return;
+      expect(plain, hidden, [&](auto... io) { (kernels.*ctr)(schedule_, iv.data(), io...); });
+    });
   }
 
   void check_runs(size_t count, size_t length, size_t tweak_size) {
@@ -130,17 +173,19 @@ class Subject {
       std::ranges::copy(numerals, run);
     }
 
-    Buffer data = plain;
-    Runs runs{data.data(), count, length, tweak.data(), tweak_size, first, false};
-    kernels_.ff1_runs(schedule_, runs);
-    CHECK(data == hidden);
-    runs.decrypt = true;
-    kernels_.ff1_runs(schedule_, runs);
-    CHECK(data == plain);
+    on_each_build([&](const Kernels& kernels) {
+      Buffer data = plain;
+      Runs runs{data.data(), count, length, tweak.data(), tweak_size, first, false};
+      kernels.ff1_runs(schedule_, runs);
+      CHECK(data == hidden);
+      runs.decrypt = true;
+      kernels.ff1_runs(schedule_, runs);
+      CHECK(data == plain);
+    });
   }
 
   const CipherSpec& spec_;
-  const Kernels& kernels_;
+  const std::vector<Build>& builds_;
   const size_t block_size_;
   Buffer key_;
   Schedule schedule_;
@@ -152,6 +197,7 @@ void test_self_test_notices(const CipherSpec& spec) {
       [](Kernels& k) { k.encrypt_ecb = [](auto&, auto, auto, auto) {}; },
       [](Kernels& k) { k.decrypt_ecb = [](auto&, auto, auto, auto) {}; },
       [](Kernels& k) { k.ctr = [](auto&, auto, auto, auto, auto) {}; },
+      [](Kernels& k) { k.bulk_ctr = [](auto&, auto, auto, auto, auto) {}; },
       [](Kernels& k) { k.ff1_runs = [](auto&, auto&) {}; },
   };
   for (const auto spoil : faults) {
@@ -167,30 +213,28 @@ void test_self_test_notices(const CipherSpec& spec) {
   }
 }
 
-void test_all() {
-  std::vector<Build> runnable;
-  for (const Build& build : builds()) {
-    if (build.supported()) runnable.push_back(build);
-  }
-#ifdef PIXVEIL_EMULATE_AVX512
-  runnable.push_back({"emulated avx512", &emulated_avx512_kernels, nullptr});
-  runnable.push_back({"emulated avx512 with GFNI", &emulated_avx512_gfni_kernels, nullptr});
-#endif
-  for (const CipherSpec& spec : catalogue()) {
-    test_self_test_notices(spec);
-    for (const Build& build : runnable) {
-      test::context = std::string(spec.info.name) + " on " + std::string(build.backend);
-      self_test(spec, build);
-      Subject subject(spec, build);
-      subject.test_ecb();
-      subject.test_ctr();
-      subject.test_ff1_runs();
-      std::printf("%s: passed\n", test::context.c_str());
-    }
+void test_cipher(const CipherSpec& spec) {
+  const std::vector<Build> builds = testable_builds();
+  test_self_test_notices(spec);
+  for (const Build& build : builds) self_test(spec, build);
+  Subject subject(spec, builds);
+  subject.test_ecb();
+  subject.test_ctr();
+  subject.test_long_ctr();
+  subject.test_random_cases();
+  subject.test_ff1_runs();
+  for (const Build& build : builds) {
+    std::printf("%s on %s: passed\n", spec.info.name.data(), build.backend.data());
   }
 }
 
 }  // namespace
 }  // namespace pixveil::detail
 
-int main() { pixveil::detail::test_all(); }
+// Takes 0 or 1 to test every other cipher, so that two processes can share the work.
+int main(int argc, char** argv) {
+  const auto all = pixveil::detail::catalogue();
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (argc < 2 || i % 2 == std::stoul(argv[1])) pixveil::detail::test_cipher(all[i]);
+  }
+}

@@ -37,10 +37,11 @@ constexpr int A = 0xf0, B = 0xcc, C = 0xaa;
 
 template <int Table>
 PIXVEIL_INLINE Zmm ternary(Zmm a, Zmm b, Zmm c) {
-  return {_mm512_ternarylogic_epi64(a.bits, b.bits, c.bits, Table)};
+  return {_mm512_ternarylogic_epi32(a.bits, b.bits, c.bits, Table)};
 }
 
-PIXVEIL_INLINE Zmm xor3(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ B ^ C)>(a, b, c); }
+// `b` is often a key, and only the last operand can be broadcast from memory.
+PIXVEIL_INLINE Zmm xor3(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ B ^ C)>(a, c, b); }
 PIXVEIL_INLINE Zmm xor_and(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ (B & C))>(a, b, c); }
 PIXVEIL_INLINE Zmm xor_or(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ (B | C))>(a, b, c); }
 PIXVEIL_INLINE Zmm xor_andnot(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ (~B & C))>(a, b, c); }

@@ -103,15 +103,13 @@ PIXVEIL_INLINE Neon xor_rotations(Neon x) {
          look_up(pair(Table::high[0], Table::high[1]), shift_right<4>(x));
 }
 
-template <int Distance>
-PIXVEIL_INLINE void swap_bits(Neon& a, Neon& b, Neon mask) {
-  const Neon from_a = shift_right<Distance>(a);
-  a = {vbslq_u8(mask.bits, a.bits, shift_left<Distance>(b).bits)};
-  b = {vbslq_u8(mask.bits, from_a.bits, b.bits)};
-}
-
 }  // namespace
 
-constinit const KernelTable neon_kernels = make_kernel_table<Neon, Lanes<Pipo, Neon, 2>>();
+// Fully sliced PIPO takes a quarter more instructions here, where no operand comes from memory.
+constinit const KernelTable neon_kernels = [] {
+  KernelTable table = make_kernel_table<Neon, Lanes<Pipo, Neon, 2>>();
+  table.pipo.bulk_ctr = nullptr;
+  return table;
+}();
 
 }  // namespace pixveil::detail
