@@ -1,11 +1,114 @@
 """What `protect`, `reveal` and `verify` do with many files."""
 
+import sys
+import time
+from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from pixveil.cli import console
-from pixveil.errors import DamagedFile, NotProtected, PixveilError, WrongKey
+from pixveil.errors import BadInput, DamagedFile, NotProtected, PixveilError, WrongKey
 from pixveil.jobs.summary import Summary
+
+if TYPE_CHECKING:
+    from pixveil.detect import Settings
+    from pixveil.jobs.batch.plan import Item
+    from pixveil.jobs.options import Options
+
+_PROGRESS_SECONDS = 30
+
+
+class BatchWishes(NamedTuple):
+    jobs: int | None
+    scheduler: str | None
+    dry_run: bool
+    reports: list[Path]
+    force: bool
+
+
+def protect_many(
+    sources: list[Path],
+    output: Path | None,
+    options: "Options",
+    detection: "Settings",
+    recipients: list[str] | None,
+    wishes: BatchWishes,
+) -> None:
+    from pixveil.jobs.batch.recipe import Recipe
+    from pixveil.jobs.batch.report import check_report, write_report
+    from pixveil.jobs.batch.run import Batch
+    from pixveil.veil import keys
+
+    started = time.perf_counter()
+    inputs = [*keys.key_files(recipients), *filter(None, [detection.boxes, detection.zones])]
+    for path in wishes.reports:
+        check_report(path, force=wishes.force, sources=[*sources, *inputs])
+    recipe = Recipe.of(options, detection, recipients, make_key=not wishes.dry_run)
+    batch = Batch(sources, output, recipe, inputs=inputs, force=wishes.force)
+    try:
+        if wishes.dry_run:
+            batch.plan()
+            for item in batch.items:
+                _list(item)
+        else:
+            with console.progress_bar("protecting") as progress:
+                batch.run(
+                    jobs=wishes.jobs,
+                    scheduler=wishes.scheduler,
+                    on_item=_tell,
+                    progress=_logged(progress),
+                )
+    finally:
+        for path in wishes.reports if batch.items else ():
+            write_report(path, batch.items)
+    counts = Counter(item.status.value for item in batch.items)
+    if not (total := len(batch.items) - counts["ignored"]):
+        raise BadInput("there is no picture or video to protect")
+    wording = {"planned": "to protect", "skipped": "already done", "ignored": "not inputs"}
+    facts = [f"{count:,} {wording.get(status, status)}" for status, count in counts.items()]
+    if made := next((item.summary for item in batch.items if item.summary), None):
+        facts.append(f"{made.mode} mode")
+    models = {item.summary.model for item in batch.items if item.summary and item.summary.model}
+    facts += [f"model {model}" for model in sorted(models)]
+    console.say("files:", "bold", f"{', '.join(facts)}, {time.perf_counter() - started:.1f} s")
+    if counts["failed"]:
+        verb = "cannot be" if wishes.dry_run else "were not"
+        raise PixveilError(f"{counts['failed']:,} of {total:,} files {verb} protected")
+
+
+def _list(item: "Item") -> None:
+    if item.status == "failed":
+        console.error(item.reason, item.hint)
+        return
+    verb = {"planned": "protect", "skipped": "skip", "ignored": "ignore"}[item.status]
+    arrow = f" -> {item.target}" if item.target else ""
+    reason = f" ({item.reason})" if item.reason else ""
+    print(console.plain(f"{verb:8}{item.source}{arrow}{reason}"))
+
+
+def _tell(item: "Item") -> None:
+    for warning in item.warnings:
+        console.say("warning:", "yellow", f"{item.source}: {warning}")
+    if item.status == "failed":
+        console.error(item.reason, item.hint)
+    elif item.summary:
+        console.say("protected", "bold green", f"{item.source} -> {item.target}")
+
+
+def _logged(bar: Callable[[int, int | None], None]) -> Callable[[int, int | None], None]:
+    """With no terminal to draw the bar on, a line now and then says the same."""
+    started = said = time.monotonic()
+
+    def progress(done: int, total: int | None) -> None:
+        nonlocal said
+        if done and total and time.monotonic() - said > _PROGRESS_SECONDS:
+            said = time.monotonic()
+            left = timedelta(seconds=round((said - started) * max(0, total - done) / done))
+            console.say("progress:", "cyan", f"{done / total:.0%}, about {left} left")
+
+    return bar if sys.stderr.isatty() else progress
 
 
 def reveal_folder(
@@ -41,8 +144,43 @@ def reveal_folder(
         raise _gravest(errors)(f"{len(errors):,} of {len(files):,} files were not revealed whole")
 
 
-def _shown(path: Path, error: PixveilError) -> PixveilError:
-    console.error(str(error) if str(path) in str(error) else f"{path}: {error}", error.hint)
+def verify_folder(
+    folder: Path, identity: list[str] | None, backend: str, *, pruned: bool, interrupted: bool
+) -> None:
+    from pixveil.jobs.batch import checking
+    from pixveil.veil import keys
+
+    identities = keys.load_identities(identity or None)
+    errors: list[PixveilError] = []
+    whole = 0
+    with console.progress_bar(folder.name) as progress:
+        for path, error, warning in checking.verify_folder(
+            folder,
+            identities,
+            backend=backend,
+            pruned=pruned,
+            interrupted=interrupted,
+            progress=_logged(progress),
+        ):
+            if error:
+                errors.append(_shown(path, error))
+            elif warning:
+                console.say("warning:", "yellow", f"{path}: {warning}")
+            else:
+                whole += 1
+    files = console.counted(whole, "file")
+    if errors:
+        raise _gravest(errors)(
+            f"{folder} has {console.counted(len(errors), 'fault')}; {files} intact"
+        )
+    if not whole:
+        raise NotProtected(f"{folder} holds no finished protected file")
+    console.say("verified", "bold green", f"{folder}: {files}")
+
+
+def _shown(path: Path | None, error: PixveilError) -> PixveilError:
+    named = path is None or str(path) in str(error)
+    console.error(str(error) if named else f"{path}: {error}", error.hint)
     return error
 
 

@@ -1,28 +1,29 @@
 """The `protect` command."""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from pixveil.cli import arguments, console
-from pixveil.errors import PixveilError, UsageError
-
-if TYPE_CHECKING:
-    from pixveil.jobs.protect import Protector
+from pixveil.cli import arguments, console, folders
+from pixveil.errors import UsageError
 
 _PUBLIC = "What anyone sees"
+_MANY = "Many files"
 
 
 def protect(
-    sources: Annotated[list[Path], typer.Argument(metavar="IN...", help="Pictures or videos.")],
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="IN...", help="Pictures, videos or folders.")
+    ],
     output: Annotated[
-        Path | None,
+        str | None,  # A Path would lose the slash that marks a new folder.
         typer.Option(
             "--output",
             "-o",
             metavar="OUT",
-            help="A .mkv or .png; a .mp4 or .jpg, which selects sealed mode; or a folder.",
+            help="A .mkv or .png; a .mp4 or .jpg, which selects sealed mode; or a folder/.",
         ),
     ] = None,
     recipient: arguments.Recipients = None,
@@ -74,6 +75,33 @@ def protect(
             rich_help_panel=_PUBLIC,
         ),
     ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs",
+            "-j",
+            metavar="N",
+            min=1,
+            help="Files at once. Default: one for every two cores.",
+            rich_help_panel=_MANY,
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="List what would be done.", rich_help_panel=_MANY),
+    ] = False,
+    report: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write each file's outcome to a .json or .csv. Repeatable.",
+            rich_help_panel=_MANY,
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.", rich_help_panel=_MANY),
+    ] = None,
 ) -> None:
     """Hide the people in pictures or videos."""
     from pixveil import detect
@@ -93,7 +121,10 @@ def protect(
         keep_sound=keep_sound,
         keep_metadata=split_names(keep_metadata or ()),
     )
-    if boxes and len(sources) > 1:
+    if any(re.match(r"(?i)(rtsps?|https?):/", str(source)) for source in sources):
+        raise UsageError("protect takes files, not addresses", "use pixveil record for a camera")
+    many = len(sources) > 1 or sources[0].is_dir()
+    if boxes and many:
         raise UsageError("--boxes describes one input, and several were given")
     detection = detect.Settings(
         model=model,
@@ -103,35 +134,23 @@ def protect(
         device=device,
         zones=zones,
     )
+    target = None if output is None else Path(output)
+    if many or _names_a_folder(output):
+        if output is None and any(source.is_dir() for source in sources):
+            raise UsageError("a folder needs a folder for its outputs", "name one with -o")
+        wishes = folders.BatchWishes(jobs, scheduler, dry_run, report or [], force)
+        folders.protect_many(sources, target, options, detection, recipient or None, wishes)
+        return
+    if jobs or scheduler or dry_run or report:
+        raise UsageError(
+            "--jobs, --scheduler, --dry-run and --report are for a batch",
+            "give a folder as the output, as in -o out/",
+        )
     protector = Protector(options, detection, recipient or None)
-    if len(sources) == 1 and not (output and output.is_dir()):
-        _protect_one(protector, sources[0], output, force)
-    else:
-        _protect_many(protector, sources, output, force)
-
-
-def _protect_one(protector: "Protector", source: Path, target: Path | None, force: bool) -> None:
-    with console.progress_bar(source.name) as progress:
-        summary = protector.protect(source, target, force=force, progress=progress)
+    with console.progress_bar(sources[0].name) as progress:
+        summary = protector.protect(sources[0], target, force=force, progress=progress)
     console.report("protected", summary)
 
 
-def _protect_many(
-    protector: "Protector", sources: list[Path], folder: Path | None, force: bool
-) -> None:
-    if folder and not folder.is_dir() and (folder.exists() or folder.suffix):
-        raise UsageError(f"several inputs need a folder as the output, and {folder} is not one")
-    taken = {source.resolve() for source in sources}
-    failed = 0
-    for source in sources:
-        try:
-            target = protector.default_target(source, folder)
-            if target.resolve() in taken:
-                raise UsageError(f"{target}, the output for {source}, is another file of this run")
-            taken.add(target.resolve())
-            _protect_one(protector, source, target, force)
-        except PixveilError as error:
-            console.error(str(error), error.hint)
-            failed += 1
-    if failed:
-        raise PixveilError(f"{failed} of {len(sources)} files were not protected")
+def _names_a_folder(output: str | None) -> bool:
+    return output is not None and (output.endswith("/") or Path(output).is_dir())

@@ -1,5 +1,145 @@
 """The `record` command."""
 
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from pixveil.cli import arguments, console
+from pixveil.errors import UsageError
+
+if TYPE_CHECKING:
+    from pixveil.jobs.live.segment import Counts
+
 app = typer.Typer()
+
+
+def _camera(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description, rich_help_panel="The camera")
+
+
+def _public(metavar: str, description: str, **more: Any) -> Any:
+    return typer.Option(
+        metavar=metavar, help=description, rich_help_panel="What anyone sees", **more
+    )
+
+
+# The parser's own complaint about a stray argument would quote it, password and all.
+@app.command(context_settings={"allow_extra_args": True})
+def record(
+    context: typer.Context,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            envvar="PIXVEIL_CAMERA",
+            help="rtsp://..., http://... or /dev/video0. The login can come from "
+            "PIXVEIL_CAMERA_USER and PIXVEIL_CAMERA_PASSWORD.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="This camera's own folder.")
+    ],
+    recipient: arguments.Recipients = None,
+    segment: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="A segment ends at the next keyframe after this."),
+    ] = 300,
+    duration: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop after this. Default: never.")
+    ] = None,
+    mode: Annotated[str, typer.Option(metavar="NAME", help="Only sealed can record.")] = "sealed",
+    timeout: Annotated[float, _camera("SECONDS", "Reconnect after so long a silence.")] = 10,
+    transport: Annotated[str, _camera("NAME", "For RTSP: tcp or udp.")] = "tcp",
+    publish: Annotated[
+        str | None,
+        _public("ADDRESS", "Also send the covered stream to rtsp://...", envvar="PIXVEIL_PUBLISH"),
+    ] = None,
+    cover: Annotated[
+        str | None,
+        _public("NAME", "fill (default), or blur or mosaic, which can be partly undone."),
+    ] = None,
+    cover_all: Annotated[
+        bool,
+        typer.Option(
+            "--cover-all",
+            help="A blank picture; needs no model.",
+            rich_help_panel="What anyone sees",
+        ),
+    ] = False,
+    quality: Annotated[int | None, _public("1-100", "80 by default.")] = None,
+    model: arguments.Model = None,
+    classes: arguments.Classes = "person",
+    preset: arguments.Preset = "balanced",
+    device: arguments.Device = "auto",
+    zones: arguments.Zones = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Cores for the detector.", rich_help_panel="Finding people"),
+    ] = None,
+    cipher: Annotated[str, typer.Option(metavar="NAME", help="The block cipher.")] = "pipo-128",
+    backend: arguments.Backend = "auto",
+) -> None:
+    """Record a live camera as sealed segments, until stopped."""
+    from pixveil import detect
+    from pixveil.api import split_names
+    from pixveil.jobs.live import publisher, recorder
+    from pixveil.jobs.options import Options, choose
+    from pixveil.jobs.summary import log
+    from pixveil.media import camera
+    from pixveil.media.address import Address
+    from pixveil.veil import keys
+    from pixveil.veil.cover import Cover
+    from pixveil.veil.header import Mode
+
+    if context.args or ":/" in str(output):
+        raise UsageError("record takes one source and one folder", "run one recorder per camera")
+    if choose(Mode, mode) != Mode.SEALED:
+        raise UsageError(
+            f"{mode} mode cannot record: under load it would have to drop the only copy of a frame",
+            "leave --mode out; --cover-all hides the whole picture",
+        )
+    if cover_all and (model or zones or cover):
+        raise UsageError("--cover-all hides everything, so it takes no model, zones or cover")
+    settings = recorder.Settings(
+        Address(source, camera.SCHEMES, "PIXVEIL_CAMERA"),
+        output,
+        segment,
+        timeout,
+        duration,
+        transport,
+        Address(publish, publisher.SCHEMES, "PIXVEIL_PUBLISH") if publish else None,
+    )
+    options = Options(Mode.SEALED, cipher, backend, choose(Cover, cover), quality)
+    detection = detect.Settings(
+        model=model,
+        classes=split_names(classes),
+        preset=preset,
+        device=device,
+        zones=zones,
+        look_ahead=recorder.LOOK_AHEAD,
+        threads=threads,
+    )
+    recipients = keys.load_recipients(recipient or None)
+    finder = None if cover_all else detect.open_finder(detection, video=True)
+    if finder:
+        log.info("model %s on %s", finder.model, finder.device)
+    if options.cover not in (None, Cover.FILL):
+        log.warning("a %s can be partly undone; the default fill cannot", options.cover)
+    recording = recorder.Recorder(settings, options, recipients, finder, _tell)
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.default_int_handler)  # A second one does not wait.
+        recording.stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    recording.run()
+
+
+def _tell(path: Path, counts: "Counts") -> None:
+    facts = f"{console.counted(counts.frames, 'frame')}, {counts.dropped:,} dropped"
+    facts += " from the public video" * bool(counts.dropped)
+    facts += f", {counts.blanked:,} wholly covered" * bool(counts.blanked)
+    console.say("recorded", "yellow" if counts.dropped else "bold green", f"{path}: {facts}")

@@ -45,6 +45,11 @@ class Options:
     def public_quality(self) -> int:
         return self.quality or DEFAULT_QUALITY
 
+    @property
+    def infix(self) -> str:
+        """Tells an output from the source beside it."""
+        return "covered" if self.cover_only else "protected"
+
     def mode_for(self, target: Path | None) -> Mode:
         suffix = target.suffix.lower() if target else None
         if suffix not in (None, *VIDEO_SUFFIXES, *PICTURE_SUFFIXES):

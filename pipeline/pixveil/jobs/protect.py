@@ -61,6 +61,11 @@ class Protector:
         progress: Progress = no_progress,
     ) -> Summary:
         started = time.perf_counter()
+        for folder in filter(Path.is_dir, filter(None, [path, target])):
+            raise UsageError(
+                f"{folder} is a folder, and this protects one file",
+                "the command `pixveil protect DIR -o DIR` takes folders",
+            )
         target = target or self.default_target(path)
         check_target(target, force=force, sources=[path, *self._inputs])
         mode = self.options.mode_for(target)
@@ -76,13 +81,14 @@ class Protector:
         summary.seconds = time.perf_counter() - started
         return summary
 
-    def default_target(self, path: Path, folder: Path | None = None) -> Path:
-        """NAME.mkv or the like in `folder`; with none, NAME.protected.mkv beside the source."""
+    def prepare(self, *, video: bool) -> None:
+        """Loads the model now, so that its failure is not taken for a fault in some file."""
+        self._finder(self.options.mode_for(None), video=video)
+
+    def default_target(self, path: Path) -> Path:
+        """NAME.protected.mkv or the like, beside the source."""
         suffix = default_suffix(self.options.mode_for(None), video=is_video(path))
-        if folder:
-            return folder / (path.stem + suffix)
-        kind = "covered" if self.options.cover_only else "protected"
-        return path.with_name(f"{path.stem}.{kind}{suffix}")
+        return path.with_name(f"{path.stem}.{self.options.infix}{suffix}")
 
     def _write(
         self,

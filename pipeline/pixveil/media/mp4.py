@@ -50,3 +50,14 @@ def parts(file: BinaryIO) -> Iterator[Part]:
         framing = _ENVELOPE_BOX.size if ours else 0
         yield Part(not ours, position + framing, size - framing)
         position += size
+
+
+def whole_fragments(data: bytes | bytearray) -> int:
+    """How many bytes of FFmpeg's fragmented output come before the first unfinished fragment."""
+    position = whole = 0
+    while position + _BOX.size <= len(data):
+        size, kind = _BOX.unpack_from(data, position)
+        position += max(size, _BOX.size)
+        if kind != b"moof" and position <= len(data):
+            whole = position
+    return whole

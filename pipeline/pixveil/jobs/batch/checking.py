@@ -1,0 +1,90 @@
+"""Verifies every protected file in a folder, and the chains of the recordings among them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pixveil import ciphers
+from pixveil.errors import DamagedFile, PixveilError, TruncatedFile
+from pixveil.jobs.batch import tree
+from pixveil.jobs.batch.ledger import Ledger
+from pixveil.jobs.live import names
+from pixveil.jobs.live.audit import Audit, Link
+from pixveil.jobs.protected import ProtectedFile
+from pixveil.jobs.stages import Progress, no_progress
+from pixveil.veil import keys
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import NO_STREAM
+
+
+class Finding(NamedTuple):
+    """With neither an error nor a warning, the file is whole."""
+
+    path: Path | None
+    error: PixveilError | None = None
+    warning: str | None = None
+
+
+def verify_folder(
+    folder: Path,
+    identities: Sequence[keys.Identity],
+    *,
+    backend: str = "auto",
+    pruned: bool = False,
+    interrupted: bool = False,
+    progress: Progress = no_progress,
+) -> Iterator[Finding]:
+    """`pruned` excuses deleted old segments; `interrupted`, those that a crash cut short."""
+    ciphers.resolve_backend(backend)
+    unreadable: list[Finding] = []
+    paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
+    growing = list(filter(names.is_being_recorded, paths))
+    yield from unreadable
+    listed = Ledger(folder).entries
+    for path in sorted(listed.keys() - set(paths)):
+        yield Finding(path, warning="it was written here, and is gone")
+    links: list[Link] = []
+    cut: list[Link] = []
+    for done, path in enumerate(paths):
+        progress(done, len(paths))
+        if path in growing:
+            yield Finding(path, warning="it is still being recorded, and was not checked")
+        elif tree.may_be_protected(path):
+            link, error = _verify(path, identities, backend)
+            if link:
+                links.append(link)
+                yield from (Finding(path, warning=note) for note in link.notes())
+            unfinished = path.name.endswith((names.RECORDING, names.INTERRUPTED))
+            if link and unfinished and isinstance(error, TruncatedFile):
+                cut.append(link)
+            else:
+                yield Finding(path, error)
+        elif path in listed or names.SEGMENT.fullmatch(path.name):
+            yield Finding(path, DamagedFile(f"{path} has no encrypted part"))
+        elif tree.has_output_suffix(path):
+            yield Finding(path, warning="it is not a protected file")
+    audit = Audit(links, growing)
+    for link in cut:
+        if interrupted and audit.vouched_for(link):
+            yield Finding(link.path, warning="it is as the next run found it after a crash")
+        else:
+            message = f"{link.path} is cut short: its recorder was interrupted"
+            yield Finding(link.path, TruncatedFile(message, "reveal --salvage recovers it"))
+    yield from (Finding(None, fault) for fault in audit.faults(pruned=pruned))
+
+
+def _verify(
+    path: Path, identities: Sequence[keys.Identity], backend: str
+) -> tuple[Link | None, PixveilError | None]:
+    link = None
+    try:
+        protected = ProtectedFile(path)
+        key = FileKey.unlock(protected.header, identities, backend)
+        if key.core.stream_id != NO_STREAM:
+            link = Link(path, key.core)
+        for opened in protected.records(key):
+            if link:
+                link.add(opened.record)
+    except PixveilError as error:
+        return link, error
+    return link, None

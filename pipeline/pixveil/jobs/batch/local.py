@@ -1,0 +1,69 @@
+"""Workers on this machine. Each is a process, so a crash in a decoder costs one file at most."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+
+from pixveil.errors import PixveilError
+from pixveil.jobs.batch.recipe import Recipe
+from pixveil.jobs.batch.work import Job, Outcome, work
+from pixveil.jobs.children import Child
+
+_MOST_BY_DEFAULT = 8  # Each holds a model, and frames.
+_REPORT_SECONDS = 0.25
+
+
+class LocalPool:
+    def __init__(self, recipe: Recipe, jobs: int | None, files: int) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        cores = cores or 1
+        self._size = max(1, min(files, jobs or min(cores // 2, _MOST_BY_DEFAULT)))
+        if self._size > 1 and recipe.detection.threads is None:
+            detection = replace(recipe.detection, threads=max(1, cores // self._size))
+            recipe = replace(recipe, detection=detection)
+        self._recipe = recipe
+        self._idle: list[Child] = []
+        self._busy: dict[Child, Job] = {}
+
+    def has_room(self) -> bool:
+        return len(self._busy) < self._size
+
+    def submit(self, job: Job) -> None:
+        child = self._idle.pop() if self._idle else Child(_serve, self._recipe)
+        self._busy[child] = job
+        with suppress(ConnectionError):  # `wait` finds it dead.
+            child.pipe.send(job)
+
+    def wait(self, progress: Callable[[Job, float], None]) -> tuple[Job, Outcome]:
+        while True:
+            ready = wait([child.pipe for child in self._busy])
+            for child in [child for child in self._busy if child.pipe in ready]:
+                try:
+                    message = child.pipe.recv()
+                except (EOFError, OSError):
+                    error = PixveilError(f"its worker ended ({child.close()})")
+                    return self._busy.pop(child), Outcome(error=error, transient=True)
+                if isinstance(message, Outcome):
+                    self._idle.append(child)
+                    return self._busy.pop(child), message
+                progress(self._busy[child], message)
+
+    def close(self) -> None:
+        for child in (*self._idle, *self._busy):
+            child.close()
+
+
+def _serve(pipe: Connection, recipe: Recipe) -> None:
+    reported = 0.0
+
+    def progress(done: int, total: int | None) -> None:
+        nonlocal reported
+        if total and time.monotonic() - reported > _REPORT_SECONDS:
+            reported = time.monotonic()
+            pipe.send(min(1.0, done / total))
+
+    while True:
+        pipe.send(work(recipe, pipe.recv(), progress))

@@ -1,0 +1,237 @@
+"""One connection to a live source: its packets as they come, and the frames in them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain
+from typing import Any, NamedTuple
+
+import av
+from av.bitstream import BitStreamFilterContext
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from pixveil import limits
+from pixveil.errors import BadInput
+from pixveil.frame import Pixels
+from pixveil.media import demux, planes
+from pixveil.media.address import Address
+from pixveil.media.demux import Packet
+from pixveil.media.info import Colour, MediaInfo
+from pixveil.media.orientation import Orientation
+from pixveil.media.timeline import TIME_BASE, Pace, Timeline
+
+SCHEMES = ("rtsp", "rtsps", "http", "https", "webcam")
+VIDEO = 0  # its track number; sound follows
+
+# FFmpeg makes up the times of these, at 25 frames a second.
+_UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
+_KEYFRAME_SECONDS = 30
+_EARLY_PACKETS = 300
+
+
+class CameraLost(BadInput):
+    """The source cannot be read now. It may be back later."""
+
+
+class LoginRefused(CameraLost):
+    """The source did not accept the user name or password."""
+
+
+class Unit(NamedTuple):
+    """One of the source's packets."""
+
+    track: int
+    data: bytes
+    pts: int  # in TIME_BASE
+    duration: int
+    keyframe: bool
+    due: float  # see Pace.add; 0 for sound
+
+
+class Camera:
+    """Connects, and reads on until a first frame has been decoded. No error quotes the address."""
+
+    def __init__(self, address: Address, timeout: float, transport: str = "tcp") -> None:
+        self.pace = Pace()
+        self.left_out: list[str] = []
+        self.configurations: dict[int, bytes] = {}  # of tracks whose header lacks one
+        self._timeout = timeout
+        self._early: list[Unit] = []  # read while connecting
+        self._reformatter = VideoReformatter()
+        failure = None
+        try:
+            self._container = _open(address, timeout, transport)
+            try:
+                self._start()
+            except BaseException:
+                self.close()
+                raise
+        except av.FFmpegError as error:
+            failure = self._lost(error)
+        if failure:  # Raised out here, it is not chained to an error that holds the password.
+            raise failure
+        self.finite = address.scheme.startswith("http") and bool(self._container.duration)
+
+    def units(self) -> Iterator[Unit]:
+        """From the first keyframe on. Ends when the source does, or raises `CameraLost`."""
+        early, self._early = self._early, []
+        failure = None
+        try:
+            yield from chain(early, self._units)
+        except av.FFmpegError as error:
+            failure = self._lost(error)
+        if failure:
+            raise failure
+
+    def decode(self, unit: Unit | None) -> list[av.VideoFrame]:
+        """None ends a run of packets: the next must be a keyframe. One thread may call this."""
+        packet = None
+        if unit:
+            packet = av.Packet(unit.data)
+            packet.pts, packet.time_base, packet.is_keyframe = unit.pts, TIME_BASE, unit.keyframe
+        try:
+            frames: list[av.VideoFrame] = self._decoder.decode(packet)
+        except av.FFmpegError:
+            frames = []
+        if unit is None:
+            self._decoder.flush_buffers()
+        return frames
+
+    def pixels(self, frame: av.VideoFrame) -> Pixels:
+        if (frame.width, frame.height) != self.stored_size:
+            raise CameraLost("its picture changed size")
+        return self._orientation.apply(planes.to_pixels(frame, self.info.layout, self._reformatter))
+
+    def close(self) -> None:
+        """Not while another thread is in `units`."""
+        with suppress(av.FFmpegError):
+            self._container.close()
+
+    def _start(self) -> None:
+        found = self._container.streams
+        if not found.video or found.video[0].codec_context is None:
+            raise CameraLost("it sends no video that can be decoded")
+        self.streams: list[Any] = [found.best("video")]
+        for stream in found.audio:
+            if stream.codec_context is not None and stream.rate and stream.channels:
+                self.streams.append(stream)
+            else:
+                self.left_out.append("a sound track of unknown format")
+        self._decoder = self.streams[VIDEO].codec_context
+        self._decoder.options = dict(demux.DECODER_LIMITS)
+        # AAC in a transport stream has its configuration in each packet; Matroska needs it first.
+        self._unwrappers = {
+            track: BitStreamFilterContext("aac_adtstoasc", stream)
+            for track, stream in enumerate(self.streams)
+            if stream.codec_context.name == "aac" and not stream.codec_context.extradata
+        }
+        self._units, first = self._read(), None
+        for unit in self._units:
+            self._early.append(unit)
+            if first is None and unit.track == VIDEO:
+                first = next(iter(self.decode(unit)), None)
+            known = first is not None and self.configurations.keys() == self._unwrappers.keys()
+            if known or len(self._early) > _EARLY_PACKETS:
+                break
+        if first is None:
+            raise CameraLost("none of its frames can be decoded")
+        self.decode(None)
+        self._describe(first)
+
+    def _describe(self, first: av.VideoFrame) -> None:
+        limits.check_size(first.width, first.height, video=True)
+        stream, matrix = self.streams[VIDEO], first.side_data.get("DISPLAYMATRIX")
+        self._orientation = (
+            Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation()
+        )
+        size = self.stored_size = first.width, first.height
+        aspect, rate = _ratio(stream.sample_aspect_ratio) or 1, _ratio(stream.guessed_rate)
+        if self._orientation.transpose:
+            size, aspect = size[::-1], 1 / Fraction(aspect)
+        self.info = MediaInfo(
+            *size,
+            planes.layout_for(first.format),
+            video=True,
+            time_base=TIME_BASE,
+            rate=rate if 1 <= rate <= 120 else Fraction(25),
+            pixel_aspect=Fraction(aspect),
+            colour=Colour(int(first.colorspace), int(first.color_primaries), int(first.color_trc)),
+        )
+
+    def _read(self) -> Iterator[Unit]:
+        tracks = {stream.index: track for track, stream in enumerate(self.streams)}
+        timelines = [Timeline() for _ in self.streams]
+        untimed = demux.family(self._container) in _UNTIMED
+        deadline = time.monotonic() + max(self._timeout, _KEYFRAME_SECONDS)
+        for whole in self._container.demux(self.streams):
+            arrived, track, video = time.monotonic(), tracks[whole.stream.index], timelines[VIDEO]
+            if arrived > deadline and (track != VIDEO or video.newest is None):
+                raise CameraLost(
+                    "it sends no keyframe" if video.newest is None else "its video stopped"
+                )
+            # Nothing before the first keyframe can be decoded.
+            if not whole.size or (video.newest is None and (track or not whole.is_keyframe)):
+                continue
+            scale = _ratio(whole.time_base) / TIME_BASE
+            stated = None if whole.pts is None or untimed else round(whole.pts * scale)
+            pts, due = timelines[track].place(stated, arrived, video.newest), 0.0
+            if track == VIDEO:
+                due = self.pace.add(video.newest or 0, arrived)
+            duration, keyframe = round((whole.duration or 0) * scale), whole.is_keyframe
+            for packet in self._unwrapped(track, whole):
+                yield Unit(track, bytes(packet), pts, max(0, duration), keyframe, due)
+            if track == VIDEO:
+                deadline = time.monotonic() + self._timeout
+
+    def _unwrapped(self, track: int, packet: Packet) -> list[Packet]:
+        if track not in self._unwrappers:
+            return [packet]
+        try:
+            packets: list[Packet] = self._unwrappers[track].filter(packet)
+        except av.FFmpegError:  # A damaged header; without one the packet is noise.
+            return []
+        for bare in packets:
+            if bare.has_sidedata("new_extradata"):
+                self.configurations[track] = bytes(bare.get_sidedata("new_extradata"))
+        return packets
+
+    def _lost(self, error: av.FFmpegError) -> CameraLost:
+        if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
+            return LoginRefused("it refused the user name or password")
+        if isinstance(error, av.ExitError | TimeoutError):
+            return CameraLost(f"it sent nothing for {self._timeout:g} s")
+        return CameraLost(error.strerror or "it cannot be read")
+
+
+def _open(address: Address, timeout: float, transport: str) -> InputContainer:
+    options = {
+        # A playlist or a redirection must not be able to name a local file.
+        "protocol_whitelist": "http,https,tcp,tls,udp,rtp,crypto",
+        "rtsp_transport": transport,
+        "allowed_media_types": "video+audio",
+        "analyzeduration": "500000",  # microseconds, for which the first packets are held back
+        "fpsprobesize": "4",
+        **demux.DECODER_LIMITS,
+    }
+    kind = None
+    if address.scheme == "webcam":
+        kind = "v4l2"
+        with suppress(av.FFmpegError):  # Raw frames, the last resort, take ten times the room.
+            return _connect(address, kind, options | {"input_format": "mjpeg"}, timeout)
+    return _connect(address, kind, options, timeout)
+
+
+def _connect(
+    address: Address, kind: str | None, options: dict[str, str], timeout: float
+) -> InputContainer:
+    return av.open(
+        address.url, "r", kind, options, metadata_errors="replace", timeout=(timeout, timeout)
+    )
+
+
+def _ratio(value: Any) -> Fraction:
+    return (
+        Fraction(value.numerator, value.denominator) if value and value.denominator else Fraction()
+    )
