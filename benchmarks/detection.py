@@ -1,71 +1,150 @@
-"""Prints how many labelled people each model hides, at what area and CPU time.
+"""People hidden, area and speed for each preset, from the output's pixels, beside deface.
 
-usage: detection.py TINY_ONNX [SHARED_FOLDER]
+With --variations, the default preset on harder copies of the same footage, and on single frames.
 """
 
 import runpy
+import shutil
 import sys
-import time
-from collections.abc import Iterator
-from fractions import Fraction
+import tempfile
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from pixveil.detect import Finder, Settings, open_finder
-from pixveil.frame import Frame
+from harness import PETS_FRAMES, Cost, import_tiny, measure, pixveil, shared
+
+Change = Callable[[np.ndarray, float, np.random.Generator], tuple[np.ndarray, float, np.ndarray]]
+"""From a frame and its time: the changed frame, and the scale and shift of its labels."""
 
 
-def footage(source: Path, rate: int, step: int) -> Iterator[Frame]:
-    capture = cv2.VideoCapture(str(source))
-    index = 0
-    while (read := capture.read())[0]:
-        if index % step == 0:
-            yield Frame(read[1], index, index, 1, Fraction(1, rate))
-        index += 1
+def same(frame, seconds, random):
+    return frame, 1, np.zeros(2)
 
 
-def row(finder: Finder, frames: list[Frame], labels_path: Path, tool_path: Path) -> str:
-    started = time.process_time()
-    found = list(finder.find(frames))
-    milliseconds = (time.process_time() - started) / len(frames) * 1000
-
-    tool = runpy.run_path(str(tool_path))
-    labels = np.loadtxt(labels_path, delimiter=",")
-    hidden, areas = [], []
-    for frame, regions in found:
-        covered = np.zeros((frame.height, frame.width), bool)
-        for region in regions:
-            covered[region.window] = True
-        areas.append(covered.mean())
-        for x, y, w, h in labels[labels[:, 0] == frame.index + 1, 2:6]:
-            body = tool["crop"](covered, x, y, w, h)
-            head = tool["crop"](covered, x + w / 4, y, w / 2, h / 6)
-            if body.size:
-                head_hidden = not head.size or head.mean() >= tool["HEAD_SHARE"]
-                hidden.append(body.mean() >= tool["BODY_SHARE"] and head_hidden)
-    share = f"{np.mean(hidden):.1%} ({sum(hidden)} of {len(hidden)})"
-    return f"{share} | {np.mean(areas):.1%} | {milliseconds:.0f} ms"
+def halved(frame, seconds, random):
+    return cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 0.5, np.zeros(2)
 
 
-def main(tiny: str, shared: str = str(Path(__file__).resolve().parents[2] / "shared")) -> None:
-    data, tool = Path(shared, "data"), Path(shared, "tools/hidden.py")
-    clips = [
-        ("PETS", data / "pets09-s2l1", "video.avi", 10, 20),
-        ("TUD-Campus", data / "tud-campus", "img1/%06d.jpg", 25, 10),
-    ]
-    print("| Model | Input | Hidden | Frame covered | CPU time a frame |\n|---|---|---|---|---|")
-    for model, video in [(tiny, True), (tiny, False), ("detr-resnet-50", False)]:
-        finder = open_finder(Settings(model), video=video)
-        for name, folder, source, rate, step in clips:
-            frames = list(footage(folder / source, rate, 1 if video else step))
-            title = f"{name}, {len(frames)} {'frames' if video else 'stills'}"
-            figures = row(finder, frames, folder / "gt.txt", tool)
-            print(f"| {finder.model} | {title} | {figures} |", flush=True)
+def doubled(frame, seconds, random):
+    return cv2.resize(frame, None, fx=2, fy=2), 2, np.zeros(2)
+
+
+def dark(frame, seconds, random):
+    noisy = frame / 5 + 2 * random.standard_normal(frame.shape, np.float32)
+    return noisy.clip(0, 255).astype(np.uint8), 1, np.zeros(2)
+
+
+def shaken(frame, seconds, random):
+    return warped(frame, 1, random.normal(0, 5, 2))
+
+
+def panned(frame, seconds, random):
+    shift = np.array([60 * np.sin(1.7 * seconds), 20 * np.cos(2.3 * seconds)])
+    return warped(frame, 1.2 + 0.1 * np.cos(seconds), shift)
+
+
+def warped(frame, scale, shift):
+    size = frame.shape[1::-1]
+    shift = shift + np.multiply(size, (1 - scale) / 2)
+    matrix = np.column_stack([scale * np.eye(2), shift])
+    return cv2.warpAffine(frame, matrix, size, borderMode=cv2.BORDER_REPLICATE), scale, shift
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.tool = runpy.run_path(str(shared("tools/hidden.py")))
+        pixveil("keygen", "-o", folder / "key.txt")
+        self.options = "-r", folder / "key.txt", "--model", import_tiny(folder), "--force"
+
+    def copy(self, clip: str, change: Change, step: int = 1, *, stills: bool = False):
+        """A changed copy of TUD-Campus, or of PETS (as video, from frame 501), and its labels."""
+        folder, name, rate, start = {
+            "pets": ("pets09-s2l1", "video.avi", 10, 0 if stills else 500),
+            "tud": ("tud-campus", "img1/%06d.jpg", 25, 0),
+        }[clip]
+        rows = np.loadtxt(shared(f"data/{folder}/gt.txt"), delimiter=",")
+        frames = enumerate(self.tool["frames"](f"{shared(f'data/{folder}')}/{name}"))
+        target = Path(tempfile.mkdtemp(dir=self.folder)) / ("%03d.png" if stills else "copy.avi")
+        random, writer, labels = np.random.default_rng(7), None, []
+        for number, (at, frame) in enumerate(islice(frames, start + step // 2, None, step), 1):
+            frame, scale, shift = change(frame, at / rate, random)
+            size = frame.shape[1::-1]
+            if stills:
+                cv2.imwrite(str(target) % number, frame)
+            else:
+                codec = cv2.VideoWriter_fourcc(*"HFYU")
+                writer = writer or cv2.VideoWriter(str(target), codec, rate / step, size)
+                writer.write(frame)
+            for _, person, *box in rows[rows[:, 0] == at + 1, :6]:
+                corner, extent = np.multiply(box[:2], scale) + shift, np.multiply(box[2:], scale)
+                # Whoever the change has moved mostly out of the frame is no longer labelled.
+                if not shift.any() or np.all(np.abs((corner + extent / 2) / size - 0.5) < 0.5):
+                    labels.append([number, person, *corner, *extent])
+        if writer:
+            writer.release()
+        return target, np.array(labels)
+
+    def protect(self, source: Path, labels: np.ndarray, *options: str) -> tuple[str, Cost]:
+        """The hidden and encrypted cells of a row, and what the command cost."""
+        if source.suffix == ".png":
+            inputs, output = sorted(source.parent.glob("*.png")), source.parent / "out"
+            protected = output / source.name
+        else:
+            inputs, output = [source], self.folder / "out.mkv"
+            protected = output
+        cost = pixveil("protect", *inputs, "-o", output, *self.options, *options)
+        hidden, total, area = self.tool["measure"](str(source), str(protected), labels)
+        return f"{hidden / total:.2%} | {area:.1%}", cost
+
+
+def presets(bench: Bench) -> None:
+    video = shared("data/pets09-s2l1/video.avi")
+    labels = np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=",")
+    tud, peer = bench.copy("tud", same), None
+    if shutil.which("deface"):
+        peer = measure("deface", video, "-o", bench.folder / "deface.mp4")
+
+    def speed(cost: Cost) -> str:
+        against = f"{peer.seconds / cost.seconds:.1f}x" if peer else "not run"
+        milliseconds = 1000 * cost.cpu_seconds / PETS_FRAMES
+        return f"{PETS_FRAMES / cost.seconds:.1f} | {against} | {milliseconds:.0f}"
+
+    print("| Preset | PETS hidden | encrypted | TUD-Campus hidden | encrypted ", end="")
+    print("| PETS frames a second | against deface | CPU ms a frame |\n|---|" + "--:|" * 7)
+    for preset in ("fast", "balanced", "thorough"):
+        on_pets, cost = bench.protect(video, labels, "--preset", preset)
+        on_tud, _ = bench.protect(*tud, "--preset", preset)
+        print(f"| `{preset}` | {on_pets} | {on_tud} | {speed(cost)} |", flush=True)
+    if peer:
+        print(f"| deface | | | | | {speed(peer)} |")
+
+
+def variations(bench: Bench) -> None:
+    print("| Variation | PETS hidden | encrypted | TUD-Campus hidden | encrypted |")
+    print("|---|" + "--:|" * 4)
+    for title, change, steps, stills in [
+        ("Half the size", halved, (1, 1), False),
+        ("Twice the size", doubled, (1, 1), False),
+        ("A fifth of the light, with noise", dark, (1, 1), False),
+        ("Shaking by 5 pixels", shaken, (1, 1), False),
+        ("Panning and zooming", panned, (1, 1), False),
+        ("2 frames a second", same, (5, 12), False),
+        ("Single frames as photos", same, (25, 8), True),
+    ]:
+        cells = []
+        for clip, step in zip(("pets", "tud"), steps, strict=True):
+            source, labels = bench.copy(clip, change, step, stills=stills)
+            cells.append(bench.protect(source, labels)[0])
+            shutil.rmtree(source.parent)
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        raise SystemExit(__doc__)
-    main(*sys.argv[1:])
+    if sys.argv[1:] not in ([], ["--variations"]):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as name:
+        (variations if sys.argv[1:] else presets)(Bench(Path(name)))

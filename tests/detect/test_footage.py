@@ -2,6 +2,7 @@
 
 import runpy
 from fractions import Fraction
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from pixveil.detect import Settings, open_finder
 from pixveil.detect.hub import NotServed
-from pixveil.frame import Frame
+from pixveil.frame import NO_TRACK, Frame
 from support import ROOT, shared, unavailable
 
 PETS, TUD = "data/pets09-s2l1", "data/tud-campus"
@@ -54,14 +55,37 @@ def test_the_labels_as_boxes_hide_everyone():
 
 def test_tiny_hides_the_people_in_pets(tiny_path):
     hidden, area = measure(open_finder(Settings(str(tiny_path)), video=True), pets_frames(), PETS)
-    assert hidden >= 0.97
+    assert hidden >= 0.995
     assert area <= 0.12
 
 
 def test_tiny_hides_the_people_in_tud_campus(tiny_path):
     hidden, area = measure(open_finder(Settings(str(tiny_path)), video=True), tud_frames(), TUD)
     assert hidden >= 0.98
-    assert area <= 0.55
+    assert area <= 0.52
+
+
+@pytest.mark.parametrize("video", [True, False])
+def test_tiny_finds_somebody_60_pixels_tall_in_4k(tiny_path, video):
+    street = next(islice(pets_frames(), 249, None)).pixels
+    labels = np.loadtxt(shared(f"{PETS}/gt.txt"), delimiter=",")
+    x, y, w, h = max(labels[labels[:, 0] == 250, 2:6], key=lambda box: box[3])
+    scale = 60 / h
+    small = cv2.resize(street, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    picture = np.full((2160, 3840, 3), 110, np.uint8)
+    picture[1500 : 1500 + small.shape[0], 2900 : 2900 + small.shape[1]] = small
+    ((_, regions),) = open_finder(Settings(str(tiny_path)), video=video).find([Frame(picture)])
+    left, top = 2900 + x * scale, 1500 + y * scale
+    assert any(
+        r.left <= left and r.top <= top and r.right >= left + w * scale and r.bottom >= top + 60
+        for r in regions
+    )
+    assert sum(region.area for region in regions) < 0.02 * 3840 * 2160
+
+
+def test_a_portrait_is_one_person(tiny_path, astronaut):
+    ((_, regions),) = open_finder(Settings(str(tiny_path)), video=False).find([astronaut])
+    assert [region.track for region in regions if region.track != NO_TRACK] == [1]
 
 
 @pytest.mark.parametrize("video", [True, False])

@@ -37,7 +37,9 @@ def class_ids(names: Sequence[str], known: Sequence[str]) -> list[int]:
     for name in names:
         if not ids_named(name, known):
             close = difflib.get_close_matches(name.lower(), known, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"it knows: {', '.join(known)}"
+            hint = (
+                f"did you mean {close[0]}?" if close else f"give --classes from: {', '.join(known)}"
+            )
             raise UsageError(f"the model has no class {name!r}", hint)
     return sorted({at for name in names for at in ids_named(name, known)})
 

@@ -55,7 +55,7 @@ class Clip:
     def _release(self, shot: "_Shot", *, everything: bool) -> Iterator[tuple[Frame, list[Region]]]:
         while shot.held and (everything or self._is_due(shot)):
             # No frame leaves before a scan of itself or of a later one.
-            if shot.held[0].seconds > shot.scanned_at:
+            if shot.held[-1 if everything else 0].seconds > shot.scanned_at:
                 shot.scan()
             held = shot.held.popleft()
             yield held.frame, self._regions(held)

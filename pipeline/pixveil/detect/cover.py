@@ -26,7 +26,7 @@ _ACROSS, _ABOVE, _BELOW = 0.78, 1.15, 0.55
 _DRIFT = 0.05  # Lengths of the box, sideways, for a second without a sighting.
 _INSIDE_SHARE, _SAME_IOU = 0.55, 0.45
 # Motion. A limb reaches this far out of an area, in heights of the person.
-_LIMB, _LIMB_MARGIN = 0.3, 0.04
+_LIMB, _LIMB_MARGIN = 0.4, 0.07
 _LEAST_PIXELS, _LEAST_HEIGHT, _LEAST_AREA = 6, 8, 20  # In the glance.
 _WIDEST, _MOTION_MARGIN = 1.5, 0.15  # Of its height.
 
@@ -115,7 +115,8 @@ def _owner(box: Box, track: Track, mark: Mark, areas: Sequence[_Area]) -> _Area 
 
 def _motion(areas: Sequence[_Area], glance: Glance, moving: Mask) -> list[_Area]:
     """Widens areas to the limbs that stick out of them, and returns other person-like motion."""
-    covered = [area.box for area in areas]
+    # Motion close to the edge of an area counts as outside, so that it gets a margin too.
+    covered = [_grown(area.box, -_LIMB_MARGIN * (area.core[3] - area.core[1])) for area in areas]
     pixel = 1 / float(glance.scale_xyxy[1])
     found = []
     for blob in blobs(glance, moving & ~painted(glance, np.array(covered)), _LEAST_PIXELS).tolist():

@@ -83,7 +83,7 @@ def centres(boxes_xyxy: Floats) -> Floats:
 
 
 def moved(boxes_xyxy: Floats, steps_xy: Floats) -> Floats:
-    return boxes_xyxy + np.concatenate([steps_xy, steps_xy], axis=-1)
+    return np.asarray(boxes_xyxy + np.concatenate([steps_xy, steps_xy], axis=-1))
 
 
 def stacked(boxes_xyxy: Sequence[Floats]) -> Floats:

@@ -8,7 +8,7 @@ from pixveil.errors import ModelError
 
 log = logging.getLogger("pixveil")
 
-IMPORT_HINT = (
+_IMPORT_HINT = (
     "without the hub, convert Darknet's YOLOv3 files with "
     "`pixveil models import CFG WEIGHTS -o MODEL.onnx`, then pass --model MODEL.onnx"
 )
@@ -37,10 +37,10 @@ def download(entry: Entry, folder: Path) -> Path:
         hub.get_hf_file_metadata(url, timeout=_PATIENCE_SECONDS)
     except HfHubHTTPError as error:
         cause = f"the hub does not serve {entry.name} (HTTP {error.response.status_code})"
-        raise NotServed(cause, IMPORT_HINT) from error
+        raise NotServed(cause, hint_for(entry)) from error
     except Exception as error:  # The types belong to whichever HTTP client the library uses.
         cause = f"the hub cannot be reached for {entry.name} ({type(error).__name__})"
-        raise NoHub(cause, IMPORT_HINT) from error
+        raise NoHub(cause, hint_for(entry)) from error
 
     log.warning("downloading %s (%d MB), once", entry.name, round(entry.size / 1e6))
     try:
@@ -51,3 +51,9 @@ def download(entry: Entry, folder: Path) -> Path:
             f"the download of {entry.name} failed: {cause}",
             f"try again with `pixveil models pull {entry.name}`",
         ) from error
+
+
+def hint_for(entry: Entry) -> str:
+    if entry.layout == "yunet":
+        return f"get {entry.file} from OpenCV's model zoo, then pass it as --model"
+    return _IMPORT_HINT

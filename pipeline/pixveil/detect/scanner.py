@@ -21,6 +21,7 @@ _ALWAYS_CREDIBLE = 0.1
 _STANDING_SHAPE = 2.75  # Height over width.
 _MOST_UNSEEN = 0.05  # Of the scanned side.
 _WORTH_TILING = 1.4  # Times the scale of the whole frame.
+_TILE_DOUBT = 0.03
 _MOST_TILED_PIXELS = 3840 * 2160
 _TILE_WH = {True: (640, 480), False: (1056, 800)}  # For video, and for stills.
 
@@ -73,7 +74,8 @@ class Scanner:
             parts.append(
                 self._run(image_bgr, gain, whole, scan_pass.threshold, scan_pass.least_length)
             )
-        threshold = self._effort.passes[-1].threshold * 2
+        # Tiles multiply the area, and with it the false alarms.
+        threshold = self._effort.passes[-1].threshold + _TILE_DOUBT
         parts += [self._run(image_bgr, gain, tile, threshold) for tile in chosen]
         found = Detections.joined(parts).merged(_SAME_OBJECT_IOU)
         weights = found.scores / self._tuning.sure * ~_repeats(found)

@@ -52,7 +52,7 @@ def _install(entry: Entry, path: Path) -> None:
     staged = work / "staged"
     try:
         source = hub.download(entry, work)
-        _check(source, entry.sha256, fresh=source.is_relative_to(work))
+        _check(source, entry.sha256, fresh=entry if source.is_relative_to(work) else None)
         work.mkdir(exist_ok=True)
         if entry.layout == "detr":
             from pixveil.detect.convert.detr import convert_detr
@@ -72,13 +72,13 @@ def _recorded_hash(path: Path) -> str:
     return record.read_text(errors="replace").strip() if record.exists() else ""
 
 
-def _check(path: Path, expected: str, *, fresh: bool = False) -> None:
+def _check(path: Path, expected: str, *, fresh: Entry | None = None) -> None:
     if _sha256(path) == expected:
         return
     if fresh:
         raise ModelError(
             f"the hub's {path.name} does not match its published hash, and was discarded",
-            hub.IMPORT_HINT,
+            hub.hint_for(fresh),
         )
     raise ModelError(f"{path} does not match its hash", "delete it, and it is fetched again")
 

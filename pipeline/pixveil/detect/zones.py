@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from pixveil.detect.finder import Finder
@@ -47,6 +48,8 @@ def read_zones(path: Path) -> list[Zone]:
         place = f"{path}, line {line_number}"
         try:
             cells = split(re.sub(r"(?<=\d)\s+%", "%", line), len(order))
+            if order[0] == 0 and any(cells):  # A sheet's table may start in any column.
+                cells = list(dropwhile(lambda cell: not cell, cells))
             names = [re.sub(r"\W|\(.*\)", "", cell).lower() for cell in cells]
             if set(_COLUMNS) <= set(names):
                 kind = next((at for at, n in enumerate(names) if n and n not in _COLUMNS), 0)

@@ -26,7 +26,8 @@ class UltralyticsDetector:
     @staticmethod
     def fits(session: Session) -> bool:
         ranks = [len(session.shapes[name]) for name in (*session.inputs, *session.outputs[:1])]
-        return ranks == [4, 3] and session.shapes[session.inputs[0]][1] == 3
+        named = len(session.outputs) == 1 or session.outputs[0].startswith("output")
+        return named and ranks == [4, 3] and session.shapes[session.inputs[0]][1] == 3
 
     def __init__(self, session: Session) -> None:
         self._session = session
