@@ -13,10 +13,11 @@
 #define PIXVEIL_INLINE [[gnu::always_inline]] inline
 #endif
 
-// Arrays of vectors stay in registers only if every index is a constant.
+// Arrays of vectors stay in registers only if every index is a constant. Under the sanitizers they
+// are in memory anyway, and unrolled kernels take minutes to compile.
 #if defined(__clang__) || defined(__CUDA_ARCH__)
 #define PIXVEIL_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
+#elif defined(__CUDACC__) || defined(__SANITIZE_ADDRESS__)
 #define PIXVEIL_UNROLL
 #else
 #define PIXVEIL_UNROLL _Pragma("GCC unroll 16")
