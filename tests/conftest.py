@@ -15,7 +15,8 @@ def _private_config(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
-        patch.delenv("PIXVEIL_DEBUG", raising=False)
+        for name in ("PIXVEIL_DEBUG", "PIXVEIL_LOG", "PIXVEIL_PASSPHRASE"):
+            patch.delenv(name, raising=False)
         yield
 
 

@@ -7,6 +7,8 @@ from pixveil.errors import DamagedFile, PixveilError, TruncatedFile, WrongKey
 
 if TYPE_CHECKING:
     from pixveil.api import inspect, protect, reveal, verify
+    from pixveil.jobs.grant import grant
+    from pixveil.jobs.rekey import rekey
     from pixveil.jobs.summary import Summary
     from pixveil.veil.keys import keygen
 
@@ -17,15 +19,22 @@ __all__ = [
     "Summary",
     "TruncatedFile",
     "WrongKey",
+    "grant",
     "inspect",
     "keygen",
     "protect",
+    "rekey",
     "reveal",
     "verify",
 ]
 
 # Loaded on first use, so that `pixveil.ciphers` and `--help` do not wait for the codecs.
-_HOMES = {"Summary": "jobs.summary", "keygen": "veil.keys"}
+_HOMES = {
+    "Summary": "jobs.summary",
+    "grant": "jobs.grant",
+    "keygen": "veil.keys",
+    "rekey": "jobs.rekey",
+}
 
 
 def __getattr__(name: str) -> Any:
