@@ -22,7 +22,7 @@ from cameras import (
     silent_server,
     wait_for_segments,
 )
-from footage import ffmpeg, read_frames, scene
+from footage import SIZE, ffmpeg, read_frames, scene
 from pixveil.errors import DamagedFile, OutputError
 from pixveil.frame import Region
 from pixveil.jobs.batch.checking import verify_folder
@@ -128,9 +128,9 @@ def test_a_wall_that_never_answers_does_not_hold_up_the_recording(server, key, t
     assert_whole_and_covered(tmp_path, key, server.clip)
 
 
-def jpegs():
-    for index in range(40):
-        data = cv2.imencode(".jpg", scene(index))[1].tobytes()
+def jpegs(sizes=(SIZE,) * 40):
+    for index, size in enumerate(sizes):
+        data = cv2.imencode(".jpg", scene(index, size))[1].tobytes()
         head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
         yield head.encode() + data + b"\r\n"
 
@@ -147,6 +147,29 @@ def test_motion_jpeg_over_http_times_out_and_reconnects(key, tmp_path):
     assert events().index("lost") < events().index("gap") and not faults(tmp_path, key)
     kept = [p for f in finished(tmp_path) for p in packets(io.BytesIO(contents(f, key).original))]
     assert kept[:40] == [cv2.imencode(".jpg", scene(index))[1].tobytes() for index in range(40)]
+
+
+def test_a_change_of_size_starts_a_segment_of_the_new_size(key, tmp_path):
+    larger = [(128, 96)] * 200
+    streams = iter([[SIZE] * 25 + larger, larger])
+    kind = "multipart/x-mixed-replace;boundary=frame"
+    with http_camera(lambda: jpegs(next(streams)), kind) as url, running(url, tmp_path, key):
+        wait_until(lambda: any(contents(p, key).core.width == 128 for p in finished(tmp_path)))
+    assert not faults(tmp_path, key)
+
+
+def test_a_long_outage_ends_the_recording_and_the_next_cites_it(server, key, tmp_path, monkeypatch):
+    monkeypatch.setattr("pixveil.jobs.live.recorder._LONGEST_OUTAGE", 0)
+    with running(server.url(), tmp_path, key):
+        wait_for_segments(tmp_path, 1)
+        server.stop()
+        wait_until(lambda: not any(tmp_path.glob("*.recording.mp4")))
+        earlier = finished(tmp_path)
+        server.start()
+        wait_for_segments(tmp_path, len(earlier) + 1)
+    start, gap = contents(finished(tmp_path)[len(earlier)], key).events[:2]
+    assert start["after"]["stream"] == contents(earlier[-1], key).core.stream_id.hex()
+    assert gap["event"] == "gap" and not faults(tmp_path, key)
 
 
 @pytest.mark.parametrize(

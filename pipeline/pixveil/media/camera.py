@@ -68,7 +68,7 @@ class Camera:
             except BaseException:
                 self.close()
                 raise
-        except av.FFmpegError as error:
+        except (av.FFmpegError, IndexError) as error:
             failure = self._lost(error)
         if failure:  # Raised out here, it is not chained to an error that holds the password.
             raise failure
@@ -80,7 +80,7 @@ class Camera:
         failure = None
         try:
             yield from chain(early, self._units)
-        except av.FFmpegError as error:
+        except (av.FFmpegError, IndexError) as error:
             failure = self._lost(error)
         if failure:
             raise failure
@@ -197,7 +197,9 @@ class Camera:
                 self.configurations[track] = bytes(bare.get_sidedata("new_extradata"))
         return packets
 
-    def _lost(self, error: av.FFmpegError) -> CameraLost:
+    def _lost(self, error: av.FFmpegError | IndexError) -> CameraLost:
+        if not isinstance(error, av.FFmpegError):
+            return CameraLost("its tracks changed")
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
             return LoginRefused("it refused the user name or password")
         if isinstance(error, av.ExitError | TimeoutError):

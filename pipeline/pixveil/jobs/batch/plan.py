@@ -135,7 +135,8 @@ class Planner:
             )
 
         def usable(target: Path) -> bool:
-            return target.parent == folder and target.stem.startswith(source.stem)
+            unnumbered = re.sub(r"-\d+\Z", "", target.stem)
+            return target.parent == folder and (target.stem in stems or unnumbered == stems[-1])
 
         earlier = list(filter(usable, self._by_owner[ledgers.owner_of(source)]))
         # The sources may have moved, or be mounted elsewhere.
@@ -177,7 +178,8 @@ class Planner:
 
 
 def _why_no_input(path: Path) -> str | None:
-    if _NOT_FOOTAGE.fullmatch(path.suffix) or path.name.startswith(("._", ".DS_Store")):
+    housekeeping = path.name.startswith("._") or (path.name.startswith(".") and not path.suffix)
+    if housekeeping or _NOT_FOOTAGE.fullmatch(path.suffix):
         return "it is not a picture or video"
     with suppress(BadInput):  # It is reported when its turn comes.
         if is_marked(path):

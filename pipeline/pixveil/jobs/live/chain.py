@@ -36,7 +36,7 @@ class Chain:
         self.current: Segment | None = None
         self._folder, self._recipients, self._options = folder, recipients, options
         self._description, self._on_segment = description, on_segment
-        self._stream_id = NO_STREAM
+        self._stream_id, self._named_us = NO_STREAM, 0
         self._gap: dict[str, Any] | None = None
         self._after = names.take_over(folder)
 
@@ -58,7 +58,9 @@ class Chain:
             segment=number,
             previous_segment=previous,
         )
-        stem = names.stem_for(captured, self._stream_id, number)
+        # Names sort in the order of recording, even when the clock is corrected backwards.
+        self._named_us = max(captured, self._named_us) if before else captured
+        stem = names.stem_for(self._named_us, self._stream_id, number)
         description = {"name": f"{stem}.mkv", **self._description, **info.to_json()}
         key = FileKey.generate(core, self._options.backend)
         path = self._folder / (stem + names.FINISHED)
