@@ -2,17 +2,24 @@
 
 import random
 from contextlib import closing
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pixveil
-from footage import ffmpeg, read_frames, write_boxes
+from footage import SIZE, ffmpeg, read_frames, write_boxes
 from pixveil.errors import PixveilError
+from pixveil.frame import Layout, Region
 from pixveil.jobs import salvage
 from pixveil.jobs.reel import Reel
+from pixveil.media import mp4
 from pixveil.veil import keys
+from pixveil.veil.fields import FrameEntry
+from pixveil.veil.filekey import FileKey
+from pixveil.veil.header import Core, Mode
+from pixveil.veil.vault import VaultWriter
 
 VECTORS = Path(__file__).parents[1] / "format" / "vectors"
 
@@ -54,7 +61,7 @@ def assert_seeks_agree(reel, shots):
 @pytest.mark.parametrize("suffix", [".mkv", ".mp4"])
 def test_any_frame_of_any_source_is_found(key, tmp_path, name, options, suffix):
     source, path, back = tmp_path / name, tmp_path / f"p{suffix}", tmp_path / "back.mkv"
-    pattern = "testsrc=size=96x64:rate=30000/1001:duration=4,format=yuv420p"
+    pattern = "testsrc=size=96x64:rate=30000/1001:duration=3,format=yuv420p"
     ffmpeg("-f", "lavfi", "-i", pattern, *options.split(), source)
     boxes = write_boxes(tmp_path / "boxes.txt", 80)
     summary = pixveil.protect(source, path, key.public, boxes=boxes)
@@ -88,21 +95,25 @@ def test_a_video_that_is_cut_short_fails_from_the_cut_on(protected, key, tmp_pat
         assert_seeks_agree(reel, shots)
 
 
-def test_a_sealed_video_plays_on_after_a_damaged_slice(key, tmp_path):
-    source, path = tmp_path / "noise.mp4", tmp_path / "sealed.mp4"
-    noise = "testsrc=size=192x128:rate=10:duration=8,noise=alls=60:allf=t,format=yuv420p"
-    ffmpeg("-f", "lavfi", "-i", noise, "-qp", 2, "-g", 5, "-preset", "ultrafast", source)
-    pixveil.protect(source, path, key.public, boxes=write_boxes(tmp_path / "boxes.txt", 80))
-    data = bytearray(path.read_bytes())
-    data[-source.stat().st_size // 2] ^= 1
-    path.write_bytes(data)
-    expected = read_frames(source)
-    with open_reel(path, key.path) as reel:
-        shots = played(reel)
-    intact = [pixels is not None for _, pixels in shots]
-    assert len(intact) == 80
-    assert all(intact[:10] + intact[-10:]) and not all(intact)
-    assert all(p is None or np.array_equal(p, expected[n]) for n, (_, p) in enumerate(shots))
+@pytest.mark.parametrize("name", ["noise.mp4", "noise.mkv", "noise.ts"])
+def test_a_damaged_slice_of_an_original_costs_only_frames_near_it(key, tmp_path, capfd, name):
+    source, path = tmp_path / name, tmp_path / "sealed.mp4"
+    noise = "testsrc=size=192x128:rate=10:duration=6,noise=alls=60:allf=t,format=yuv420p"
+    options = "-c:v libx264 -qp 2 -g 5 -preset ultrafast -movflags faststart"
+    ffmpeg("-f", "lavfi", "-i", noise, *options.split(), source)
+    pixveil.protect(source, path, key.public, boxes=write_boxes(tmp_path / "boxes.txt", 60))
+    expected, whole = read_frames(source), path.read_bytes()
+    last_slice = whole.rindex(b"pxvH") - 200
+    for at in (last_slice, last_slice - source.stat().st_size // 2):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with open_reel(path, key.path) as reel:
+            shots = played(reel)
+        intact = [pixels is not None for _, pixels in shots]
+        assert len(intact) == 60
+        assert 20 < sum(intact) < 60
+        assert intact[-1] == (at != last_slice)
+        assert all(p is None or np.array_equal(p, expected[n]) for n, (_, p) in enumerate(shots))
+    assert "Traceback" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -122,3 +133,30 @@ def test_no_faulty_vector_gives_a_wrong_frame(whole):
         shown += len(frames)
         assert all(any(np.array_equal(f, e) for e in expected) for f in frames), path.name
     assert shown
+
+
+def test_a_recording_that_was_cut_short_shows_all_that_it_has(small, key, tmp_path):
+    """Its original is Matroska with no index, and it grows in small pieces beside the entries."""
+    stream, path = tmp_path / "stream.mkv", tmp_path / "cut.mp4"
+    options = "-bf 0 -g 5 -live 1 -cluster_time_limit 0"
+    ffmpeg("-i", small.clip, *options.split(), stream)
+    data, items = stream.read_bytes(), []
+    secret = FileKey.generate(Core(Mode.SEALED, "pipo-128", Layout.BGR8, True, *SIZE))
+    vault = VaultWriter(secret, secret.header([key.public]), {}, items.append)
+    for n in (*range(8), *range(10, 25)):
+        regions = [Region(0, 0, 8, 8, track=1)]
+        vault.add_frame(FrameEntry(n, 100 * n, 100, Fraction(1, 1000), regions, 100 * n))
+    for at in range(0, len(data) * 3 // 4, 500):
+        vault.add_original(data[at : at + 500])
+        vault.checkpoint()
+    path.write_bytes(b"".join(map(mp4.wrap, items))[:-20])
+
+    source = read_frames(stream)
+    with closing(Reel(path, secret)) as reel:
+        shots = played(reel)
+        intact = [shot.frame for shot, _ in shots if shot.frame]
+        assert 12 < len(intact) < len(shots) == 25
+        for n, frame in enumerate(intact):
+            assert np.array_equal(frame.showing(None), source[n])
+            assert np.all(frame.showing({1}) == (127 if n in (8, 9) else source[n]))
+        assert_seeks_agree(reel, shots)

@@ -6,16 +6,18 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
+from itertools import takewhile
 
 import numpy as np
 
-from pixveil.errors import BadInput, DamagedFile, TruncatedFile
+from pixveil.errors import BadInput, DamagedFile
 from pixveil.frame import Pixels, Region
 from pixveil.jobs.vault_index import VaultIndex
 from pixveil.media.info import Source
 from pixveil.media.source import open_stream
 from pixveil.media.video import Decoded, VideoSource
 from pixveil.veil.fields import FrameEntry
+from pixveil.veil.header import NO_STREAM
 
 Described = tuple[FrameEntry, Callable[[], Pixels]]
 """A frame's entry, and a call that gives its pixels in memory of their own."""
@@ -50,7 +52,8 @@ class Original:
         """Yields frames in order of time, from one at or before `start` seconds to the last."""
         index = self._index
         near = max(0, bisect_right(index.seconds, start) - 1)
-        seek_to = index.source_seconds[near] if self._rising and near else None
+        seeks = self._rising and (near or index.failed_reads)
+        seek_to = index.source_seconds[near] if seeks else None
         anchor = index.entry(near) if self._rising else None
         previous: FrameEntry | None = None
         paired = -1
@@ -59,36 +62,48 @@ class Original:
                 number = self._pair(count, decoded)
                 if number is not None and number > paired:
                     paired, entry = number, index.entry(number)
-                    anchor = entry
-                    # The detector never saw what a decoder makes up for a packet that was cut.
-                    searched = self._fits and (index.ended or not decoded.concealed)
+                    anchor, searched = entry, self._was_searched(decoded)
                 else:
                     entry, searched = self._placed(decoded, anchor, previous), False
                 if entry.pts < 0:  # A recording may start between two keyframes.
                     continue
                 previous = entry if searched else replace(entry, regions=self._everything)
                 yield previous, decoded.pixels if self._fits else self._blank
-        if not index.ended and paired < len(index.seconds) - 1:
-            raise TruncatedFile("the original is cut short")
 
     def _open(self) -> Source:
         try:
             return open_stream(self._index.open_original, video=self._index.key.core.video)
         except BadInput as error:
-            if not self._index.ended:
+            if self._index.failed_reads or not self._index.complete:
                 raise DamagedFile("too little of the original is left to decode it") from error
             hint = error.hint or "reveal without --track gives the file itself"
             raise type(error)(f"cannot read the sealed original: {error}", hint) from error
 
     def _decoded(self, seek_to: float | None = None) -> Generator[Decoded]:
+        """Raises as soon as the decoder has met a damaged part of the original."""
+        index = self._index
+        harmless = index.failed_reads if self.info.video else 0
+
+        def sought() -> None:
+            nonlocal harmless
+            harmless = index.failed_reads  # Probing and seeking read far from the frames.
+
+        with closing(self._unchecked(seek_to, sought)) as frames:
+            yield from takewhile(lambda _: index.failed_reads == harmless, frames)
+        if index.failed_reads != harmless:
+            if isinstance(self._source, VideoSource):
+                self._source.forget_seeks()
+            raise DamagedFile("a part of the original is missing or was altered")
+
+    def _unchecked(self, seek_to: float | None, sought: Callable[[], None]) -> Generator[Decoded]:
         if isinstance(self._source, VideoSource):
-            yield from self._source.decoded_from(seek_to)
+            yield from self._source.decoded_from(seek_to, sought)
             return
         # An animation can be read only once.
         source = self._open() if self.info.video else self._source
         try:
             for frame in source.frames():
-                yield Decoded(None, frame.duration, False, frame.pixels.copy)
+                yield Decoded(None, frame.duration, frame.pixels.copy)
         finally:
             if source is not self._source:
                 source.close()
@@ -107,6 +122,12 @@ class Original:
         at = int(np.searchsorted(self._times, stamp))
         found = at < self._times.size and self._times[at] == stamp
         return int(self._numbers[at]) if found else None
+
+    def _was_searched(self, decoded: Decoded) -> bool:
+        """Whether these are the pixels that the entry's regions were found in."""
+        # `protect` searches a frame of another size after the same scaling. A recorder may not.
+        recorded = self._index.key.core.stream_id != NO_STREAM
+        return self._fits and not (decoded.scaled and recorded)
 
     def _placed(
         self, decoded: Decoded, anchor: FrameEntry | None, previous: FrameEntry | None

@@ -28,10 +28,10 @@ class _Track:
 
 
 class Survey:
-    """Runs on a thread of its own. Times are microseconds."""
+    """Runs on a thread of its own, and waits while `busy` is held. Times are microseconds."""
 
-    def __init__(self, path: Path, key: FileKey) -> None:
-        self._path, self._key = path, key
+    def __init__(self, path: Path, key: FileKey, busy: threading.Lock) -> None:
+        self._path, self._key, self._busy = path, key, busy
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._tracks: dict[int, _Track] = {}
@@ -79,8 +79,9 @@ class Survey:
 
     def _note(self, records: Iterable[Opened], protected: ProtectedFile | None) -> None:
         for opened in records:
-            if self._stopped.is_set():
-                return
+            with self._busy:
+                if self._stopped.is_set():
+                    return
             if opened.record.index < self._next_record:
                 continue
             with self._lock:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
-from pixveil.errors import DamagedFile, NotProtected
+from pixveil.errors import DamagedFile, NotProtected, PixveilError
 from pixveil.jobs.protected import PARTS, ProtectedFile
 from pixveil.media.parts import Part
 from pixveil.media.source import open_file
@@ -39,7 +39,11 @@ class VaultIndex:
         self.source_seconds = array("d")  # the same on the source's clock, or NaN
         self.duration = 0.0
         self.size = 0  # of the original, as far as it is there
-        self.ended = False
+        self.failed_reads = 0
+        self._stated_size: object = None
+        self._ended = False
+        self._lost = False  # whether a record is missing since the last slice
+        self._next_record = 0
         self._slices: list[_Slice] = []
         self._batches: list[tuple[int, Part]] = []  # a record's first FRAME, counted in the file
         self._contents = lru_cache(_CACHED_RECORDS)(self._read)
@@ -64,23 +68,32 @@ class VaultIndex:
     @classmethod
     def scanned(cls, path: Path, key: FileKey) -> "VaultIndex":
         """Reads the whole file, and takes every record that verifies."""
-        index, next_record = cls(path, key), 0
+        index = cls(path, key)
         with open_file(path) as file:
             for body in wire.scan(file, wire.RECORD):
                 part = Part(False, file.tell() - len(body), len(body))
                 with suppress(DamagedFile):
-                    if (record := open_record(key, body)).index >= next_record:
-                        next_record = record.index + 1
+                    if (record := open_record(key, body)).index >= index._next_record:
                         index._add(record, part)
         return index
+
+    @property
+    def complete(self) -> bool:
+        """Whether the end of the original is there."""
+        return self.size == self._stated_size or (self._ended and not self._lost)
 
     def entry(self, number: int) -> FrameEntry:
         first, part = self._batches[bisect_right(self._batches, number, key=lambda b: b[0]) - 1]
         return self._contents(part).frames[number - first]
 
     def open_original(self) -> BinaryIO:
-        """The original, decrypted in memory. Reading a damaged part raises `DamagedFile`."""
-        return cast(BinaryIO, io.BufferedReader(_Original(self)))
+        """The original, decrypted in memory. A damaged or lost part reads as the file's end.
+
+        It also adds to `failed_reads`, which the caller must check. PyAV can lose an exception
+        that is raised under it.
+        """
+        raw = _Original(self)
+        return cast(BinaryIO, raw if self.key.core.video else io.BufferedReader(raw))
 
     def original_at(self, offset: int) -> memoryview:
         """The original's bytes from `offset` to the end of their slice."""
@@ -94,6 +107,7 @@ class VaultIndex:
     def _skim(self, part: Part) -> None:
         if part.length == _FULL_RECORD:
             self._add_slice(_Slice(self.size, ORIGINAL_SLICE, part))
+            self._next_record += 1
             return
         if part.length > 2 * SLICE_BYTES:
             raise DamagedFile("a record is larger than the format allows")
@@ -104,7 +118,9 @@ class VaultIndex:
 
     def _add(self, record: Record, part: Part) -> None:
         contents = record.contents
-        self.ended = record.is_last
+        self._lost |= record.index != self._next_record
+        self._ended, self._next_record = record.is_last, record.index + 1
+        self._stated_size = (contents.source or {}).get("size", self._stated_size)
         if contents.original and contents.original.offset >= self.size:
             self._add_slice(_Slice(contents.original.offset, len(contents.original.data), part))
         if contents.frames:
@@ -117,7 +133,7 @@ class VaultIndex:
 
     def _add_slice(self, piece: _Slice) -> None:
         self._slices.append(piece)
-        self.size = piece.offset + piece.length
+        self.size, self._lost = piece.offset + piece.length, False
 
     def _open(self, part: Part) -> Record:
         with open_file(self.path) as file:
@@ -143,9 +159,15 @@ class _Original(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        if self._position >= self._index.size:
-            return 0
-        data = self._index.original_at(self._position)[: len(buffer)]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        """Stops short of damage, and fails only when the caller needs the very next byte."""
+        index, filled = self._index, 0
+        while filled < len(buffer) and (self._position < index.size or not index.complete):
+            try:
+                data = index.original_at(self._position)[: len(buffer) - filled]
+            except (PixveilError, OSError):
+                index.failed_reads += not filled
+                break
+            buffer[filled : filled + len(data)] = data
+            filled += len(data)
+            self._position += len(data)
+        return filled

@@ -38,7 +38,7 @@ class Viewing:
         # No track is shown yet, but who appears when is already a secret.
         disclosure_log.record("view", path, key, tracks=[], reason=reason)
         self.reel = Reel(path, key)
-        self.survey = Survey(path, key)
+        self.survey = Survey(path, key, self._lock)  # A seek then has the processor to itself.
 
     def close(self) -> None:
         self.survey.close()

@@ -1,7 +1,7 @@
 """Starts decoding a video in the middle."""
 
-from collections.abc import Generator
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any
 
 import av
@@ -15,7 +15,7 @@ _BACK_SECONDS = (0, 1, 4, 16, 64)
 
 
 def decode_from(
-    container: InputContainer, index: int, time: int
+    container: InputContainer, index: int, time: int, sought: Callable[[], None]
 ) -> Generator[tuple[decoders.Stamp, av.VideoFrame]]:
     """Decodes from a keyframe at or before `time`, in ticks. Yields nothing if it finds none."""
     stream: Any = container.streams[index]
@@ -24,8 +24,11 @@ def decode_from(
         return
     # A transport stream has no index, and MP4 seeks by decoding time: both can land late.
     for back in _BACK_SECONDS:
-        with suppress(av.FFmpegError):
+        try:
             container.seek(time - round(back / stream.time_base), stream=stream)
+        except av.FFmpegError:
+            continue
+        sought()
         stream.codec_context.flush_buffers()
         with closing(decoders.with_pyav(container, index, [], from_keyframe=True)) as decoded:
             first = next(decoded, None)

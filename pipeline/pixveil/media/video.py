@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from fractions import Fraction
-from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +42,8 @@ class Decoded(NamedTuple):
 
     time: int | None
     duration: int
-    concealed: bool  # whether the decoder made up a part of it
     pixels: Callable[[], Pixels]
+    scaled: bool = False  # to the size of the first frame
 
 
 class VideoSource(Source):
@@ -54,6 +54,8 @@ class VideoSource(Source):
         self._opener = opener
         self._side: SideReader | None = None
         self._cleanup = ExitStack()
+        self._seeking = self._cleanup.enter_context(ExitStack())
+        self._seeker: InputContainer | None = None
         self._reformatter = VideoReformatter()
         with demux.open_container(opener) as container:
             stream = _main_stream(container)
@@ -87,22 +89,31 @@ class VideoSource(Source):
                 pixels = self._orientation.apply(stored)
                 yield Frame(pixels, index, *times, info.pixel_aspect, stamp.time, lost)
 
-    def decoded_from(self, seconds: float | None) -> Generator[Decoded]:
-        """Starts at or before a time on the source's clock; for None, at the first frame."""
-        for seek_to in dict.fromkeys((seconds, None)):
-            stamp = None
-            with demux.open_container(self._opener) as container:
-                if seek_to is None:
-                    frames = decoders.with_pyav(container, self._index, [])
-                else:
-                    time = round(seek_to / self.info.time_base)
-                    frames = seeking.decode_from(container, self._index, time)
-                with closing(frames):
-                    for stamp, frame in frames:
-                        pixels = partial(self._upright, frame)
-                        yield Decoded(stamp.time, stamp.duration, frame.is_corrupt, pixels)
-            if stamp:
-                return
+    def decoded_from(self, seconds: float | None, sought: Callable[[], None]) -> Generator[Decoded]:
+        """Starts at or before a time on the source's clock; for None, at the first frame.
+
+        `sought` is called between a seek and its first read. Close one before starting the next.
+        """
+        stamp = None
+        if seconds is not None:
+            # It stays open, since a recording has no index but the one that FFmpeg builds up.
+            if self._seeker is None:
+                self._seeker = self._seeking.enter_context(demux.open_container(self._opener))
+            time = round(seconds / self.info.time_base)
+            with closing(seeking.decode_from(self._seeker, self._index, time, sought)) as frames:
+                for stamp, frame in frames:
+                    yield self._unconverted(stamp, frame)
+        if stamp is None:
+            with (
+                demux.open_container(self._opener) as container,
+                closing(decoders.with_pyav(container, self._index, [])) as frames,
+            ):
+                yield from starmap(self._unconverted, frames)
+
+    def forget_seeks(self) -> None:
+        """A decoder that has been fed a cut packet can spoil later frames, even after a flush."""
+        self._seeker = None
+        self._seeking.close()
 
     def open_side_tracks(self) -> None:
         container = self._cleanup.enter_context(demux.open_container(self._opener))
@@ -155,8 +166,12 @@ class VideoSource(Source):
             and cv2.norm(pixels, self._first, cv2.NORM_L1) < 2 * pixels.size
         )
 
-    def _upright(self, frame: av.VideoFrame) -> Pixels:
-        return self._orientation.apply(self._convert(frame))
+    def _unconverted(self, stamp: decoders.Stamp, frame: av.VideoFrame) -> Decoded:
+        def pixels() -> Pixels:
+            return self._orientation.apply(self._convert(frame))
+
+        scaled = (frame.width, frame.height) != self._stored_size
+        return Decoded(stamp.time, stamp.duration, pixels, scaled)
 
     def _convert(self, frame: av.VideoFrame) -> Pixels:
         if (frame.width, frame.height) != self._stored_size:

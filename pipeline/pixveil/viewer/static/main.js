@@ -6,6 +6,7 @@ import { $, SECOND, clock, element, json, sleep, tinted } from "./shared.js";
 import * as timeline from "./timeline.js";
 
 const POLL_MS = 400;
+const UNSEARCHED = "not searched"; // the label that the server gives such a frame
 const JUMP = 5 * SECOND;
 const LONGEST_WAIT_MS = 250; // for a frame without people who were just hidden
 
@@ -77,8 +78,9 @@ function draw(shot, bitmap) {
     $("notice").hidden = true;
     drawBoxes(shot.regions, width, height);
   }
-  if (!view.survey?.done) setDuration(Math.max(view.duration, shot.duration, shot.end));
-  else setDuration(Math.max(view.duration, shot.end));
+  // The length that the file states counts only until the survey has found the true one.
+  const stated = view.survey?.done && !view.survey.damage ? 0 : shot.duration;
+  setDuration(Math.max(view.duration, stated, shot.end));
   $("clock").textContent = `${clock(shot.start, 2)} / ${clock(view.duration, 2)}`;
   $("frame").textContent = shot.failed ? "" : `frame ${shot.number}`;
   timeline.drawPlayhead(view.player.time, view.duration);
@@ -96,6 +98,10 @@ function drawBoxes(regions, width, height) {
       box.style.inset = [top / height, 1 - right / width, 1 - bottom / height, left / width]
         .map((share) => `${100 * share}%`)
         .join(" ");
+      if (label === UNSEARCHED) {
+        const textContent = "This frame was not searched for people, so all of it is covered.";
+        return Object.assign(box, { className: "box whole", textContent });
+      }
       if (track < 0) return Object.assign(box, { title: `${label}, with no track` });
       box.append(element("span", {}, track));
       box.classList.toggle("chosen", view.chosen.has(track));
@@ -140,7 +146,7 @@ function takeSurvey(survey) {
   $("verdict").dataset.state = survey.damage ? "damaged" : passed ? "verified" : "checking";
   $("verdict").textContent = survey.damage ? "Damaged" : passed ? "Verified" : checking;
   $("damage").hidden = !survey.damage;
-  $("damage").textContent = `This file is damaged: ${survey.damage}. Only frames that pass their check are shown.`;
+  $("damage").textContent = `Damaged: ${survey.damage}. Only what passes its check is shown.`;
   drawPeople();
   drawTimeline();
 }

@@ -12,6 +12,7 @@ export class Player {
   #speed = 1;
   #steps = 0;
   #epoch = 0; // An answer to an earlier epoch is stale.
+  #reached = -1; // the latest epoch whose frame has been drawn; steps count from that frame
   #running = false;
   #closed = false;
   #wake = () => {};
@@ -71,7 +72,7 @@ export class Player {
       do {
         epoch = this.#epoch;
         if (this.#closed) return;
-        if (this.#steps && this.shot) {
+        if (this.#steps && this.#reached === epoch) {
           const direction = Math.sign(this.#steps);
           this.#steps -= direction;
           this.time = direction > 0 ? this.shot.end : Math.max(0, this.shot.start - 1);
@@ -116,7 +117,6 @@ export class Player {
     const body = await response.arrayBuffer();
     const split = 4 + new DataView(body).getUint32(0);
     const shot = { ...JSON.parse(new TextDecoder().decode(body.slice(4, split))), show };
-    // Unlike a Blob, whose bytes a browser may spill to disk, a decoder works in memory.
     const data = new Uint8Array(body, split);
     return { shot, bitmap: shot.failed ? null : await decode(data) };
   }
@@ -125,13 +125,14 @@ export class Player {
     // A late frame is fine while scrubbing, but never one of people who were hidden meanwhile.
     if (!this.#closed && shot.show === this.#show) {
       this.shot = shot;
-      if (epoch === this.#epoch) this.time = shot.start;
+      if (epoch === this.#epoch) [this.time, this.#reached] = [shot.start, epoch];
       this.draw(shot, bitmap);
     }
     bitmap?.close();
   }
 }
 
+/** A Blob is the second choice, since a browser may spill its bytes to disk. */
 async function decode(data) {
   if (!window.ImageDecoder) return createImageBitmap(new Blob([data], { type: "image/jpeg" }));
   const decoder = new ImageDecoder({ data, type: "image/jpeg" });
