@@ -40,11 +40,11 @@ def cluster(tmp_path):
 
         port = free_port()
         address = f"tcp://127.0.0.1:{port}"
-        start("scheduler", "--port", str(port))
+        scheduler = start("scheduler", "--port", str(port))
         workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
         with distributed.Client(address, timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
-        yield address, workers
+        yield address, scheduler, workers
 
 
 def is_writing(process, folder):
@@ -55,8 +55,8 @@ def is_writing(process, folder):
     return False
 
 
-def test_killing_a_worker_in_mid_file_loses_nothing(cluster, key, tmp_path):
-    address, workers = cluster
+def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, key, tmp_path):
+    address, scheduler, workers = cluster
     (source := tmp_path / "in").mkdir()
     write_clip(source / "0.mp4", frames=600)
     for number in range(1, 6):
@@ -73,6 +73,15 @@ def test_killing_a_worker_in_mid_file_loses_nothing(cluster, key, tmp_path):
     assert json.loads(report.read_text())["totals"]["protected"] == 6
     names = {f"{number}.mkv" for number in range(6)}
     assert {path.name for path in out.rglob("*")} == names | {".pixveil-batch.jsonl"}
+    assert {pixveil.verify(out / name, key.path).frames for name in names} == {600}
+
+    with subprocess.Popen(
+        [*line, "--force"], stderr=subprocess.PIPE, text=True, cwd=source
+    ) as batch:
+        wait_until(lambda: any(is_writing(worker, out) for worker in workers))
+        scheduler.kill()
+        messages = batch.communicate(timeout=300)[1]
+    assert batch.returncode == 1 and "Traceback" not in messages and "bug" not in messages
     assert {pixveil.verify(out / name, key.path).frames for name in names} == {600}
 
 

@@ -4,6 +4,7 @@ import logging
 import queue
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,8 @@ class ClusterPool:
         except ImportError:
             raise UsageError("--scheduler needs Dask", "pip install 'pixveil[dask]'") from None
         # Dask's own messages come with tracebacks; each failure is reported here in one line.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._dask: Any = distributed
         self._recipe, self._address, self._jobs = recipe, address, jobs
         self._running: dict[Any, Job] = {}
@@ -78,7 +80,8 @@ class ClusterPool:
             future.release()
 
     def close(self) -> None:
-        self._client.close()
+        with suppress(OSError, RuntimeError):  # The scheduler may be gone.
+            self._client.close()
 
     def _lost(self) -> PixveilError:
         return PixveilError(
