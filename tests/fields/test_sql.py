@@ -244,6 +244,15 @@ def test_a_partitioned_table_is_taken_whole(db, cipher):
     round_trip(db, cipher)
 
 
+@on("postgresql")
+def test_the_ledger_is_beside_the_table_whatever_the_search_path(db, cipher):
+    db.create(LOG, ROWS)
+    db.run("CREATE SCHEMA personal")
+    options = db.engine.url.query["options"].replace("=", "=personal,")
+    encrypt_table(db.engine.url.update_query_dict({"options": options}), "log", "plate", cipher)
+    refused(db, cipher, WrongState)
+
+
 @on("sqlite")
 def test_null_in_a_primary_key(db, cipher):
     db.create("id INT, plate TEXT, name TEXT PRIMARY KEY", [(*row[:2], None) for row in ROWS])

@@ -94,7 +94,7 @@ class _Job:
                 self._confirm_guess(encoding, output.file)
         if self._short_rows[0]:
             log.warning(
-                "%d rows, from row %d on, end before a chosen column; check what they hold",
+                "rows that end before a chosen column were copied as they are: %d, from row %d on",
                 *self._short_rows,
             )
         return count

@@ -67,8 +67,9 @@ def marked_key(boundary: list[list[str]]) -> tuple[Any, ...]:
 class Ledger:
     """One table's entries, as this run last saw them."""
 
-    def __init__(self, connection: sa.Connection, table: str) -> None:
+    def __init__(self, connection: sa.Connection, table: str, schema: str | None) -> None:
         self._connection, self._table = connection, table
+        self._store = LEDGER.to_metadata(sa.MetaData(), schema) if schema else LEDGER
         self.states = self._read()
 
     def check_unchanged(self) -> None:
@@ -77,28 +78,29 @@ class Ledger:
             raise WrongState(f"another pixveil is at work on {self._table!r}", "let it finish")
 
     def create(self) -> None:
-        LEDGER.create(self._connection, checkfirst=True)
+        self._store.create(self._connection, checkfirst=True)
 
     def drop_if_empty(self) -> None:
-        if self._exists() and self._connection.scalar(sa.select(LEDGER.c.id).limit(1)) is None:
-            LEDGER.drop(self._connection)
+        any_entry = sa.select(self._store.c.id).limit(1)
+        if self._exists() and self._connection.scalar(any_entry) is None:
+            self._store.drop(self._connection)
 
     def write(self, columns: Sequence[str], state: State | None) -> None:
         """None says that the columns are in the clear."""
         old = [entry.id for entry in self._entries() if entry.column_name in columns]
-        self._connection.execute(LEDGER.delete().where(LEDGER.c.id.in_(old)))
+        self._connection.execute(self._store.delete().where(self._store.c.id.in_(old)))
         if state is not None:
             text = json.dumps({"version": _VERSION, **asdict(state)})
             new = [{"table_name": self._table, "column_name": c, "state": text} for c in columns]
-            self._connection.execute(LEDGER.insert(), new)
+            self._connection.execute(self._store.insert(), new)
         self.states = self._read()
 
     def _exists(self) -> bool:
-        return sa.inspect(self._connection).has_table(LEDGER.name)
+        return sa.inspect(self._connection).has_table(LEDGER.name, self._store.schema)
 
     def _entries(self) -> list[Any]:
         # Names are compared here, since the server's collation may ignore their case.
-        entries = self._connection.execute(sa.select(LEDGER))
+        entries = self._connection.execute(sa.select(self._store))
         return [entry for entry in entries if entry.table_name == self._table]
 
     def _read(self) -> dict[str, State]:

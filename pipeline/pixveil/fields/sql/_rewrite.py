@@ -76,7 +76,7 @@ class _Job:
         self.progress = progress or (lambda done, total: None)
         with connection.begin():
             self.table = describe(connection, table, distinct_columns(columns), tweak_column)
-            self.ledger = Ledger(connection, self.table.name)
+            self.ledger = Ledger(connection, self.table.name, self.table.schema)
         self.rows = Rows(connection, self.table)
         self.whole = State(cipher.cipher, cipher._key_check, cipher.alphabet, self.table.tweak)
 

@@ -1,5 +1,6 @@
 """Reads a table's definition, and refuses what cannot be changed safely in place."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from sqlalchemy.engine.interfaces import ReflectedColumn
 from pixveil.errors import UsageError
 from pixveil.fields.sql._connection import UnsafeTable, family
 from pixveil.fields.sql._ledger import LEDGER
+
+log = logging.getLogger("pixveil")
 
 # Types whose values come back exactly, and compare as they sort.
 _KEY_TYPES = (
@@ -82,6 +85,7 @@ _UNIQUE = {
 @dataclass(frozen=True)
 class Table:
     name: str
+    schema: str | None  # PostgreSQL's, where each user's search path may differ
     columns: list[str]
     tweak: str | None
     key: list[str]  # tells the rows apart
@@ -112,6 +116,8 @@ def describe(
     linked = {column.casefold() for column in ask(_LINKED[kind]) if column}
     for column in chosen:
         _check_column(known[column], linked)
+        if isinstance(known[column]["type"], sa.Integer):
+            log.warning("column %r holds integers: it joins with those, not with text", column)
     if tweak is not None:
         tweak = _resolve(tweak, known, missing)
         usable = isinstance(known[tweak]["type"], sa.Integer | sa.String | sa.Uuid)
@@ -126,7 +132,12 @@ def describe(
     in_unique = {*ask(_UNIQUE[kind]), *primary}
     indirect = any(column not in known or "computed" in known[column] for column in in_unique)
     unique = [column for column in chosen if indirect or column in in_unique]
-    stamped = []
+    stamped, schema = [], None
+    if kind == "postgresql":
+        [schema] = ask(
+            "SELECT nspname FROM pg_namespace WHERE oid = "
+            f"(SELECT relnamespace FROM pg_class WHERE oid = {_PG_TABLE})"
+        )
     if kind == "mysql":
         stamped = ask(
             "SELECT column_name FROM information_schema.columns "
@@ -139,8 +150,8 @@ def describe(
             raise UnsafeTable(
                 f"table {name!r} has no key that tells its rows apart", "add a primary key"
             )
-        return Table(name, chosen, tweak, [row_id], unique, stamped, resumable=False)
-    return Table(name, chosen, tweak, key, unique, stamped, resumable=not unique)
+        return Table(name, schema, chosen, tweak, [row_id], unique, stamped, resumable=False)
+    return Table(name, schema, chosen, tweak, key, unique, stamped, resumable=not unique)
 
 
 def _resolve(name: str, known: Iterable[str], missing: str) -> str:
