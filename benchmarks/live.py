@@ -160,7 +160,8 @@ def main() -> None:
     print(f"| labelled people hidden | {np.mean(shares):.2%} |")
     print(f"| MB a camera, at each tenth | {', '.join(f'{mb:.0f}' for _, mb in samples[1:])} |")
     print(f"| CPU a camera | {cores:.2f} cores, {1000 * cores / RATE:.1f} ms a frame |")
-    print(f"| cameras that two cores hold, by CPU time | {2 / cores:.1f} |")
+    held = f"{2 / cores:.1f}" if shown >= 0.999 * frames else "unknown: dropped frames cost less"
+    print(f"| cameras that two cores hold, by CPU time | {held} |")
     print(f"| disk a camera | {size / frames * RATE * 86_400 / 1e9:.1f} GB a day |")
 
 

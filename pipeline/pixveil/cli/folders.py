@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pixveil.detect import Settings
     from pixveil.jobs.batch.plan import Item
     from pixveil.jobs.options import Options
+    from pixveil.veil.keys import KeySources
 
 _PROGRESS_SECONDS = 30
 
@@ -114,7 +115,7 @@ def _logged(bar: Callable[[int, int | None], None]) -> Callable[[int, int | None
 def reveal_folder(
     source: Path,
     output: Path,
-    identity: list[str] | None,
+    identity: "KeySources | None",
     reveal_one: Callable[[Path, Path], Summary],
 ) -> None:
     """Mirrors the protected files under `source` into `output`. A bad file stops no other."""
