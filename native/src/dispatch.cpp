@@ -9,6 +9,8 @@
 #include <cpuid.h>
 #endif
 
+#include "checks.hpp"
+
 namespace pixveil {
 namespace detail {
 namespace {
@@ -121,11 +123,7 @@ Engine::Engine(std::string_view cipher, std::string_view backend_name)
 }
 
 KeyedCipher::KeyedCipher(const Engine& engine, Bytes key) : Engine(engine) {
-  if (key.size() != spec.info.key_size) {
-    throw Error(Errc::bad_key, std::string(spec.info.name) + " takes a key of " +
-                                   std::to_string(spec.info.key_size) + " bytes, not " +
-                                   std::to_string(key.size()));
-  }
+  check_key(spec.info, key);
   spec.expand_key(key, schedule);
 }
 

@@ -263,14 +263,17 @@ void CtrDrbg::reseed(Bytes additional) {
   state_->reseed(additional);
 }
 
-void CtrDrbg::generate(MutableBytes out, Bytes additional) {
+void CtrDrbg::generate(MutableBytes out, Bytes additional, const Keystreams& keystreams) {
   if (out.size() > max_request()) {
     refuse("a request is at most " + to_string(max_request()) + " bytes, not " +
            to_string(out.size()));
   }
   if (overlap(out, additional)) refuse("the output overlaps the additional input");
   state_->notice_fork();
-  state_->generate(out, additional);
+  if (!keystreams || out.empty()) return state_->generate(out, additional);
+  state_->request(out.size(), additional, [&](const u8* key, const u8* iv) {
+    keystreams({key, state_->key_size()}, {iv, state_->block_size()}, out, out.size());
+  });
 }
 
 void CtrDrbg::fill(MutableBytes out, const Keystreams& keystreams) {

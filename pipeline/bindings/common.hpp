@@ -14,6 +14,8 @@ using namespace nb::literals;
 void bind_block_cipher(nb::module_& module);
 void bind_ff1(nb::module_& module);
 void bind_drbg(nb::module_& module);
+void bind_keysearch(nb::module_& module);
+void bind_cuda(nb::module_& module);
 
 // Bytes that `write` must fill, since they are left uninitialised.
 template <class Write>

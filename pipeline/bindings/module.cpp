@@ -52,4 +52,11 @@ NB_MODULE(_native, module) {
   bind_block_cipher(module);
   bind_ff1(module);
   bind_drbg(module);
+  bind_keysearch(module);
+#ifdef PIXVEIL_CUDA_MISSING
+  module.attr("CUDA_MISSING") = PIXVEIL_CUDA_MISSING;
+#else
+  module.attr("CUDA_MISSING") = nb::none();
+  bind_cuda(module);
+#endif
 }

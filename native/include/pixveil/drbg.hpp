@@ -42,7 +42,7 @@ class CtrDrbg {
   void reseed(Bytes additional = {});
 
   // One request, of at most max_request() bytes.
-  void generate(MutableBytes out, Bytes additional = {});
+  void generate(MutableBytes out, Bytes additional = {}, const Keystreams& keystreams = {});
 
   // Any number of bytes, as a series of the largest requests. A request's key does not depend on
   // the output before it, so `keystreams`, such as a GPU, can be given many requests at once.

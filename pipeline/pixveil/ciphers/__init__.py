@@ -6,6 +6,7 @@ buffer, borrowed without a copy. Calls release the GIL, and threads may share th
 
 from pixveil.ciphers._block import BlockCipher, ctr_slices
 from pixveil.ciphers._catalogue import CIPHERS, CipherInfo, backends, resolve_backend
+from pixveil.ciphers._cuda import pinned_buffer
 from pixveil.ciphers._drbg import CtrDrbg
 from pixveil.ciphers._ff1 import FF1
 
@@ -17,5 +18,6 @@ __all__ = [
     "CtrDrbg",
     "backends",
     "ctr_slices",
+    "pinned_buffer",
     "resolve_backend",
 ]

@@ -28,6 +28,11 @@ class FF1:
         self.name = name
         self.radix = integer(radix, "radix", 2, 65536)
         self.backend = resolve_backend(backend)
+        if self.backend == "cuda":
+            raise UsageError(
+                "the cuda backend has no FF1, which regions mode needs",
+                "use --backend auto; cuda serves the frames and sealed modes",
+            )
         if name in _aes.KEY_SIZES:
             self._native = _native.FF1.over(_aes.encryptor(name, key), _aes.BLOCK_SIZE, self.radix)
         else:

@@ -13,6 +13,7 @@ from pixveil.ciphers._ff1 import FF1
 
 MODES = ("CTR", "ECB", "FF1", "CTR_DRBG")
 SIZE = 384 * 1024
+_GPU_SIZE = 1920 * 1080 * 3
 _RUN_LENGTH, _RUNS = 96, 512  # what one key covers in a protected file
 
 
@@ -31,16 +32,23 @@ def best_seconds(works: Sequence[Callable[[], object]], budget: float) -> list[f
 
 
 def measure(name: str, backend: str, budget: float) -> dict[str, float]:
-    """Bytes a second in each of MODES, on one thread, after about `budget` seconds."""
+    """Bytes a second in each of MODES, on one thread, after about `budget` seconds.
+
+    The cuda backend has no FF1, which is given as 0. Its rates include the copies.
+    """
     check_cipher(name, CIPHERS)
     key, iv = os.urandom(CIPHERS[name].key_size), os.urandom(CIPHERS[name].block_size)
-    data, out, pixels = os.urandom(SIZE), bytearray(SIZE), bytearray(_RUN_LENGTH * _RUNS)
+    size = _GPU_SIZE if backend == "cuda" else SIZE
+    data, out, pixels = os.urandom(size), bytearray(size), bytearray(_RUN_LENGTH * _RUNS)
     cipher = BlockCipher(name, key, backend)
-    works: list[Callable[[], object]] = [
-        partial(cipher.ctr, iv, data, out),
-        partial(cipher.encrypt_ecb, data),
-        partial(FF1(name, key, 256, backend).encrypt_runs, pixels, _RUN_LENGTH),
-        partial(CtrDrbg(name, backend=backend).fill, out),
-    ]
-    rows = zip(MODES, (SIZE, SIZE, len(pixels), SIZE), best_seconds(works, budget), strict=True)
-    return {mode: size / seconds for mode, size, seconds in rows}
+    works: dict[str, Callable[[], object]] = {
+        "CTR": partial(cipher.ctr, iv, data, out),
+        "ECB": partial(cipher.encrypt_ecb, data),
+        "CTR_DRBG": partial(CtrDrbg(name, backend=backend).fill, out),
+    }
+    if backend != "cuda":
+        works["FF1"] = partial(FF1(name, key, 256, backend).encrypt_runs, pixels, _RUN_LENGTH)
+    rates = dict.fromkeys(MODES, 0.0)
+    for mode, seconds in zip(works, best_seconds(list(works.values()), budget), strict=True):
+        rates[mode] = (len(pixels) if mode == "FF1" else size) / seconds
+    return rates

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <atomic>
+
+#include "transfer.hpp"
+
+namespace pixveil::detail::gpu {
+
+// What the process keeps for one GPU. It is never destroyed, since the runtime may unload first.
+class Device {
+ public:
+  // The calling thread's device, once the cipher has passed its self-test there.
+  static Device& ready_for(const CipherSpec& spec);
+
+  const std::string name;
+  Transfers transfers;
+
+ private:
+  explicit Device(int number);
+  void self_test(const CipherSpec& spec);
+
+  std::atomic<u64> passed_ = 0;  // a bit for each cipher
+};
+
+}  // namespace pixveil::detail::gpu
