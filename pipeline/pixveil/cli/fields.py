@@ -32,7 +32,7 @@ def _run(
         list[str], typer.Option("--column", "-c", metavar="NAME", help="Repeatable.")
     ],
     identity: Annotated[
-        str | None,
+        list[str] | None,  # A list, so that a second key is refused and not silently preferred.
         typer.Option("--identity", "-i", metavar="KEY", help="Key file. Default: your own key."),
     ] = None,
     cipher: Annotated[
@@ -78,6 +78,7 @@ def _run(
     from pixveil.output import check_target
     from pixveil.veil import keys
 
+    identity = identity or None
     decrypt = context.info_name == "decrypt"
     if assume_encrypted and not (decrypt and table):
         raise UsageError("--assume-encrypted is for decrypting a table")

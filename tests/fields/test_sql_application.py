@@ -1,0 +1,68 @@
+"""What an application meets: the column type, and connecting."""
+
+import traceback
+
+import pytest
+import sqlalchemy as sa
+from sqlalchemy import orm
+
+from pixveil.errors import BadInput, PixveilError, UsageError
+from pixveil.fields import BadValue, FieldCipher
+from pixveil.fields.sql import Encrypted, decrypt_table, encrypt_table
+
+
+def test_column_type(db, cipher):
+    class Base(orm.DeclarativeBase):
+        pass
+
+    class Entry(Base):
+        __tablename__ = "log"
+        id = orm.mapped_column(sa.Integer, primary_key=True)
+        plate = orm.mapped_column(Encrypted(sa.String(8), cipher))
+        badge = orm.mapped_column(Encrypted(sa.Integer, cipher))
+
+    Base.metadata.create_all(db.engine)
+    with orm.Session(db.engine) as session:
+        session.add_all([Entry(id=1, plate="AB12 CDE", badge=1234567), Entry(id=2)])
+        session.commit()
+        assert db.rows()[0] == (1, cipher.encrypt("AB12 CDE"), cipher.encrypt(1234567))
+        for condition in (Entry.plate == "AB12 CDE", Entry.badge.in_([1234567, 7654321])):
+            found = session.execute(sa.select(Entry.plate, Entry.badge).where(condition)).one()
+            assert tuple(found) == ("AB12 CDE", 1234567)
+        assert session.scalar(sa.select(Entry.id).where(Entry.plate.is_(None))) == 2
+        with pytest.raises(BadValue):
+            session.scalar(sa.select(Entry).where(Entry.plate == "Q5"))
+        with pytest.raises(UsageError):
+            Entry.plate.like("AB%")
+    decrypt_table(db.url, "log", ["plate", "badge"], cipher, assume_encrypted=True)
+    assert db.rows() == [(1, "AB12 CDE", 1234567), (2, None, None)]
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_cached_statements_do_not_mix_up_keys(db, cipher):
+    with db.engine.connect() as connection:
+        for keyed in (cipher, FieldCipher.from_key(bytes(16))):
+            bound = sa.literal("123456", Encrypted(sa.String(6), keyed))
+            assert connection.scalar(sa.select(sa.cast(bound, sa.Text))) == keyed.encrypt("123456")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql://me:s3cret@localhost/db?unix_socket={}/none",
+        "postgresql://me@/db?host={}&password=s3cret",
+        "mysql://me:a@s3cret@localhost/db?unix_socket={}/none",
+        "mysql://me:s3cret/db?unix_socket={}/none",
+        "oracle://me:s3cret@/{}",
+    ],
+)
+def test_passwords_stay_out_of_errors(tmp_path, cipher, url):
+    with pytest.raises(PixveilError) as caught:
+        encrypt_table(url.format(tmp_path), "log", "plate", cipher)
+    assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_missing_sqlite_file_is_not_made(tmp_path, cipher):
+    with pytest.raises(BadInput):
+        encrypt_table(f"sqlite:///{tmp_path}/none.db", "log", "plate", cipher)
+    assert not list(tmp_path.iterdir())
