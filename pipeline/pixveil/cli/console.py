@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from rich.text import Text
 from pixveil.errors import SECRET_TEXT
 from pixveil.jobs.summary import Summary
 
+_PASSWORD = re.compile(r"(\b[a-zA-Z][\w+]+://?[^\s:/@]*:)\S*@")  # Path() leaves one slash of two.
 _console = Console(stderr=True, highlight=False, soft_wrap=True)
 
 
@@ -20,8 +22,8 @@ def debugging() -> bool:
 
 
 def plain(text: str) -> str:
-    """One printable line with no secret key: a file's name cannot steer the terminal."""
-    text = SECRET_TEXT.sub("(a secret key)", text)
+    """One printable line with no key or password: a file's name cannot steer the terminal."""
+    text = _PASSWORD.sub(r"\1***@", SECRET_TEXT.sub("(a secret key)", text))
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 

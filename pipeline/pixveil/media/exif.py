@@ -7,6 +7,8 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
+from pixveil.errors import BadInput
+
 PREFIX = b"Exif\0\0"
 _TIFF_DESCRIPTIONS = {
     ExifTags.Base[name]
@@ -16,7 +18,16 @@ _SUBDIRECTORIES = ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo
 # These would turn the upright picture, or can hold a preview of it.
 _NEVER_PUBLIC = {"Orientation", "MakerNote", "ExifOffset", "ExifInteroperabilityOffset"}
 # What Pillow raises for malformed metadata.
-ERRORS = (OSError, ValueError, TypeError, KeyError, SyntaxError, struct.error)
+ERRORS = (
+    OSError,
+    ValueError,
+    TypeError,
+    KeyError,
+    SyntaxError,
+    AttributeError,
+    ArithmeticError,
+    struct.error,
+)
 
 
 def blobs_of(image: Image.Image) -> dict[str, bytes]:
@@ -71,7 +82,12 @@ def only(exif: bytes, names: Collection[str]) -> bytes | None:
             (nested if is_nested else chosen)[tag] = value
     if nested:
         chosen[ExifTags.IFD.Exif] = nested
-    return chosen.tobytes().removeprefix(PREFIX) if chosen else None
+    try:
+        return chosen.tobytes().removeprefix(PREFIX) if chosen else None
+    except ERRORS:
+        raise BadInput(
+            "a field that was to stay public is malformed", "leave it out of --keep-metadata"
+        ) from None
 
 
 def _fields(exif: bytes) -> Iterator[tuple[str, int, Any, bool]]:

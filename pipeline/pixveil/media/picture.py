@@ -39,7 +39,7 @@ _ANIMATIONS = {"GIF", "PNG", "WEBP", "AVIF"}
 _USUAL_GAMMA = 1 / 2.2
 _PAGE_MS = 1000
 _BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
-_DECODE_ERRORS = (*exif.ERRORS, EOFError, IndexError, RuntimeError, AssertionError, ArithmeticError)
+_DECODE_ERRORS = (*exif.ERRORS, EOFError, IndexError, RuntimeError, AssertionError)
 _TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt", b"eXIf"}
 _pillow_settings = threading.RLock()
 
