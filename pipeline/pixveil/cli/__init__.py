@@ -85,7 +85,7 @@ def _run() -> int:
     except Exception as error:
         return _report_foreign(error)
     if status == _INTERRUPTED:
-        console.error("interrupted; no unfinished file was kept")
+        console.error("interrupted")
     return status if isinstance(status, int) else 0
 
 
