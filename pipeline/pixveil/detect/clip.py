@@ -90,7 +90,7 @@ class _Shot:
         self._scanners = scanners
         self._preset = preset
         self._rotas: dict[tuple[Scanner, bool], Rota] = {}
-        self._tracker = Tracker()
+        self._tracker = Tracker(preset.linger)
         self._background = Background(glance, 0)
         self.scan()
 

@@ -15,9 +15,9 @@ from pixveil.detect.matching import pairs
 from pixveil.detect.scanner import Sighting
 from pixveil.detect.tracks import Held, Mark, Track
 
-# For a sure track: how long it is covered before the scan that missed it and after its last
-# sighting, and how long it can be found again. In seconds.
-_LEAD, _LINGER, _MEMORY = 1.0, 0.7, 3.0
+# For a sure track: how long it is covered before the scan that missed it, and how long it can be
+# found again. In seconds.
+_LEAD, _MEMORY = 1.0, 3.0
 _VELOCITY_SECONDS = 0.5  # What its velocity is averaged over.
 _WEIGHT_KEPT = 0.6  # After a second.
 _SLACK = 0.5  # Of the flow's error, added around the frames between two sightings.
@@ -30,7 +30,8 @@ _LOOKS_RENEWED = 0.4
 class Tracker:
     """The tracks of one shot."""
 
-    def __init__(self) -> None:
+    def __init__(self, linger: float) -> None:
+        self._linger = linger
         self.tracks: list[Track] = []
 
     def boxes(self) -> Floats:
@@ -63,7 +64,7 @@ class Tracker:
         self.tracks = [
             track
             for track in self.tracks
-            if track in found or _survives(track, now, overlooked=track in overlooked)
+            if track in found or _survives(track, now, self._linger, overlooked=track in overlooked)
         ]
         taken = set(found.values())
         born = [track for track in fresh if track not in taken]
@@ -107,7 +108,7 @@ def _correct(track: Track, sighted: Track, held: deque[Held]) -> None:
     track.misses, track.shown = 0, True
 
 
-def _survives(track: Track, now: Held, *, overlooked: bool) -> bool:
+def _survives(track: Track, now: Held, linger: float, *, overlooked: bool) -> bool:
     """Judges a track that a scan did not find."""
     patch = now.glance.patch(track.box_xyxy)
     if patch is None:
@@ -121,7 +122,7 @@ def _survives(track: Track, now: Held, *, overlooked: bool) -> bool:
     track.misses += not overlooked
     unseen = now.seconds - track.seen_at
     if track.sure:
-        track.shown = track.shown and (track.misses < 2 or unseen < _LINGER)
+        track.shown = track.shown and (track.misses < 2 or unseen < linger)
         return track.shown or unseen < _MEMORY
     track.shown = not track.misses
     return track.misses < 2
