@@ -108,7 +108,10 @@ def test_a_damaged_slice_of_an_original_costs_only_frames_near_it(key, tmp_path,
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
         with open_reel(path, key.path) as reel:
             shots = played(reel)
-        intact = [pixels is not None for _, pixels in shots]
+            intact = [pixels is not None for _, pixels in shots]
+            hole = intact.index(False)
+            for n in (hole - 2, min(hole + 22, 59)):  # A short jump over the damage.
+                assert (reel.at(shots[n][0].start).frame is not None) == intact[n]
         assert len(intact) == 60
         assert 20 < sum(intact) < 60
         assert intact[-1] == (at != last_slice)

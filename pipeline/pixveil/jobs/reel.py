@@ -94,14 +94,19 @@ class Reel:
 
     def at(self, time: int) -> Shot:
         time = max(0, time) if self.info.video else 0
-        if not self._covers(time):
-            # A keyframe's rounded time can lie just before its exact one.
+        if self._covers(time):
+            self._play_to(time)
+        if not self._covers(time):  # Playing on may have stopped at damage that a seek passes.
             self._start(time)
+            # A keyframe's rounded time can lie just before its exact one.
             if time and self._next and 0 < span(self._next.entry)[0] - time <= _ROUNDING:
                 self._start(time - _ROUNDING)
+            self._play_to(time)
+        return self._shot(time)
+
+    def _play_to(self, time: int) -> None:
         while self._next and span(self._next.entry)[0] <= time:
             self._advance()
-        return self._shot(time)
 
     def _covers(self, time: int) -> bool:
         if self._frames is None or time < self._from:
