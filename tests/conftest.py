@@ -11,9 +11,9 @@ from support import program, shared
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_config(tmp_path_factory):
-    """No test may see or make the key of whoever runs it."""
+    """No test may touch the key, log or models of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "PIXVEIL_CACHE"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
         for name in ("PIXVEIL_DEBUG", "PIXVEIL_LOG", "PIXVEIL_PASSPHRASE"):
             patch.delenv(name, raising=False)

@@ -106,3 +106,17 @@ def test_salvage_with_nothing_intact_or_the_wrong_key_writes_nothing(
         with pytest.raises(error):
             pixveil.reveal(path, tmp_path / "back.png", identity.path, salvage=True)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("target", ["p.mkv", "p.mp4"])
+def test_boxes_still_fit_after_a_lost_frame(target, small, key, tmp_path):
+    source, boxes = tmp_path / "damaged.avi", tmp_path / "boxes.txt"
+    ffmpeg("-i", small.clip, "-c:v", "mjpeg", source)
+    data = bytearray(source.read_bytes())
+    start, size = packet_spans(source)[3]
+    data[start : start + size] = bytes(size)
+    source.write_bytes(data)
+    boxes.write_text("21,7,1,1,50,50\n")
+    pixveil.protect(source, tmp_path / target, key.public, boxes=boxes)
+    (track,) = pixveil.inspect(tmp_path / target, key.path)["tracks"]
+    assert track["start"] == 2

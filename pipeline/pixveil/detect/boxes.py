@@ -21,10 +21,12 @@ class BoxesFinder:
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         length = inside = outside = 0
         for frame in frames:
-            listed = self._rows.get(frame.index, [])
+            # The file's maker may or may not have counted the frames that damage took.
+            numbers = sorted({frame.index, frame.index + frame.lost})
+            listed = [row for number in numbers for row in self._rows.get(number, [])]
             clipped = (row.region().clipped(frame.width, frame.height) for row in listed)
             regions = [region for region in clipped if region.area]
-            length = frame.index + 1
+            length = numbers[-1] + 1
             inside += len(regions)
             outside += len(listed) - len(regions)
             yield frame, regions

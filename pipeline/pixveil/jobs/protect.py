@@ -169,7 +169,7 @@ class Protector:
         if self.options.cover not in (None, Cover.FILL):
             summary.warn(f"a {self.options.cover} can be partly undone; the default fill cannot")
         if mode != Mode.FRAMES and not summary.people:
-            summary.warn("nobody was found, so nothing is hidden")
+            summary.warn("nobody was found; look at the output before you share it")
 
 
 def _counted(found: Found, summary: Summary, total: int | None, progress: Progress) -> Found:

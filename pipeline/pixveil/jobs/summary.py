@@ -10,6 +10,8 @@ from pixveil.frame import NO_TRACK, Region
 
 log = logging.getLogger("pixveil")
 
+_NOBODY = ("zone", "motion")  # labels of regions that stand for no one
+
 Unit = Literal["frames", "bytes"]
 
 
@@ -61,6 +63,6 @@ class Tally:
 
     def add(self, regions: Sequence[Region]) -> None:
         self._tracks.update(region.track for region in regions if region.track != NO_TRACK)
-        self._most_at_once = max(self._most_at_once, len(regions))
+        self._most_at_once = max(self._most_at_once, sum(r.label not in _NOBODY for r in regions))
         self._summary.frames += 1
         self._summary.people = len(self._tracks) or self._most_at_once
