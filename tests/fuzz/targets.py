@@ -16,6 +16,9 @@ from PIL import Image
 
 import pixveil
 from pixveil import detect
+from pixveil.detect.convert.darknet_files import read_cfg
+from pixveil.detect.zones import read_zones
+from pixveil.fields import FieldCipher, decrypt_csv, encrypt_csv
 from pixveil.frame import Frame, Layout
 from pixveil.jobs.protected import ProtectedFile
 from pixveil.media import exif, png
@@ -148,6 +151,33 @@ def boxes(data):
     for frame, regions in finder.find([Frame(np.zeros((8, 12, 3), np.uint8))]):
         pixels.encrypt(file_key(VECTORS / "regions-bgr8.png"), 0, frame.pixels, regions)
         fields.encode(fields.Contents([fields.FrameEntry.of(frame, regions)]))
+
+
+@target(lambda: [b"# zone\nalways, 1, 0, 4, 4\r\nnever;0%;92,5%;40%;8%\n"])
+def zones(data):
+    read_zones(as_file(data))
+
+
+@target(lambda: [b"[net]\nwidth=32\n[convolutional]\nfilters=8 # x\n[route]\nlayers=-1, 0\n"])
+def darknet_cfg(data):
+    read_cfg(as_file(data))
+
+
+def _tables():
+    text = 'Gate\r\n\r\nname;plate\r\n"a;""b";AB12 CDE\r\n\uac00;"12\uac003456"\r\n;\r\n'
+    return [*(text.encode(name) for name in ("utf-8-sig", "utf-16")), b"plate,n\n123456,1\n"]
+
+
+@target(_tables)
+def csv_file(data):
+    cipher = FieldCipher.from_key(bytes(16))
+    hidden, back = (Path(SCRATCH.name) / name for name in ("hidden", "back"))
+    encrypt_csv(as_file(data), hidden, "plate", cipher, force=True)
+    try:
+        decrypt_csv(hidden, back, "plate", cipher, force=True)
+    except pixveil.PixveilError as error:
+        raise AssertionError("what encrypts must decrypt") from error
+    assert back.read_bytes() == data
 
 
 def run(name, data):
