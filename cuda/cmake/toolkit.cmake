@@ -13,6 +13,7 @@ list(JOIN targets "," targets)
 set(nvcc_flags -std=c++20 -O3 -ccbin ${CMAKE_CXX_COMPILER} -Wno-deprecated-gpu-targets
   --gpu-architecture=compute_${oldest} --gpu-code=${targets},compute_${oldest}
   -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra
+  -Xcompiler=-Wno-parentheses  # nvcc adds its own to pointers to members
   -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
   -I${PROJECT_SOURCE_DIR}/src -I${native}/src -I${native}/include)
 if(PIXVEIL_WERROR)
