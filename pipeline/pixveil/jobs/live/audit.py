@@ -16,7 +16,7 @@ from pixveil.veil.records import Flag, Record
 
 @dataclass
 class Link:
-    """What the verified records of one segment say about its place."""
+    """What the verified records of one segment say about its place. A locked one has none."""
 
     path: Path
     core: Core
@@ -38,6 +38,9 @@ class Link:
             if event.get("event") == "gap":
                 span = f"from {_when(event.get('time'))} to {_when(event.get('until'))}"
                 yield f"before it, the camera was lost {span}: {event.get('reason')}"
+            elif event.get("event") == "lost" and self.flag != Flag.CONTINUES:
+                when = _when(event.get("time"))
+                yield f"the camera was lost at {when}, where it ends: {event.get('reason')}"
             elif event.get("event") == "frames" and event.get("dropped"):
                 share = f"{event['dropped']} of {event.get('frames')} frames"
                 yield f"the public video lacks {share}, which the original holds"
@@ -109,7 +112,7 @@ def _out_of_place(links: Sequence[Link]) -> Iterator[DamagedFile]:
 
 
 def _may_follow(before: Link, link: Link) -> bool:
-    if before.flag == Flag.MORE:  # It is reported as damaged in itself.
+    if before.flag == Flag.MORE:  # It is reported in itself, as damaged or locked.
         return True
     return before.flag == Flag.CONTINUES and link.core.previous_segment == before.digest
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pixveil.errors import PixveilError
 from pixveil.jobs.live.chain import Chain
-from pixveil.jobs.live.covering import Covering, Search
+from pixveil.jobs.live.covering import Covering, Search, is_backlog
 from pixveil.jobs.live.publisher import Publisher
 from pixveil.jobs.live.segment import PublicFrame, Segment
 from pixveil.jobs.options import Options
@@ -96,12 +96,13 @@ class Connection:
                     if unit.track == VIDEO:
                         self._covering.feed(unit, starts_segment=starts)
                 while self._accepting and (
-                    unit.due > time.monotonic() + _READ_AHEAD or self._inbox.qsize() > _MOST_WAITING
+                    unit.due > time.monotonic() + _READ_AHEAD
+                    or is_backlog(self._inbox.qsize(), _MOST_WAITING, unit)
                 ):
                     time.sleep(POLL)
             self._inbox.put(_Ended(None if camera.finite else "it ended the stream"))
         except Exception as error:
-            self._inbox.put(_Ended(_reason(error)))
+            self._inbox.put(_Ended(reason_for(error)))
         self._done.wait()
         camera.close()
 
@@ -132,7 +133,7 @@ class Connection:
                     case Exception() | None as error:
                         covering = False
                         if error and self._accepting:
-                            reason = _reason(error)
+                            reason = reason_for(error)
                         self._stop_reading()
             except queue.Empty:
                 idle = True
@@ -189,7 +190,7 @@ class Connection:
         segment.end_media(self._camera.pace.captured_us(segment.origin))
 
 
-def _reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     """Another library's message might quote the address."""
     if isinstance(error, PixveilError):
         return str(error)

@@ -10,6 +10,7 @@ from dataclasses import replace
 import av
 
 from pixveil import detect, limits
+from pixveil.errors import ModelError
 from pixveil.frame import NO_TRACK, Frame, Region
 from pixveil.jobs.live.segment import PublicFrame
 from pixveil.jobs.stages import in_thread
@@ -23,11 +24,17 @@ from pixveil.veil.fields import FrameEntry
 _PATIENCE = 0.5  # seconds that a frame may wait for the detector before it is dropped
 _DECODER_PATIENCE = 2.0  # likewise for the decoder, which then skips to the next keyframe
 _MOST_WAITING = 1000  # packets, should the detector hang
+_MOST_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
 _REST = 5.0  # seconds of blank frames after the detector has failed
 _WHOLE_FRAME = "frame"
 
 _Found = tuple[Frame, Sequence[Region] | None]
 """None stands for regions that are not known, so the whole frame is covered."""
+
+
+def is_backlog(waiting: int, most: int, newest: Unit) -> bool:
+    """Whether a queue is full, taking its packets to be the size of the newest."""
+    return waiting > most or waiting * len(newest.data) > _MOST_BYTES
 
 
 class Search:
@@ -36,20 +43,13 @@ class Search:
     def __init__(self, finder: detect.Finder | None) -> None:
         self._finder = finder
         self._last_track = 0
+        self._busy = threading.Lock()
 
     def find(self, frames: Iterator[Frame]) -> Iterator[_Found]:
         """Outlives a failing detector. The frames that it was holding are dropped."""
         while self._finder:
-            base = self._last_track
             try:
-                for frame, regions in self._finder.find(frame for frame in frames):
-                    limits.check_count(len(regions), limits.REGIONS, "regions in one frame")
-                    numbered = [
-                        r if r.track == NO_TRACK else replace(r, track=r.track + base)
-                        for r in regions
-                    ]
-                    self._last_track = max([self._last_track, *(r.track for r in numbered)])
-                    yield frame, numbered
+                yield from self._numbered(self._finder, frames)
                 return
             except Exception as error:
                 log.warning("the detector failed, so whole frames are covered for now: %s", error)
@@ -61,6 +61,22 @@ class Search:
             else:
                 return
         yield from ((frame, None) for frame in frames)
+
+    def _numbered(self, finder: detect.Finder, frames: Iterator[Frame]) -> Iterator[_Found]:
+        # Two threads in one model could be given each other's results.
+        if not self._busy.acquire(blocking=False):
+            raise ModelError("it is still stuck on a frame of an earlier connection")
+        try:
+            base = self._last_track
+            for frame, regions in finder.find(frame for frame in frames):
+                limits.check_count(len(regions), limits.REGIONS, "regions in one frame")
+                numbered = [
+                    r if r.track == NO_TRACK else replace(r, track=r.track + base) for r in regions
+                ]
+                self._last_track = max([self._last_track, *(r.track for r in numbered)])
+                yield frame, numbered
+        finally:
+            self._busy.release()
 
 
 class Covering:
@@ -90,7 +106,7 @@ class Covering:
     def feed(self, unit: Unit, *, starts_segment: bool) -> None:
         if starts_segment:
             self._origins.append(unit.pts)
-        full = self._units.qsize() > _MOST_WAITING
+        full = is_backlog(self._units.qsize(), _MOST_WAITING, unit)
         self._overflowed = full or (self._overflowed and not unit.keyframe)
         if not self._overflowed:
             self._units.put(unit)
@@ -132,14 +148,16 @@ class Covering:
         yield from ((frame, due) for frame in self._camera.decode(None))
 
     def _timely(self, decoded: Iterator[tuple[av.VideoFrame, float]]) -> Iterator[Frame]:
-        info, index, last = self._camera.info, 0, None
+        info, index, last, smeared = self._camera.info, 0, None, False
         duration = max(1, round(1 / (info.rate * TIME_BASE)))
         try:
             for picture, due in decoded:
+                # Later frames are built on a damaged one, and the decoder does not flag those.
+                smeared = picture.is_corrupt or (smeared and not picture.key_frame)
                 late = self._abandoned or time.monotonic() > due + _PATIENCE
                 if late or picture.pts is None or (last is not None and picture.pts <= last):
                     continue
-                if picture.is_corrupt:  # A detector cannot be trusted with smeared people.
+                if smeared:  # A detector cannot be trusted with smeared people.
                     self._damaged.add(index)
                 pixels, last = self._camera.pixels(picture), picture.pts
                 yield Frame(pixels, index, last, duration, TIME_BASE, info.pixel_aspect)

@@ -36,7 +36,8 @@ def is_being_recorded(path: Path) -> bool:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
-        return isinstance(error, BlockingIOError | FileNotFoundError)
+        renamed = isinstance(error, FileNotFoundError) and not path.is_symlink()
+        return renamed or isinstance(error, BlockingIOError)
     return False
 
 

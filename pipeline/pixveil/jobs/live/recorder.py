@@ -15,7 +15,7 @@ from pixveil import detect, limits
 from pixveil.errors import OutputError, PixveilError, UsageError
 from pixveil.jobs.batch.ledger import sole_writer
 from pixveil.jobs.live.chain import Chain, OnSegment
-from pixveil.jobs.live.connection import POLL, Connection
+from pixveil.jobs.live.connection import POLL, Connection, reason_for
 from pixveil.jobs.live.covering import Search
 from pixveil.jobs.live.publisher import Publisher
 from pixveil.jobs.options import Options
@@ -151,8 +151,10 @@ class Recorder:
         def connect() -> None:
             try:
                 result.put(Camera(settings.source, settings.timeout, settings.transport))
-            except Exception as error:
+            except PixveilError as error:
                 result.put(error)
+            except Exception as error:
+                result.put(CameraLost(reason_for(error)))
 
         if not self._stopping():
             threading.Thread(target=connect, name="pixveil-connect", daemon=True).start()
