@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,13 +13,17 @@ import pytest
 import pixveil
 from footage import read_frames, same_frames, write_clip, write_picture
 from pixveil import detect
-from pixveil.errors import ModelError, OutputError, UsageError
+from pixveil.cli.folders import reveal_folder
+from pixveil.errors import DamagedFile, ModelError, OutputError, UsageError
 from pixveil.jobs.batch import protected_files
 from pixveil.jobs.batch.ledger import sole_writer
+from pixveil.jobs.batch.plan import Item
 from pixveil.jobs.batch.recipe import Recipe
+from pixveil.jobs.batch.report import write_report
 from pixveil.jobs.batch.run import Batch
 from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
+from pixveil.jobs.rekey import rekey
 from pixveil.veil.header import Mode
 from support import command, run_cli
 from waiting import wait_until
@@ -214,6 +219,41 @@ def test_a_damaged_or_replaced_output_is_named(tree, key, other_key, tmp_path):
     shutil.copy(tree / "a.png", out)
     result = run_cli("verify", out, "-i", key.path)
     assert result.returncode == 4 and "a.png" in result.stderr and "b.mkv" in result.stderr
+
+
+def test_an_output_name_that_is_too_long_fails_its_own_file_alone(tree, key, tmp_path):
+    long = (tree / "b.mp4").rename(tree / ("b" * 252 + ".ts")).name
+    assert run(tree, tmp_path / "out", key) == {"a.png": "protected", long: "failed"}
+    assert planned(tree, tmp_path / "out", key)["a.png"] == "skipped"
+
+
+def test_a_rerun_does_not_undo_a_rekey(tree, key, other_key, tmp_path):
+    run(tree, out := tmp_path / "out", key)
+    size = (out / "b.mkv").stat().st_size
+    rekey(out / "b.mkv", None, other_key.public, key.path)
+    while (out / "b.mkv").stat().st_size == size:  # New noise seldom packs to the same size.
+        rekey(out / "b.mkv", None, other_key.public, other_key.path)
+    assert planned(tree, out, key)["b.mp4"] == "skipped"
+
+
+def test_reveal_names_an_emptied_output_and_passes_a_closed_folder(
+    tree, key, tmp_path, monkeypatch
+):
+    run(tree, out := tmp_path / "out", key)
+    os.truncate(out / "b.mkv", 0)
+    (out / "closed").mkdir()
+    iterdir = Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda p: iterdir(p / "x" if p.name == "closed" else p))
+    with pytest.raises(DamagedFile):
+        reveal_folder(out, tmp_path / "back", key.path, lambda *p: pixveil.reveal(*p, key.path))
+    assert files_in(tmp_path / "back") == {"a.png"}
+
+
+def test_a_report_holds_no_formula_where_semicolons_split_cells(tmp_path):
+    write_report(path := tmp_path / "r.csv", [Item(Path("1e5"), Path("a;=1+1;.png"))])
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["source"], row["output"]) == ("'1e5", "a;'=1+1;.png")
 
 
 @pytest.mark.parametrize("victim", ["batch", "worker"])

@@ -119,14 +119,16 @@ def reveal_folder(
     reveal_one: Callable[[Path, Path], Summary],
 ) -> None:
     """Mirrors the protected files under `source` into `output`. A bad file stops no other."""
-    from pixveil.jobs.batch import originals, protected_files, tree
+    from pixveil.jobs.batch import checking, originals, tree
+    from pixveil.jobs.live.names import is_being_recorded
     from pixveil.veil import keys
 
     tree.check_folder(output)
     identities = keys.load_identities(identity or None)
-    if not (files := protected_files(source)):
+    files, faults = checking.sort_out(source)
+    if not (total := len(files) + len(faults)):
         raise NotProtected(f"{source} holds no protected file")
-    errors: list[PixveilError] = []
+    errors = [_shown(fault.path, fault.error) for fault in faults if fault.error]
     with console.progress_bar(source.name) as progress:
         pairs = originals.revealed_names(files, source, output, identities)
         for done, (path, target) in enumerate(pairs):
@@ -134,7 +136,11 @@ def reveal_folder(
             try:
                 summary = reveal_one(path, target)
             except PixveilError as error:
-                errors.append(_shown(path, error))
+                if is_being_recorded(path):
+                    left = f"{path}: it is still being recorded, and was not revealed"
+                    console.say("warning:", "yellow", left)
+                else:
+                    errors.append(_shown(path, error))
                 continue
             console.report("salvaged" if summary.damage else "revealed", summary)
             for gap in summary.gaps:
@@ -142,7 +148,7 @@ def reveal_folder(
             if summary.damage:
                 errors.append(DamagedFile(summary.damage))
     if errors:
-        raise _gravest(errors)(f"{len(errors):,} of {len(files):,} files were not revealed whole")
+        raise _gravest(errors)(f"{len(errors):,} of {total:,} files were not revealed whole")
 
 
 def verify_folder(

@@ -1,13 +1,14 @@
 """Verifies every protected file in a folder, and the chains of the recordings among them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pixveil import ciphers
-from pixveil.errors import DamagedFile, PixveilError, TruncatedFile
+from pixveil.errors import DamagedFile, PixveilError, TruncatedFile, WrongKey
 from pixveil.jobs.batch import tree
-from pixveil.jobs.batch.ledger import Ledger
+from pixveil.jobs.batch.ledger import Entry, Ledger
 from pixveil.jobs.live import names
 from pixveil.jobs.live.audit import Audit, Link
 from pixveil.jobs.protected import ProtectedFile
@@ -42,13 +43,16 @@ def verify_folder(
     yield from unreadable
     listed = Ledger(folder).entries
     for path in sorted(listed.keys() - set(paths)):
-        yield Finding(path, warning="it was written here, and is gone")
+        if listed[path].recipe:
+            yield Finding(path, warning="it was written here, and is gone")
     links: list[Link] = []
     cut: list[Link] = []
     for done, path in enumerate(paths):
         progress(done, len(paths))
         if path in growing:
             yield Finding(path, warning="it is still being recorded, and was not checked")
+        elif stripped := _stripped(path, listed):
+            yield Finding(path, stripped)
         elif tree.may_be_protected(path):
             link, error = _verify(path, identities, backend)
             if link:
@@ -59,8 +63,6 @@ def verify_folder(
                 cut.append(link)
             else:
                 yield Finding(path, error)
-        elif path in listed or names.SEGMENT.fullmatch(path.name):
-            yield Finding(path, DamagedFile(f"{path} has no encrypted part"))
         elif tree.has_output_suffix(path):
             yield Finding(path, warning="it is not a protected file")
     audit = Audit(links, growing)
@@ -73,13 +75,42 @@ def verify_folder(
     yield from (Finding(None, fault) for fault in audit.faults(pruned=pruned))
 
 
+def sort_out(folder: Path) -> tuple[list[Path], list[Finding]]:
+    """The protected files under `folder`, and an error for each place that should hold one."""
+    faults: list[Finding] = []
+    files, listed = [], Ledger(folder).entries
+    for path in tree.walk(folder, on_error=lambda path, error: faults.append(Finding(path, error))):
+        if stripped := _stripped(path, listed):
+            faults.append(Finding(path, stripped))
+        elif tree.may_be_protected(path):
+            files.append(path)
+    return files, faults
+
+
+def _stripped(path: Path, listed: dict[Path, Entry]) -> DamagedFile | None:
+    """The fault of a file that once was protected, and has been emptied or replaced."""
+    entry = listed.get(path)
+    # An output with no file id is a --cover-only copy.
+    if not (entry and entry.file_id) and not names.SEGMENT.fullmatch(path.name):
+        return None
+    with suppress(OSError):  # Whoever opens it reports that.
+        emptied = not path.stat().st_size and not names.is_being_recorded(path)
+        if emptied or not tree.may_be_protected(path):
+            return DamagedFile(f"{path} has no encrypted part")
+    return None
+
+
 def _verify(
     path: Path, identities: Sequence[keys.Identity], backend: str
 ) -> tuple[Link | None, PixveilError | None]:
     link = None
     try:
         protected = ProtectedFile(path)
-        key = FileKey.unlock(protected.header, identities, backend)
+        try:
+            key = FileKey.unlock(protected.header, identities, backend)
+        except WrongKey as error:  # It is there, so its neighbours must not call it missing.
+            core = protected.header.core
+            return None if core.stream_id == NO_STREAM else Link(path, core), error
         if key.core.stream_id != NO_STREAM:
             link = Link(path, key.core)
         for opened in protected.records(key):

@@ -26,6 +26,7 @@ class Entry(NamedTuple):
     checksum: str = ""  # of its bytes
     recipe: str = ""  # empty while the output is being moved into place
     size: int = 0  # of the output
+    file_id: str = ""  # of the output; a rekey changes it
 
 
 def owner_of(source: Path) -> str:

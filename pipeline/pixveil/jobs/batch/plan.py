@@ -1,5 +1,6 @@
 """Decides what each file's output is called, and whether it still has to be made."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -69,7 +70,7 @@ class Planner:
         used = Names([*(item.source for item, _ in pending), *self._inputs, *folders])
         # An output whose source is gone may be the only copy, so its name is not given again.
         names = Names([*(item.source for item, _ in pending), *self._inputs, *folders])
-        for target in filter(Path.exists, self._ledger.entries):
+        for target in filter(os.path.exists, self._ledger.entries):  # Path.exists may raise.
             names.take(target)
         present = {ledgers.owner_of(item.source) for item, _ in pending}
         for item, folder in pending:
@@ -168,7 +169,9 @@ class Planner:
         if target.stat().st_size == entry.size:
             return True
         with suppress(PixveilError):  # Making it again would undo a change of who can open it.
-            return len(ProtectedFile(target).header.slots) != len(self._recipe.recipients)
+            header = ProtectedFile(target).header
+            rekeyed = entry.file_id not in ("", header.core.file_id.hex())
+            return rekeyed or len(header.slots) != len(self._recipe.recipients)
         return False
 
     def _was_replaced(self, target: Path, entry: Entry) -> bool:

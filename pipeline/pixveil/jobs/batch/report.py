@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ _FACTS = ("mode", "model", "frames", "people", "seconds")
 _COLUMNS = ("source", "output", "status", "reason", *_FACTS, "warnings")
 _STARTS = {".json": b'{\n  "pixveil_report"', ".csv": b'\xef\xbb\xbf"source","output","status"'}
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20'")
+_NUMBER = re.compile(r"(?i)[\d.,:/-]+(e[-+]?\d+)?")  # or a date
 
 
 def check_report(path: Path, *, force: bool, sources: Sequence[Path]) -> None:
@@ -67,6 +69,9 @@ def _csv(rows: list[dict[str, Any]]) -> bytes:
 
 def _inert(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running a file's name as a formula."""
-    if isinstance(cell, str) and (cell[:1].isspace() or cell.startswith(_FORMULA_STARTS)):
-        return "'" + cell
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    # Some locales split cells at a semicolon and ignore the quotes around a later column.
+    text = re.sub(r'(?<=[;\r\n])(?=[\s"]*[-=+@])', "'", cell)
+    risky = text[:1].isspace() or text.startswith(_FORMULA_STARTS) or _NUMBER.fullmatch(text)
+    return f"'{text}" if risky else text

@@ -154,7 +154,7 @@ class Batch:
     def _tidy(self, folders: set[Path]) -> None:
         """Removes this run's drafts and any that a killed one left, and makes the names last."""
         for folder in folders:
-            if (drafts := folder / self._drafts).is_dir():
+            if os.path.isdir(drafts := folder / self._drafts):  # noqa: PTH112 (never raises)
                 shutil.rmtree(drafts, ignore_errors=True)
                 with suppress(OSError):
                     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

@@ -45,9 +45,9 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
     return sorted(files)
 
 
-def protected_files(folder: Path) -> list[Path]:
+def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
     """The protected files under `folder`, damaged ones included, in order of name."""
-    return [path for path in walk(folder) if may_be_protected(path)]
+    return [path for path in walk(folder, without=without) if may_be_protected(path)]
 
 
 def has_output_suffix(path: Path) -> bool:

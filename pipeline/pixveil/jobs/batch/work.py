@@ -12,6 +12,7 @@ from pixveil.errors import BadInput, PixveilError
 from pixveil.jobs.batch import ledger
 from pixveil.jobs.batch.recipe import Recipe
 from pixveil.jobs.options import VIDEO_SUFFIXES
+from pixveil.jobs.protected import ProtectedFile
 from pixveil.jobs.stages import Progress, no_progress
 from pixveil.jobs.summary import Summary, log
 
@@ -68,8 +69,10 @@ def work(recipe: Recipe, job: Job, progress: Progress = no_progress) -> Outcome:
                 job.source, job.draft, force=True, progress=progress
             )
             owner, checksum = ledger.owner_of(job.source), ledger.checksum_of(job.source)
+            keyless = recipe.options.cover_only
+            file_id = "" if keyless else ProtectedFile(job.draft).header.core.file_id.hex()
             outcome.entry = ledger.Entry(
-                owner, *stamps, checksum, recipe.digest, job.draft.stat().st_size
+                owner, *stamps, checksum, recipe.digest, job.draft.stat().st_size, file_id
             )
     except Exception as error:
         outcome.transient |= isinstance(error, OSError | MemoryError)
