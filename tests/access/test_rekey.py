@@ -113,3 +113,11 @@ def test_what_would_break_a_chain_is_refused(recording, key, tmp_path):
     assert [path.read_bytes() for path in recording] == before
     rekey(recording[2], None, key.public, key.path)
     assert links(recording, key.path) == [True, True]
+
+
+def test_an_output_folder_is_made_and_never_taken_as_input(key, tmp_path):
+    path, options = vector("sealed.mp4", tmp_path), ("-r", key.public, "-i", KEY, "--force")
+    assert run_cli("rekey", path, "-o", f"{tmp_path}/new/", *options).returncode == 0
+    assert run_cli("rekey", tmp_path, "-o", tmp_path / "new", *options).returncode == 0
+    assert run_cli("rekey", tmp_path, "-o", tmp_path / "one.mp4", *options).returncode == 2
+    assert set(tmp_path.rglob("*.mp4")) == {path, tmp_path / "new" / path.name}

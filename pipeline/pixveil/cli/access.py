@@ -62,7 +62,7 @@ def rekey(
         typer.Option(*_RECIPIENT, metavar=_KEY, help="Everyone who keeps access. Repeatable."),
     ],
     output: Annotated[
-        Path | None,
+        str | None,  # A Path would lose the slash that marks a new folder.
         typer.Option("--output", "-o", metavar="OUT", help="The new file, or a folder for them."),
     ] = None,
     in_place: Annotated[bool, typer.Option("--in-place", help="Replace each file.")] = False,
@@ -82,7 +82,7 @@ def rekey(
     if in_place == (output is not None):
         raise UsageError("rekey needs either -o or --in-place", "see pixveil rekey --help")
     ciphers.resolve_backend(backend)
-    files = _files(sources)
+    files = _files(sources, without=None if output is None else Path(output))
     targets = {} if output is None else _targets(files, sources, output)
     rekeyer = Rekeyer(
         files, recipient, identity or None, reason=reason, backend=backend, break_chain=break_chain
@@ -171,14 +171,14 @@ def _fail_if_broken(report: "LogReport") -> None:
         raise DamagedFile(f"the disclosure log {report.path} was altered")
 
 
-def _files(sources: list[Path]) -> dict[Path, Path]:
+def _files(sources: list[Path], without: Path | None = None) -> dict[Path, Path]:
     """Each file once, with its name below the folder that it was found in."""
     from pixveil.jobs.batch import protected_files
 
     found: dict[Path, tuple[Path, Path]] = {}
     for source in sources:
         folder = source.is_dir()
-        paths = protected_files(source) if folder else [source]
+        paths = protected_files(source, without=without) if folder else [source]
         if not paths:
             raise BadInput(f"{source} holds no protected file")
         for path in paths:
@@ -187,9 +187,13 @@ def _files(sources: list[Path]) -> dict[Path, Path]:
     return dict(found.values())
 
 
-def _targets(files: dict[Path, Path], sources: list[Path], output: Path) -> dict[Path, Path]:
-    if len(sources) == 1 and not sources[0].is_dir() and not output.is_dir():
+def _targets(files: dict[Path, Path], sources: list[Path], named: str) -> dict[Path, Path]:
+    from pixveil.jobs.batch.tree import check_folder
+
+    output = Path(named)
+    if len(sources) == 1 and not (sources[0].is_dir() or output.is_dir() or named.endswith("/")):
         return {sources[0]: output}
+    check_folder(output)
     owners: dict[Path, Path] = {}
     for path, name in files.items():
         if owners.setdefault(name, path) != path:

@@ -28,6 +28,7 @@ def grant(
     """
     path, viewers = Path(source), named_recipients(recipients)
     identities = keys.load_identities(identity)
+    rewrite.check_finished(path)
     with replacement(path) as output:
         protected = ProtectedFile(path)
         key = FileKey.unlock(protected.header, identities, backend)

@@ -110,6 +110,7 @@ class Rekeyer:
         force: bool = False,
         progress: Progress = no_progress,
     ) -> None:
+        rewrite.check_finished(path)
         if target is None:
             writing = replacement(path)
         else:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from pixveil.errors import DamagedFile
+from pixveil.errors import BadInput, DamagedFile
+from pixveil.jobs.live.names import is_being_recorded
 from pixveil.jobs.protected import PARTS, Container, ProtectedFile, read_item
 from pixveil.jobs.stages import Progress
 from pixveil.media import matroska_edit, mp4, png
@@ -19,6 +20,12 @@ _WRAPS: dict[Container, Callable[[bytes], bytes]] = {
     Container.JPEG: bytes,
     Container.MP4: mp4.wrap,
 }
+
+
+def check_finished(path: Path) -> None:
+    """Waiting for the recorder's lock would take as long as the segment, which is then renamed."""
+    if is_being_recorded(path) and path.exists():
+        raise BadInput(f"{path} is still being recorded", "try again once it has its final name")
 
 
 def copy(
