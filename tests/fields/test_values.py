@@ -226,6 +226,11 @@ def test_nothing_turns_into_a_formula(alphabet):
         generator.choice(leads) + "1" + "".join(generator.choices(generator.choice(tails), k=6))
         for _ in range(2000)
     ]
+    # A padded number with five digits or fewer has too few others to become.
+    for value in [v for v in values if re.fullmatch(r" ?[-+=](\d{1,5}|\d\d? \d{3}) +", v)]:
+        with pytest.raises(BadValue):
+            keyed.encrypt(value)
+        values.remove(value)
     hidden = keyed.encrypt_many(values)
     assert hidden == list(map(keyed.encrypt, values))
     assert keyed.decrypt_many(hidden) == values
@@ -234,6 +239,27 @@ def test_nothing_turns_into_a_formula(alphabet):
         return text.lstrip()[0] in "=+-@" and not re.fullmatch(r" *[-+]\d+", text)
 
     assert list(map(formula, hidden)) == list(map(formula, values))
+
+
+@pytest.mark.parametrize(
+    "number",
+    ["-1234567 ", " -$1,234.56", "-1\xa0234,56 €", "+123456%", "-1.23457E+11", "-€ 1 234,56"],
+)
+@pytest.mark.parametrize("alphabet", [None, string.ascii_uppercase + string.digits])
+def test_a_formatted_number_does_not_become_a_formula(number, alphabet):
+    keyed = FieldCipher.from_key(KEY, alphabet=alphabet)
+    digits = iter(FieldCipher.from_key(KEY).encrypt(re.sub(r"\D", "", number)))
+    hidden = re.sub(r"\d", lambda _: next(digits), number)
+    assert keyed.encrypt_many([number] * 8) == [hidden] * 8
+    assert keyed.decrypt(hidden) == number
+
+
+def test_no_other_letter_becomes_an_exponent(cipher):
+    values = [f"-{number}{letter}+11" for number in range(1000, 1020) for letter in "ADEFZ"]
+    hidden = cipher.encrypt_many(values)
+    assert hidden == list(map(cipher.encrypt, values))
+    assert ["E" in value for value in hidden] == ["E" in value for value in values]
+    assert cipher.decrypt_many(hidden) == values
 
 
 def test_an_explicit_alphabet_refuses_other_letters():

@@ -77,6 +77,8 @@ class Batch:
         domain, mixed = math.prod(radices), len(set(radices)) > 1
         if _UNCOVERED in shape or domain < MIN_DOMAIN or (mixed and domain >= 2**63):
             return False
+        if mixed and shape[0] == _SEPARATOR and radices.count(26) == 1:
+            return False  # It may be a signed number with an exponent, or become one.
         numerals = self._numerals.take(texts[:, positions])
         if mixed:
             numerals = self._mixed(numerals, radices, tweaks, decrypt)

@@ -16,7 +16,11 @@ from pixveil.fields._errors import BadValue
 # The limits of SQL's integer types. No integer is encrypted across one, so it fits where it was.
 _INTEGER_EDGES = (-(2**63), -(2**31), -(2**23), 2**23, 2**24, 2**31, 2**32, 2**63, 2**64)
 _MAX_INTEGER = 10**100
-_NUMBER = re.compile(r"[0-9.,]+")
+_UNIT = r"[%$\xa3\xa5\u20a9\u20ac]"
+# As spreadsheets write one after its sign: grouped, padded, with a unit or with an exponent.
+_NUMBER = re.compile(
+    rf"(?:[0-9.,'\xa0\u202f]| [0-9]{{3}}| ?{_UNIT} ?)++(?:(?P<marker>[Ee])[-+]?[0-9]+)?[ \t]*"
+)
 
 
 def mixed_tweak_prefix(radices: Sequence[int]) -> bytes:
@@ -63,24 +67,29 @@ class Mapping:
     def _text(self, value: str, tweak: bytes, decrypt: bool) -> str:
         if len(value) > MAX_LENGTH:
             raise BadValue(f"is longer than {MAX_LENGTH:,} characters")
-        if self.alphabet is None:
-            blank = not value.strip()
-            return value if blank else self._permute(value, self.alphabets, 0, tweak, decrypt)
-        if not value.strip(" \t\r\n"):
+        if not value.strip(None if self.alphabet is None else " \t\r\n"):
             return value
         lead = len(value) - len(value.lstrip(GUARDED))
         signed = bool(value[:lead].strip())
-        if signed and _NUMBER.fullmatch(value, lead):
-            return self._permute(value, self._own_digits, lead, tweak, decrypt)
+        if signed and (number := _NUMBER.fullmatch(value, lead)):
+            return self._number(number, tweak, decrypt)
         # The walk ends: the value that it starts from passes this test, and is on its cycle.
         while True:
             value = self._permute(value, self.alphabets, lead, tweak, decrypt)
             if value[lead] not in GUARDED and not (signed and _NUMBER.fullmatch(value, lead)):
                 return value
 
+    def _number(self, number: re.Match[str], tweak: bytes, decrypt: bool) -> str:
+        """Only the digits change: after a sign, any other letter would make a formula."""
+        value, lead, at = number.string, number.pos, number.start("marker")
+        if at < 0:
+            return self._permute(value, self._own_digits, lead, tweak, decrypt)
+        result = self._permute(value[:at] + value[at + 1 :], self._own_digits, lead, tweak, decrypt)
+        return result[:at] + value[at] + result[at:]
+
     @cached_property
     def _own_digits(self) -> Alphabets:
-        return Alphabets(["".join(c for c in self.alphabet or "" if c in string.digits)])
+        return Alphabets(["".join(c for c in self.alphabets.sets[0] if c in string.digits)])
 
     def _permute(
         self, value: str, alphabets: Alphabets, start: int, tweak: bytes, decrypt: bool
