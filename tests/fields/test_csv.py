@@ -26,6 +26,7 @@ FORMS = {
     "short rows and spare delimiters": "id,plate,x\n1,{0}\n2,{1},a,,\nTotal\n3, ,b\n",
     "same name twice": "plate,id,plate\n{0},1,{1}\n",
     "text cells of Excel": 'id,plate\n1,="{0}"\n2,"=""{1}"""\n',
+    "DOS end mark": "plate,id\r\n{0},1\r\n\x1a",
     "header only": "id,plate\n",
     "Korean": "출입 기록\r\n시각,plate\r\n오전,{2}\r\n오후,{0}\r\n",
 }
@@ -135,6 +136,37 @@ def test_an_unknown_column_lists_the_known_ones(round_trip):
 
 
 @pytest.mark.parametrize(
+    "data",
+    [
+        b"time;number\n08:00;AB12 CDE;\n08:05;AB12 CDE;\n",
+        b"Site,north,\n,time,number\n1,08:00,AB12 CDE\n2,08:05,AB12 CDE\n",
+        b"Gate log\nNorth\nDecember\ntime;number\n08:00;AB12 CDE\n",
+        b"Gate log\nNorth\ntime;number\n08:00;AB12 CDE\n08:05;AB12 CDE\nTotal\n",
+        b"number\nAB12 CDE\nAB12 CDE, towed\nXY70 ZZA\n",
+        b"time;number\n08:00;AB12 CDE;x\n08:05;AB12 CDE;y\n",
+    ],
+)
+def test_an_unknown_column_lists_the_header_and_not_a_record(round_trip, data):
+    with pytest.raises(UsageError) as caught:
+        round_trip(data)
+    assert "'number'" in str(caught.value)
+    assert "AB12" not in str(caught.value)
+
+
+def test_a_file_without_a_header_is_not_quoted(round_trip):
+    with pytest.raises(UsageError) as caught:
+        round_trip(b"8:00;AB12 CDE;Smith\n10:05;XY70 ZZA;Lee\n")
+    assert not any(value in str(caught.value) for value in ("AB12", "Smith"))
+
+
+@pytest.mark.parametrize("cell", ['"ABCDEFGHIJKLMNOPQRST"U', '"ABCDEFGHIJKLMNOPQRST"\t'])
+def test_text_after_a_closing_quote_cannot_take_a_guarded_alphabet(round_trip, cell):
+    keyed = FieldCipher.from_key(bytes(16), alphabet="ABCDEFGHIJKLMNOPQRSTU =")
+    with pytest.raises(BadValue):
+        round_trip(f"id,plate\n1,{cell}\n".encode(), keyed=keyed)
+
+
+@pytest.mark.parametrize(
     ("data", "options", "error"),
     [
         (b"", {}, BadInput),
@@ -143,6 +175,8 @@ def test_an_unknown_column_lists_the_known_ones(round_trip):
         (b'plate,note\nAB12 CDE,"open\nXY70 ZZA,x\n', {}, BadInput),
         (b'plate,note\nAB12 CDE,"open\nXY70 ZZA,"x"\n', {}, BadInput),
         (b"plate;all;\nid;x;plate\n1;2;AB12 CDE\n", {}, BadInput),
+        (b"plate\nAB12 CDE\nplate,note\nXY70 ZZA,x\n", {}, BadInput),
+        (b"sep=7\nplate7x\n12345671\n", {}, UsageError),
         ("plate\n123456\n".encode("utf-16")[:-1], {}, BadInput),
         (b"plate,x\n123456,\x87\x90\n", {"encoding": "cp932"}, BadInput),
         (b"plate\n123456\n", {"encoding": "rot13"}, UsageError),
@@ -163,8 +197,9 @@ def test_options_settle_what_is_ambiguous(round_trip, cipher):
     assert hidden.decode() == form.format(cipher.encrypt("AB12 CDE"))
 
 
-def test_short_rows_get_a_warning(round_trip, caplog):
-    round_trip(b"id,plate\n1 AB12 CDE\n")
+@pytest.mark.parametrize("ragged", [False, True])
+def test_short_rows_get_a_warning(round_trip, caplog, ragged):
+    round_trip(b"id,plate\n1 AB12 CDE\n", ragged=ragged)
     assert [record.levelno for record in caplog.records] == [logging.WARNING] * 2
 
 

@@ -11,6 +11,7 @@ from typing import BinaryIO, TypedDict, Unpack
 
 from pixveil.errors import BadInput, UsageError
 from pixveil.fields import _encoding, _header, _rows
+from pixveil.fields._alphabets import GUARDED
 from pixveil.fields._cipher import FieldCipher, distinct_columns
 from pixveil.fields._errors import BadValue
 from pixveil.output import atomic_output
@@ -20,6 +21,7 @@ log = logging.getLogger("pixveil")
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int | None], None]
 
+_DOS_END = "\x1a"  # Older exporters end a file with it.
 _BATCH_ROWS = 4096
 _BATCH_CHARACTERS = 1 << 22
 
@@ -145,6 +147,8 @@ class _Job:
                 "the alphabet has the file's delimiter, a quote or a line break",
                 "leave it out of the alphabet, and it stays in place",
             )
+        if header.delimiter and header.delimiter.isalnum():
+            raise UsageError("the delimiter cannot be a letter or a digit")
         chosen = {}
         for name in self.columns:
             if len(places := header.places(name)) > 1:
@@ -187,12 +191,12 @@ class _Job:
         """The cells of the rows that are not blank, by row number."""
         filled = {}
         for number, (cells, _) in enumerate(batch, first):
-            if len(cells) == 1 and not cells[0].strip():
+            if len(cells) == 1 and cells[0].strip() in ("", _DOS_END):
                 continue
             filled[number] = cells
-            if len(cells) == width or self.ragged:
+            if len(cells) == width:
                 continue
-            if any(_rows.content(cell).strip() for cell in cells[width:]):
+            if not self.ragged and any(_rows.content(cell).strip() for cell in cells[width:]):
                 raise BadInput(
                     f"row {number} of {self.source} has {len(cells)} cells, and the header {width}",
                     "a stray delimiter may have moved a value out of its column; "
@@ -234,7 +238,15 @@ class _Job:
         except BadValue as error:
             raise error._at(f"row {numbers[error.index or 0]}, column {name!r},") from None
         limited = not encoding.startswith("utf")
+        guarded = not set(self.cipher.alphabet or "").isdisjoint(GUARDED)
         for number, (opening, text, closing), result in zip(numbers, parts, results, strict=True):
+            # A new sign just inside the quote is a formula, and new blanks after it are padding.
+            if guarded and not opening and text.lstrip(" ").startswith('"'):
+                raise BadValue(
+                    "has text after its closing quote",
+                    "quote the whole cell, or leave signs and blanks out of the alphabet",
+                    f"row {number}, column {name!r},",
+                )
             if not (text.isascii() and result.isascii()):
                 self._beyond_ascii = True
                 if limited and not _encoding.can_hold(result, encoding):

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import length_hint
+from statistics import median_low
 
 from pixveil.errors import BadInput, UsageError
 from pixveil.fields import _encoding, _rows
@@ -34,6 +35,11 @@ class Header:
     @property
     def filled(self) -> int:
         return sum(bool(readings[0].strip()) for readings in self.cells)
+
+    @property
+    def extent(self) -> int:
+        """The number of cells, without the empty ones at the end."""
+        return max((i for i, texts in enumerate(self.cells, 1) if texts[0].strip()), default=0)
 
     def places(self, name: str) -> list[int]:
         """The columns called `name`, whatever their case and padding."""
@@ -74,7 +80,8 @@ def find(
     header = matches[0]
     if later := next((row for row in matches if row.filled > header.filled), None):
         between = (row for row in candidates if header.lines <= row.lines < later.lines)
-        if any(row.filled > 1 for row in between):
+        # They are copied as titles, so none may be a record under the first header.
+        if any(row.filled > 1 or row.lines > header.lines for row in between):
             raise BadInput(
                 f"rows {header.number} and {later.number} of {source} both look like its header",
                 "choose with --header-row",
@@ -101,15 +108,37 @@ def _read(top: list[str], delimiter: str, encoding: str) -> list[Header]:
 
 
 def _unknown(candidates: list[Header], names: Sequence[str], source: str) -> UsageError:
-    shapes = Counter((row.delimiter, len(row.cells)) for row in candidates if row.filled > 1)
-
-    def likelihood(row: Header) -> tuple[int, int]:
-        return row.count(names), shapes[row.delimiter, len(row.cells)] * (row.filled > 1)
-
-    header = max(candidates, key=likelihood)
+    """Lists the likeliest header, and takes care not to list a record in its place."""
+    splits = Counter(row.delimiter for row in candidates if len(row.cells) > 1)
+    delimiter = max((row.delimiter for row in candidates), key=splits.__getitem__)
+    rows = [row for row in candidates if row.delimiter == delimiter]
+    header = max(candidates, key=lambda row: row.count(names))
+    if not header.count(names):
+        usual = median_low(row.extent for row in rows[len(rows) // 2 :])  # below any titles
+        header = next(row for row in rows if row.extent >= usual)
+        above = [row for row in rows if row.lines < header.lines and row.filled > 1]
+        if above and _is_record(header, rows):
+            header = above[-1]
     missing = ", ".join(repr(name) for name in names if not header.places(name))
     known = ", ".join(repr(readings[0].strip()[:60]) for readings in header.cells[:100])
+    if not header.count(names) and _is_record(header, rows):
+        known = "values, not names"
     return UsageError(
         f"{source} has no column {missing}; row {header.number} has {known}",
         "if that is not its header, give --delimiter, --header-row or --encoding",
     )
+
+
+def _is_record(row: Header, rows: list[Header]) -> bool:
+    """Whether a cell with a digit has the same pattern as one further down its column."""
+    patterns = [_pattern(readings[0]) for readings in row.cells]
+    return any(
+        "0" in pattern and pattern == _pattern(readings[0])
+        for later in rows
+        if later.lines > row.lines
+        for pattern, readings in zip(patterns, later.cells, strict=False)
+    )
+
+
+def _pattern(text: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]", "a", text.strip()))
