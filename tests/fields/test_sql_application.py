@@ -34,6 +34,8 @@ def test_column_type(db, cipher):
             session.scalar(sa.select(Entry).where(Entry.plate == "Q5"))
         with pytest.raises(UsageError):
             Entry.plate.like("AB%")
+        with pytest.raises(UsageError):
+            7654321 - Entry.badge
     decrypt_table(db.url, "log", ["plate", "badge"], cipher, assume_encrypted=True)
     assert db.rows() == [(1, "AB12 CDE", 1234567), (2, None, None)]
 
@@ -60,6 +62,16 @@ def test_passwords_stay_out_of_errors(tmp_path, cipher, url):
     with pytest.raises(PixveilError) as caught:
         encrypt_table(url.format(tmp_path), "log", "plate", cipher)
     assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("rest", [b"\nsecond line", b"x" * 300])
+def test_a_value_that_the_driver_quotes_in_part_is_hidden(db, cipher, rest):
+    db.create("id INTEGER PRIMARY KEY, plate TEXT", [(1, b"AB12 CDE \xff" + rest)])
+    db.run("UPDATE log SET plate = CAST(plate AS TEXT)")
+    with pytest.raises(PixveilError) as caught:
+        encrypt_table(db.url, "log", "plate", cipher)
+    assert "AB12" not in str(caught.value)
 
 
 def test_a_missing_sqlite_file_is_not_made(tmp_path, cipher):

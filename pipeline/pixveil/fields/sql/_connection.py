@@ -24,7 +24,8 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "sqlite": "sqlite",
 }
-_QUOTED = re.compile(r"""['"].*['"]|['"].*""")
+# To the end of the line: a value can hold quotes and line breaks, and drivers cut long ones short.
+_QUOTED = re.compile(r"""['"].*""")
 
 
 class DatabaseError(PixveilError, RuntimeError):

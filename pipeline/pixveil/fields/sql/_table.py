@@ -170,7 +170,9 @@ def _is_one_of(column: ReflectedColumn, types: tuple[type, ...]) -> bool:
 def _check_column(column: ReflectedColumn, linked: set[str]) -> None:
     name = column["name"]
     if not _is_one_of(column, (sa.String, sa.Integer, sa.types.NullType)):
-        raise UnsafeTable(f"column {name!r} holds neither free text nor integers")
+        raise UnsafeTable(
+            f"column {name!r} holds neither free text nor integers", "declare it as TEXT or VARCHAR"
+        )
     if "computed" in column or "identity" in column or column.get("autoincrement") is True:
         raise UnsafeTable(f"the database generates the values of column {name!r}")
     if name.casefold() in linked:

@@ -44,6 +44,9 @@ class Encrypted(sa.TypeDecorator[Any]):
                 raise UsageError("an encrypted column can be compared for equality only")
             return super().operate(op, *other, **kwargs)
 
+        def reverse_operate(self, op: Any, other: Any, **kwargs: Any) -> Any:
+            raise UsageError("an encrypted column can be compared for equality only")
+
     comparator_factory = Comparator
 
     def __init__(
