@@ -32,7 +32,8 @@ def record_two_segments(folder, key):
         wait_until(lambda: len(finished(folder)) > count)
 
 
-def test_frames_built_on_a_damaged_one_are_covered_too(key, tmp_path, monkeypatch):
+@pytest.mark.parametrize("intact", [0.5, 0])
+def test_frames_built_on_a_damaged_one_do_not_show(intact, key, tmp_path, monkeypatch):
     for patience in ("_PATIENCE", "_DECODER_PATIENCE"):
         monkeypatch.setattr(f"pixveil.jobs.live.covering.{patience}", 60)
     monkeypatch.setattr("pixveil.jobs.live.connection._LINGER", 20)
@@ -40,12 +41,16 @@ def test_frames_built_on_a_damaged_one_are_covered_too(key, tmp_path, monkeypatc
     coding = "-c:v libx264 -g 10 -bf 0 -sc_threshold 0 -f nut -"
     data = ffmpeg(*inputs.split(), *coding.split())
     victim = packets(io.BytesIO(data))[13]
-    half = len(victim) // 2
-    data = data.replace(victim, victim[:half] + bytes(len(victim) - half))
+    kept = int(len(victim) * intact)
+    data = data.replace(victim, victim[:kept] + bytes(len(victim) - kept))
     with http_camera(lambda: [data]) as url, running(url, tmp_path, key, Finder()):
         wait_until(lambda: len(finished(tmp_path)) > 2)
     frames = [frame for path in finished(tmp_path)[:3] for frame in contents(path, key).frames]
-    assert [n for n, f in enumerate(frames) if f.regions != [PERSON]] == list(range(13, 20))
+    times = [
+        frame.captured_us - frames[0].captured_us for frame in frames if frame.regions == [PERSON]
+    ]
+    assert len(times) == len(frames) - (7 if intact else 0)
+    assert times[13] - times[12] == pytest.approx(800_000, abs=50_000)
 
 
 def test_a_detector_stuck_in_an_earlier_connection_is_not_used_twice_at_once():

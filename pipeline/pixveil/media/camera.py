@@ -85,16 +85,19 @@ class Camera:
         if failure:
             raise failure
 
-    def decode(self, unit: Unit | None) -> list[av.VideoFrame]:
-        """None ends a run of packets: the next must be a keyframe. One thread may call this."""
+    def decode(self, unit: Unit | None) -> list[av.VideoFrame] | None:
+        """Returns None if `unit` does not decode. One thread may call this.
+
+        Passing None ends a run of packets: the next must be a keyframe.
+        """
         packet = None
         if unit:
             packet = av.Packet(unit.data)
             packet.pts, packet.time_base, packet.is_keyframe = unit.pts, TIME_BASE, unit.keyframe
         try:
-            frames: list[av.VideoFrame] = self._decoder.decode(packet)
+            frames: list[av.VideoFrame] | None = self._decoder.decode(packet)
         except av.FFmpegError:
-            frames = []
+            frames = None
         if unit is None:
             self._decoder.flush_buffers()
         return frames

@@ -143,9 +143,12 @@ class Covering:
             if late and not skipping:
                 self._camera.decode(None)
             skipping, due = late or (skipping and not unit.keyframe), unit.due
-            if not skipping:
-                yield from ((frame, due) for frame in self._camera.decode(unit))
-        yield from ((frame, due) for frame in self._camera.decode(None))
+            frames = [] if skipping else self._camera.decode(unit)
+            if frames is None:  # Those built on it would be smeared, and not flagged as such.
+                skipping = True
+                self._camera.decode(None)
+            yield from ((frame, due) for frame in frames or ())
+        yield from ((frame, due) for frame in self._camera.decode(None) or ())
 
     def _timely(self, decoded: Iterator[tuple[av.VideoFrame, float]]) -> Iterator[Frame]:
         info, index, last, smeared = self._camera.info, 0, None, False
