@@ -118,6 +118,20 @@ def test_two_who_cross_keep_their_numbers():
     assert [region.track for region in first] == [region.track for region in last[::-1]] == [1, 2]
 
 
+def test_two_who_were_seen_apart_keep_a_region_each_when_the_model_sees_one():
+    class Confused(Figures):
+        def detect(self, image_bgr, class_ids, threshold):
+            found = super().detect(image_bgr, class_ids, threshold)
+            return found if len(found) == 2 else found.with_boxes(np.array([[150, 100, 170, 160]]))
+
+    standing = with_figure(scenery(), 150)
+    pictures = [with_figure(standing, min(x, 143), clothes=DARK) for x in range(84, 174, 3)]
+    for regions in Outcome(finder(Confused()), timed(pictures, rate=10)).regions:
+        walker, other = sorted(regions, key=lambda region: region.track)
+        assert (walker.track, other.track) == (1, 2)
+        assert other.left <= 150 < 170 <= other.right
+
+
 def test_a_newcomer_does_not_inherit_the_number_of_somebody_who_left_there():
     outcome = Outcome(finder(), timed(walk([*range(60, -60, -4), *range(-20, 60, 4)])))
     assert outcome.exposed == []
@@ -166,6 +180,17 @@ def test_every_frame_of_a_time_lapse_is_scanned(step):
 def test_frames_whose_times_stand_still_are_followed():
     frames = (Frame(each, at) for at, each in enumerate(walk(range(0, 200, 4))))
     assert Outcome(finder(), frames).exposed == []
+
+
+@pytest.mark.parametrize("apart", [0, 1, 6])
+@pytest.mark.parametrize("burst", [2, 5])
+def test_frames_stamped_in_bursts_are_followed(burst, apart):
+    frames = (
+        Frame(each, at, at // burst * burst * 40 + at % burst * apart, 1, Fraction(1, 1000))
+        for at, each in enumerate(walk([None] * 2 + list(range(-15, 75, 3))))
+    )
+    outcome = Outcome(finder(classes=("car",)), frames)
+    assert (outcome.exposed, outcome.tracks()) == ([], {1})
 
 
 def test_a_second_clip_starts_afresh():

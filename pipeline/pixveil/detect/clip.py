@@ -8,6 +8,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from pixveil.detect import cover
+from pixveil.detect.cadence import USUAL_STEP, Cadence
 from pixveil.detect.detections import Floats, shared_area, sizes, stacked
 from pixveil.detect.glance import Glance
 from pixveil.detect.motion import Background, Foreground, blobs, painted
@@ -22,7 +23,6 @@ LOOK_AHEAD_SECONDS = 2.0
 MOST_HELD_FRAMES = 32
 MOST_HELD_BYTES = 256 << 20
 _LONGEST_STEP = 1.5  # Seconds. After a longer gap, nobody can be told from anybody else.
-_USUAL_STEP = 0.04  # Seconds, for frames whose times do not advance.
 _SMALL = 64  # Scanned pixels of height, under which somebody needs a tile.
 _WITHOUT_NET = 1.2  # Times the margins, where motion cannot make up for a poor box.
 _SUDDEN_SHARE = 0.01
@@ -84,7 +84,8 @@ class _Shot:
     ) -> None:
         self.newest = Held(frame, glance, 0, np.zeros(2))
         self.held = deque([self.newest])
-        self.step = _USUAL_STEP
+        self.step = USUAL_STEP
+        self._cadence = Cadence()
         self.scanned_at = -math.inf
         self._unscanned = 0
         self._scanners = scanners
@@ -102,7 +103,7 @@ class _Shot:
         move = glance.move_from(before.glance, people)
         if move.cut or abs(step) > _LONGEST_STEP:
             return False
-        self.step = step if step > 0 else _USUAL_STEP
+        self.step = self._cadence.step(step)
         self.newest = now = Held(
             frame, glance, before.seconds + self.step, before.offset_xy + move.shift_xy
         )

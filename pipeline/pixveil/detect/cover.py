@@ -39,6 +39,7 @@ class _Area:
     number: int
     label: str
     score: float
+    track: Track | None = None
 
 
 def regions(
@@ -63,7 +64,7 @@ def regions(
             owner.box = _hull(owner.box, _padded(core, mark, frame, caution / 2))
             continue
         area = _Area(
-            _padded(core, mark, frame, caution), core, track.number, seen.label, seen.score
+            _padded(core, mark, frame, caution), core, track.number, seen.label, seen.score, track
         )
         if _shared(area.box, (0, 0, frame.width, frame.height)):
             if track.sure and track.number == NO_TRACK:
@@ -94,10 +95,13 @@ def _padded(box: Box, mark: Mark, frame: Frame, caution: float) -> Box:
 def _owner(box: Box, track: Track, mark: Mark, areas: Sequence[_Area]) -> _Area | None:
     """The area of whoever this box shows a second time, if it does.
 
-    Left apart, the box would stay covered when that person is revealed.
+    Left apart, the box would stay covered when that person is revealed. But joined to the
+    area of somebody else, it would be revealed with them.
     """
 
     def claim(area: _Area) -> float:
+        if area.track and (area.track in track.others or track in area.track.others):
+            return 0
         if (area.label, mark.last.label) == ("person", "face"):
             left, top, right, bottom = area.core
             head = left, area.box[1], right, top + max((bottom - top) / 4, 1.5 * (box[3] - box[1]))

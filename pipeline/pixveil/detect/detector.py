@@ -25,7 +25,7 @@ class Pass:
     pixels: int
     """The area that the frame is scaled to."""
     threshold: float
-    """The least score of a small box; see `cover.credible`."""
+    """The least score of a small box; see `scanner._credible`."""
     least_length: int = 0
     """Shorter boxes, in scaled pixels, are left to a finer pass, which places them better."""
 
@@ -39,7 +39,7 @@ class Effort:
     margin: float
     """Added on each side of a small box, as a share of its length; see `cover.regions`."""
     completes_people: bool = False
-    """For a model that boxes only what it sees of somebody; see `cover.completed`."""
+    """For a model that boxes only what it sees of somebody; see `scanner._completed`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,21 @@ last sighting, and whoever is new in it is followed backwards.
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
-from pixveil.detect.detections import Floats, centres, corners, hull, iou, moved, sizes, stacked
+from pixveil.detect.detections import (
+    Floats,
+    centres,
+    corners,
+    hull,
+    iou,
+    moved,
+    shared_area,
+    sizes,
+    stacked,
+)
 from pixveil.detect.glance import likeness
 from pixveil.detect.matching import pairs
 from pixveil.detect.scanner import Sighting
@@ -70,6 +81,14 @@ class Tracker:
         born = [track for track in fresh if track not in taken]
         _trace_back(born, held, since)
         self.tracks += born
+        self._tell_apart([track for track in (*found, *born) if track.last.weight >= 1])
+
+    def _tell_apart(self, seen: Sequence[Track]) -> None:
+        boxes, live = stacked([track.last.box_xyxy for track in seen]), set(self.tracks)
+        for track, shared in zip(seen, shared_area(boxes, boxes), strict=True):
+            track.others.update(compress(seen, shared == 0))
+        for track in self.tracks:
+            track.others &= live
 
     def _learn_looks(self, seen: Sequence[Track]) -> None:
         everyone = stacked([track.box_xyxy for track in self.tracks if track.sure])

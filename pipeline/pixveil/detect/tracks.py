@@ -33,6 +33,8 @@ class Track:
     gone: bool = False
     """It has left the frame, and whoever comes in there next must not inherit its number."""
     number: int = NO_TRACK
+    others: set["Track"] = field(default_factory=set, repr=False)
+    """Live tracks that one scan saw clear of this one, so that they are somebody else."""
 
     @classmethod
     def at(cls, sighting: Sighting, now: "Held | None" = None) -> "Track":
