@@ -16,6 +16,7 @@ from pixveil.detect import Settings, open_finder
 from pixveil.errors import BadInput, OutputExists, UsageError
 from pixveil.frame import Frame, Region
 from pixveil.jobs.contact_sheet import ContactSheet
+from pixveil.jobs.detecting import write_regions
 from pixveil.media.source import open_source
 from support import ROOT, shared
 
@@ -45,6 +46,16 @@ def test_what_detect_writes_reads_back_as_the_same_regions(tiny_path, tmp_path):
         run(*command)
     with pytest.raises(UsageError):
         run("detect", STREET, "-o", zones, "--zones", zones, "--force")
+
+
+def test_detect_warns_of_a_damaged_source(small, tmp_path, caplog):
+    cut = tmp_path / "cut.jpg"
+    jpeg = cv2.imencode(".jpg", cv2.imread(str(small.picture)))[1].tobytes()
+    settings = Settings(boxes=small.picture_boxes)
+    for warnings, length in enumerate([len(jpeg), len(jpeg) * 3 // 4]):
+        cut.write_bytes(jpeg[:length])
+        write_regions(cut, tmp_path / "rows.txt", settings, force=True)
+        assert len(caplog.records) == warnings
 
 
 def test_the_contact_sheet_holds_the_doubtful_frames():

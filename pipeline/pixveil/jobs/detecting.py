@@ -11,7 +11,7 @@ from pixveil.errors import UsageError
 from pixveil.frame import Frame, Region
 from pixveil.jobs.contact_sheet import ContactSheet
 from pixveil.jobs.stages import Progress, in_thread, no_progress
-from pixveil.jobs.summary import Summary, Tally
+from pixveil.jobs.summary import Summary, Tally, log
 from pixveil.media.source import is_video, open_source
 from pixveil.output import atomic_output
 
@@ -81,3 +81,5 @@ def frames_of(
         in_thread(source.frames()) as frames,
     ):
         yield reported(frames), source.info.video
+    if source.damage:
+        log.warning("%s is damaged (%s); only what decodes is used", path, "; ".join(source.damage))
