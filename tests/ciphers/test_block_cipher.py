@@ -23,7 +23,8 @@ def test_catalogue():
     assert ciphers.CIPHERS["pipo-128"] == ciphers.CipherInfo("pipo-128", 16, 8)
     assert ciphers.CIPHERS["pipo-256"] == ciphers.CipherInfo("pipo-256", 32, 8)
     assert ciphers.backends()[0] == "portable"
-    assert CIPHER.backend == ciphers.resolve_backend("auto") == ciphers.backends()[-1]
+    on_cpu = [name for name in ciphers.backends() if name != "cuda"]
+    assert CIPHER.backend == ciphers.resolve_backend("auto") == on_cpu[-1]
 
 
 @pytest.mark.parametrize("backend", ["portable", "avx2", "avx512", "neon", "cuda"])

@@ -20,7 +20,7 @@ class Source:
         return self.rng.randbytes(size)
 
 
-@pytest.mark.parametrize("backend", ciphers.backends())
+@pytest.mark.parametrize("backend", [name for name in ciphers.backends() if name != "cuda"])
 @pytest.mark.parametrize("name", [*ciphers.CIPHERS, "aes-192"])
 def test_many_bytes_are_a_series_of_the_largest_requests(name, backend):
     single = ciphers.CtrDrbg(name, entropy=Source(), backend="portable")

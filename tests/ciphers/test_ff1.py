@@ -80,7 +80,7 @@ def test_every_short_length_matches_the_specification(name, radix):
                 assert ff1.encrypt(plain, b"t") == specified_ff1(name, radix, plain, b"t")
 
 
-@pytest.mark.parametrize("backend", ciphers.backends())
+@pytest.mark.parametrize("backend", [name for name in ciphers.backends() if name != "cuda"])
 @pytest.mark.parametrize("name", [*ciphers.CIPHERS, "aes-128"])
 @pytest.mark.parametrize(
     ("radix", "count", "length", "tweak_size"),
@@ -119,7 +119,7 @@ def check_runs(ff1, count, length, tweak=b"abc", first=0):
     assert data == plain
 
 
-@pytest.mark.parametrize("backend", ciphers.backends())
+@pytest.mark.parametrize("backend", [name for name in ciphers.backends() if name != "cuda"])
 @pytest.mark.parametrize("name", ciphers.CIPHERS)
 def test_runs_equal_plain_ff1(name, backend):
     ff1 = ciphers.FF1(name, bytes(range(ciphers.CIPHERS[name].key_size)), 256, backend)

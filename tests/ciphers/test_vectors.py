@@ -13,6 +13,10 @@ HEX_FIELDS = {"key", "iv", "tweak", "pt", "ct", "entropy", "nonce", "personaliza
 
 every_cipher = pytest.mark.parametrize("file", ["pipo", "hight", "lea", "cham"])
 every_backend = pytest.mark.parametrize("backend", ciphers.backends())
+# The GPU has neither FF1 nor AES.
+every_cpu_backend = pytest.mark.parametrize(
+    "backend", [name for name in ciphers.backends() if name != "cuda"]
+)
 
 
 def vectors(file, mode):
@@ -48,7 +52,7 @@ def test_ctr(file, backend):
         assert cipher.ctr(v["iv"], v["ct"]) == v["pt"], v["id"]
 
 
-@every_backend
+@every_cpu_backend
 @pytest.mark.parametrize("file", ["ff1_aes", "ff1_lea", "ff1_pipo"])
 def test_ff1(file, backend):
     for name, v in vectors(file, "FF1"):
@@ -60,7 +64,7 @@ def test_ff1(file, backend):
         assert batch.tolist() == [hidden] * 5, v["id"]
 
 
-@every_backend
+@every_cpu_backend
 def test_ctr_drbg(backend):
     for name, v in vectors("ctr_drbg", "CTR_DRBG"):
         draws = [v["entropy"], v["nonce"]]
@@ -82,7 +86,7 @@ def test_ctr_drbg(backend):
         assert not draws, v["id"]
 
 
-@every_backend
+@every_cpu_backend
 def test_ff1_vectors_through_the_run_path(backend):
     checked = 0
     for name, v in vectors("ff1_pipo", "FF1"):

@@ -34,7 +34,7 @@ def best_seconds(works: Sequence[Callable[[], object]], budget: float) -> list[f
 def measure(name: str, backend: str, budget: float) -> dict[str, float]:
     """Bytes a second in each of MODES, on one thread, after about `budget` seconds.
 
-    The cuda backend has no FF1, which is given as 0. Its rates include the copies.
+    The cuda backend has no FF1, which is left out. Its rates include the copies.
     """
     check_cipher(name, CIPHERS)
     key, iv = os.urandom(CIPHERS[name].key_size), os.urandom(CIPHERS[name].block_size)
@@ -48,7 +48,7 @@ def measure(name: str, backend: str, budget: float) -> dict[str, float]:
     }
     if backend != "cuda":
         works["FF1"] = partial(FF1(name, key, 256, backend).encrypt_runs, pixels, _RUN_LENGTH)
-    rates = dict.fromkeys(MODES, 0.0)
+    rates = {}
     for mode, seconds in zip(works, best_seconds(list(works.values()), budget), strict=True):
         rates[mode] = (len(pixels) if mode == "FF1" else size) / seconds
     return rates

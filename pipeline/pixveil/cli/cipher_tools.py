@@ -80,7 +80,8 @@ def bench(
         return
     print(f"{'cipher':14}{'backend':9}", *(f"{mode + ' MB/s':>13}" for mode in MODES))
     for name, on, rates in rows:
-        print(f"{name:14}{on:9}", *(f"{rates[mode] / 1e6:13,.0f}" for mode in MODES), flush=True)
+        cells = (f"{rates[mode] / 1e6:13,.0f}" if mode in rates else f"{'-':>13}" for mode in MODES)
+        print(f"{name:14}{on:9}", *cells, flush=True)
 
 
 def _byte_count(text: str) -> int:

@@ -59,6 +59,11 @@ class Options:
             )
         implied = Mode.SEALED if self.cover_only or suffix in _LOSSY_SUFFIXES else Mode.REGIONS
         mode = self.mode or implied
+        if mode == Mode.REGIONS and self.backend == "cuda":
+            raise UsageError(
+                "the cuda backend has no FF1, which regions mode needs",
+                "use --backend auto, or --mode frames or sealed",
+            )
         if mode == Mode.SEALED and suffix == ".mkv":
             raise UsageError("a covered video is an MP4", "name the output .mp4")
         if mode != Mode.SEALED and suffix in _LOSSY_SUFFIXES:
