@@ -134,7 +134,7 @@ class Camera:
         for unit in self._units:
             self._early.append(unit)
             if first is None and unit.track == VIDEO:
-                first = next(iter(self.decode(unit)), None)
+                first = next(iter(self.decode(unit) or ()), None)
             known = first is not None and self.configurations.keys() == self._unwrappers.keys()
             if known or len(self._early) > _EARLY_PACKETS:
                 break
