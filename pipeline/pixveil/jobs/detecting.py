@@ -10,12 +10,11 @@ from pixveil.detect.mot import mot_line
 from pixveil.errors import UsageError
 from pixveil.frame import Frame, Region
 from pixveil.jobs.contact_sheet import ContactSheet
+from pixveil.jobs.options import PICTURE_SUFFIXES
 from pixveil.jobs.stages import Progress, in_thread, no_progress
 from pixveil.jobs.summary import Summary, Tally, log
 from pixveil.media.source import is_video, open_source
 from pixveil.output import atomic_output
-
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
 
 def write_regions(

@@ -13,7 +13,7 @@ from pixveil.veil.header import CIPHER_NAMES, Mode
 
 VIDEO_SUFFIXES = (".mkv", ".mp4")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-_LOSSY_SUFFIXES = (".mp4", ".jpg", ".jpeg")
+LOSSY_SUFFIXES = (".mp4", ".jpg", ".jpeg")
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -57,7 +57,7 @@ class Options:
                 f"cannot tell from the name {target} what to write",
                 "end it in .mkv or .png (lossless), or in .mp4 or .jpg (sealed)",
             )
-        implied = Mode.SEALED if self.cover_only or suffix in _LOSSY_SUFFIXES else Mode.REGIONS
+        implied = Mode.SEALED if self.cover_only or suffix in LOSSY_SUFFIXES else Mode.REGIONS
         mode = self.mode or implied
         if mode == Mode.REGIONS and self.backend == "cuda":
             raise UsageError(
@@ -66,7 +66,7 @@ class Options:
             )
         if mode == Mode.SEALED and suffix == ".mkv":
             raise UsageError("a covered video is an MP4", "name the output .mp4")
-        if mode != Mode.SEALED and suffix in _LOSSY_SUFFIXES:
+        if mode != Mode.SEALED and suffix in LOSSY_SUFFIXES:
             raise UsageError(
                 f"{suffix} is lossy, and would destroy the encrypted pixels of {mode} mode",
                 "name the output .mkv or .png, or use --mode sealed",

@@ -1,21 +1,21 @@
 """Protects files: decodes, finds the people, and hands both to the writer of the mode."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from pixveil import ciphers, detect, limits
 from pixveil.errors import BadInput, UsageError
-from pixveil.frame import Frame, Region
+from pixveil.frame import Frame
 from pixveil.jobs import write_lossless, write_sealed
 from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
 from pixveil.jobs.protected import is_marked
 from pixveil.jobs.public import public_part
 from pixveil.jobs.stages import Progress, in_thread, no_progress
 from pixveil.jobs.summary import Summary, Tally, log
-from pixveil.jobs.task import Task
+from pixveil.jobs.task import Found, Task
 from pixveil.media.info import Source
 from pixveil.media.source import is_video, open_source
 from pixveil.output import atomic_output, check_target
@@ -23,8 +23,6 @@ from pixveil.veil import keys
 from pixveil.veil.cover import Cover
 from pixveil.veil.filekey import FileKey
 from pixveil.veil.header import Core, Mode
-
-Found = Iterator[tuple[Frame, Sequence[Region]]]
 
 
 class Protector:

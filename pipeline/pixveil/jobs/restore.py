@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from pixveil.errors import UsageError
+from pixveil.jobs.options import LOSSY_SUFFIXES, PICTURE_SUFFIXES
 from pixveil.jobs.protected import Opened
 from pixveil.jobs.summary import Summary
 from pixveil.media import stills
@@ -19,7 +20,6 @@ VIDEO_TARGETS = {
     ".mov": ("mov", Coding.LOSSLESS),
     ".mp4": ("mp4", Coding.PLAYABLE),
 }
-_PICTURE_TARGETS = (".png", ".jpg", ".jpeg")
 VIEWING_QUALITY = 95
 
 
@@ -34,7 +34,7 @@ def check_kind(core: Core, target: Path) -> None:
     if core.video and suffix not in VIDEO_TARGETS:
         hint = "name the output .mkv or .mov (exact), or .mp4 (plays anywhere)"
         raise UsageError(f"a video cannot be revealed as {target.name}", hint)
-    if not core.video and suffix not in _PICTURE_TARGETS:
+    if not core.video and suffix not in PICTURE_SUFFIXES:
         hint = "name the output .png (exact) or .jpg"
         raise UsageError(f"a picture cannot be revealed as {target.name}", hint)
 
@@ -69,7 +69,7 @@ def restore(
 
 
 def warn_if_lossy(core: Core, target: Path, summary: Summary) -> None:
-    if (suffix := target.suffix.lower()) in (".mp4", ".jpg", ".jpeg"):
+    if (suffix := target.suffix.lower()) in LOSSY_SUFFIXES:
         exact = ".mkv" if core.video else ".png"
         summary.warn(f"{suffix} is lossy; reveal to {exact} for the exact pixels")
 

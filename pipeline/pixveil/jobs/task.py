@@ -11,6 +11,8 @@ from pixveil.jobs.public import Public
 from pixveil.media.info import Source
 from pixveil.output import Output
 
+Found = Iterator[tuple[Frame, Sequence[Region]]]
+
 
 @dataclass(frozen=True)
 class Task:
@@ -19,6 +21,6 @@ class Task:
     output: Output
     options: Options
     source: Source
-    found: Iterator[tuple[Frame, Sequence[Region]]]
+    found: Found
     public: Public
     description: dict[str, Any]  # for the SOURCE field
