@@ -6,6 +6,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from selenium.common import TimeoutException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
@@ -37,7 +38,10 @@ class Page:
         return self.find(selector).text
 
     def until(self, condition):
-        WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: condition())
+        try:
+            WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: condition())
+        except TimeoutException:
+            pytest.fail(f"the page stayed at {self.shot()}, with notice {self.text('#notice')!r}")
 
     def shot(self):
         return self.driver.execute_script("return {...document.getElementById('screen').dataset}")
@@ -115,6 +119,27 @@ def test_a_video_opens_protected_then_plays_seeks_and_steps(page, serve, protect
     page.press(Keys.HOME, "p")
     page.shows(number=1, show="")
     assert visible(page.pixels(), source[0], 1) == [False, False]
+
+
+@pytest.mark.parametrize("control", ["#show-everyone", "#people label", "#forward"])
+def test_space_plays_straight_after_a_click(page, serve, protected, control):
+    page.open(serve(protected / "regions.mkv").url)
+    page.driver.execute_script(  # As a busy browser does, which puts input before timers.
+        "const timer = setTimeout;"
+        "onkeydown = () => (setTimeout = timer);"
+        "setTimeout = (call, delay) => timer(call, delay || 60000);"
+    )
+    page.find(control).click()
+    page.press(Keys.SPACE)
+    page.shows(number=25)
+
+
+def test_space_presses_a_control_that_the_keyboard_reached(page, serve, protected):
+    page.open(serve(protected / "regions.mkv").url)
+    page.find("#show-nobody").click()
+    page.press(Keys.TAB, Keys.SPACE)
+    page.shows(show="all", number=1)
+    assert page.find("#play").accessible_name == "Play"
 
 
 @pytest.mark.parametrize("name", ["regions.mkv", "sealed.mp4", "regions.png", "sealed.jpg"])

@@ -284,22 +284,24 @@ const WITH_A_FILE = {
   b: () => $("boxes").classList.toggle("plain"),
 };
 
+// After a click, Space should play, and not press the same control again. The focus is dropped by
+// the next key, since a timer that the click sets can run later than that.
+let clicked = false;
+document.addEventListener("pointerup", ({ target }) => (clicked = !target.closest("select")));
+
 document.onkeydown = (event) => {
+  const inDialog = document.querySelector("dialog[open]");
+  if (clicked && !inDialog) document.activeElement.blur();
+  clicked = false;
   const key = event.key.toLowerCase();
   const action = ANY_TIME[key] ?? (view?.player && WITH_A_FILE[key]);
   // Some layouts type brackets with AltGr, which arrives as Ctrl and Alt together.
   const modified = event.metaKey || event.ctrlKey !== event.altKey;
-  const taken = key === " " && event.target.matches("button, select, [type=checkbox]");
-  if (!action || modified || taken || document.querySelector("dialog[open]")) return;
+  const taken = key === " " && document.activeElement.matches("button, select, [type=checkbox]");
+  if (!action || modified || taken || inDialog) return;
   event.preventDefault();
   action(event.shiftKey);
 };
-
-// After a click, Space should still play, and not press the same control again.
-document.addEventListener("pointerup", ({ target }) => {
-  if (target.closest("dialog, select")) return;
-  setTimeout(() => document.querySelector("dialog[open]") || document.activeElement.blur());
-});
 
 const trackAt = ({ target }) => target.closest("[data-track]")?.dataset.track;
 const adding = (event) => event.shiftKey || event.ctrlKey || event.metaKey;
