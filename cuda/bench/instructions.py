@@ -17,7 +17,7 @@ from functools import cache
 KERNELS = {
     "pipo_128": (6, 256),
     "pipo_256": (8, 256),
-    "hight": (4, 256),
+    "hight": (3, 256),
     "lea_128": (5, 128),
     "lea_192": (6, 128),
     "lea_256": (7, 128),

@@ -9,6 +9,7 @@
 #include "buffers.hpp"
 #include "catalogue.hpp"
 #include "json.hpp"
+#include "launch.hpp"
 #include "pixveil/drbg.hpp"
 #include "pixveil/keysearch.hpp"
 
@@ -134,11 +135,13 @@ void check_against_reference(const CipherSpec& spec) {
   }
 }
 
-// The wrap of the counter's last word at each place around the end of one thread's reach.
-void check_precomputation_seam(const CipherInfo& cipher) {
-  const size_t block = cipher.block_size, reach = 7 * 2048 / block;
+// The wrap of the counter's last four bytes at each place around the end of one thread's reach.
+void check_precomputation_seam(const CipherSpec& spec) {
+  const CipherInfo& cipher = spec.info;
+  const size_t block = cipher.block_size, tile = gpu::kernels_of(spec).tile_size;
+  const size_t reach = (tile - gpu::piece_stride) / block;
   for (size_t before_wrap = reach - 2; before_wrap < reach + 4; ++before_wrap) {
-    Slices work(cipher, 16 << 10, 16 << 10);
+    Slices work(cipher, tile, tile);
     store_big_endian(&work.ivs[block - 4], 4, ~before_wrap);
     ctr_slices(cipher.name, work.keys, work.ivs, work.data, work.expected, work.slice_size);
     work.run(work.data, work.data);
@@ -270,7 +273,7 @@ void run(bool large, const char* vectors) {
   if (vectors) check_vectors(vectors);
   for (const CipherSpec& spec : catalogue()) {
     check_against_reference(spec);
-    check_precomputation_seam(spec.info);
+    check_precomputation_seam(spec);
     check_slices_on_device(spec.info);
     check_drbg(spec.info);
     if (large) check_transfers(spec.info, 40'000'003);

@@ -1,23 +1,13 @@
 // The nine ciphers. Their type names appear in the names of the compiled kernels.
 #pragma once
 
+#include "kernels/sliced_hight.hpp"
 #include "kernels/sliced_pipo.hpp"
 #include "kernels/worded.hpp"
 #include "rounds/cham.hpp"
-#include "rounds/hight.hpp"
 #include "rounds/lea.hpp"
 
 namespace pixveil::detail::gpu {
-
-struct HightRounds {
-  static constexpr size_t key_words = Hight::last_whitening + 4;
-  static constexpr bool masked_key = false;
-
-  template <bool Decrypt>
-  PIXVEIL_INLINE static void run(const u32* keys, SlicedByte (&x)[1][8]) {
-    run_rounds<Hight, 32, Decrypt>(keys, x);
-  }
-};
 
 struct pipo_128 : Sliced<PipoRounds<128, 13>> {};
 struct pipo_256 : Sliced<PipoRounds<256, 17>> {};

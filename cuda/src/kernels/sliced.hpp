@@ -83,7 +83,11 @@ PIXVEIL_INLINE void transpose(u32 (&rows)[32]) {
   if constexpr (Level > 0) transpose<Level - 1>(rows);
 }
 
-// `Rounds::run<Decrypt>(keys, x)` is the cipher itself.
+// From a thread's first block to its last.
+constexpr u64 sliced_reach = 15 * piece_stride / 8 + 1;
+
+// `Rounds::run<Decrypt>(keys, x)` is the cipher itself. `Rounds::run_counters(keys, first, x)`
+// encrypts too, knowing that x holds a thread's counters from `first` on.
 template <class Rounds>
 struct Sliced {
   static constexpr size_t block_size = 8, pieces = 16, key_words = Rounds::key_words;
@@ -92,7 +96,7 @@ struct Sliced {
 
   // The counters are made in sliced form, by adding each block's distance from the first.
   PIXVEIL_INLINE static void keystream(const u32* keys, Counter first, Piece (&out)[pieces]) {
-    static_assert(piece_stride / block_size == 1 << 8);
+    static_assert(piece_stride / block_size == 1 << 8 && sliced_reach == (pieces - 1) * 256 + 1);
     State x;
     u32 carry = 0;
     PIXVEIL_UNROLL
@@ -102,7 +106,7 @@ struct Sliced {
       x[0][7 - n / 8].bit[n % 8] = {bit ^ distance ^ carry};
       carry = (bit & distance) | (carry & (bit | distance));
     }
-    Rounds::template run<false>(keys, x);
+    Rounds::run_counters(keys, first.low, x);
     unslice(x, out);
   }
 

@@ -88,6 +88,11 @@ struct PipoRounds {
     if constexpr (Decrypt) pipo_whiten(x[0], key_of(masks, 0));
   }
 
+  // The first S-layer mixes all eight bytes, so nothing can be precomputed.
+  PIXVEIL_INLINE static void run_counters(const u32* masks, u64, SlicedByte (&x)[1][8]) {
+    run<false>(masks, x);
+  }
+
  private:
   PIXVEIL_INLINE static SharedKey<Plane> key_of(const u32* masks, u32 round) {
     return {masks + round % (KeyBits / 64) * 64};
