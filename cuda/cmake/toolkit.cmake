@@ -4,7 +4,7 @@
 # compiler disagree, and before 3.25.2 it has no C++20.
 
 set(PIXVEIL_CUDA_ARCHITECTURES "75;80;90" CACHE STRING
-  "GPUs to compile for, oldest first. Code for 80 also runs on 86, 87 and 89.")
+  "GPUs to compile for, oldest first. Code for 80 also runs on 86 and 89.")
 
 # The front end runs once, for the oldest GPU. Its PTX is kept for GPUs that are not listed.
 list(GET PIXVEIL_CUDA_ARCHITECTURES 0 oldest)

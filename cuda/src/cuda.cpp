@@ -47,15 +47,16 @@ void run(const Job& job, const Memory& memory) {
   if (!memory.on_device) return Device::ready_for(job.spec).transfers.run(job, memory.threads);
 
   const int device = device_holding(job);
+  const auto named = reinterpret_cast<cudaStream_t>(memory.stream);
+  // If the data is on another device than the caller, the stream may belong to either, and a launch
+  // on the wrong one fails. A default stream's handle stands for one on each.
+  const bool elsewhere = device != callers_device;
+  const bool is_default = named == cudaStreamLegacy || named == cudaStreamPerThread;
+  if (named && elsewhere) check(cudaStreamSynchronize(named), "wait for the data");
   const DeviceScope scope(device);
   Device::ready_for(job.spec);
-  const cudaStream_t stream =
-      memory.stream == 0 ? cudaStreamLegacy : reinterpret_cast<cudaStream_t>(memory.stream);
-  // Each device has its own default streams, and the caller may have meant those of its own.
-  const bool is_default = stream == cudaStreamLegacy || stream == cudaStreamPerThread;
-  if (memory.stream == 0 || (is_default && device != callers_device)) {
-    check(cudaDeviceSynchronize(), "wait for the data");
-  }
+  if (!named || (is_default && elsewhere)) check(cudaDeviceSynchronize(), "wait for the data");
+  const cudaStream_t stream = named && !elsewhere ? named : cudaStreamLegacy;
   complete(stream, [&] {
     if (!job.in) check(cudaMemsetAsync(job.out, 0, job.size, stream), "clear GPU memory");
     launch(job, 0, job.size, job.in ? job.in : job.out, job.out, stream);
@@ -69,7 +70,11 @@ bool has_driver() {
   return forked() || (cudaDriverGetVersion(&version) == cudaSuccess && version > 0);
 }
 
-std::string prepare(std::string_view name) { return Device::ready_for(find_cipher(name)).name; }
+std::string prepare(std::string_view name) {
+  const Device& device = Device::ready_for(find_cipher(name));
+  device.check_context();
+  return device.name;
+}
 
 struct BlockCipher::Keyed {
   Keyed(std::string_view name, Bytes bytes) : spec(find_cipher(name)) {

@@ -37,6 +37,8 @@ Device& Device::ready_for(const CipherSpec& spec) {
   return *device;
 }
 
+void Device::check_context() const { check(cudaStreamSynchronize(idle_.get()), "use the GPU"); }
+
 // Every kernel, on whole tiles and on a tail, against the published vector and the CPU.
 void Device::self_test(const CipherSpec& spec) {
   using Buffer = std::vector<u8>;

@@ -12,6 +12,9 @@ class Device {
   // The calling thread's device, once the cipher has passed its self-test there.
   static Device& ready_for(const CipherSpec& spec);
 
+  // Throws if the context is lost. After a fault in any kernel of the process, it stays so.
+  void check_context() const;
+
   const std::string name;
   Transfers transfers;
 
@@ -19,7 +22,8 @@ class Device {
   explicit Device(int number);
   void self_test(const CipherSpec& spec);
 
-  std::atomic<u64> passed_ = 0;  // a bit for each cipher
+  const Stream idle_ = new_stream();  // never given work
+  std::atomic<u64> passed_ = 0;       // a bit for each cipher
 };
 
 }  // namespace pixveil::detail::gpu

@@ -19,6 +19,7 @@ std::atomic<pid_t> starter;  // the process that has called the runtime, or 0
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
+  cudaGetLastError();  // or a program that shares the runtime would take it for its own
   unavailable(std::string("CUDA could not ") + action + ": " + cudaGetErrorString(status));
 }
 

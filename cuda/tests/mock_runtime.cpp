@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <utility>
 #include <vector>
 
 struct CUstream_st {
@@ -24,7 +25,7 @@ struct Allocation {
   int device;
 };
 
-MockState state{0, -1, 1L << 40, 0, 0, 0, cudaSuccess, CUDART_VERSION, 0};
+MockState state{0, -1, 1L << 40, 0, 0, 0, 0, cudaSuccess, CUDART_VERSION, 0};
 std::recursive_mutex mutex;
 std::map<const char*, Allocation> allocations;
 // For each device: the legacy stream, and one that stands for the per-thread streams.
@@ -32,6 +33,7 @@ CUstream_st defaults[2][2] = {{{0, {}}, {0, {}}}, {{1, {}}, {1, {}}}};
 std::set<CUstream_st*> streams = {&defaults[0][0], &defaults[0][1], &defaults[1][0],
                                   &defaults[1][1]};
 thread_local int current = 0;
+thread_local cudaError_t last_error = cudaSuccess;  // modelled for allocations only
 pid_t process = 0;
 
 void require(bool kept, const char* rule) {
@@ -46,7 +48,7 @@ struct Call {
     require(process == getpid(), "called in a forked child");
   }
   const std::lock_guard<std::recursive_mutex> lock{mutex};
-  const bool fails = ++state.calls == state.failing_call;
+  const bool fails = ++state.calls == state.failing_call || state.sticky;
 };
 
 const Allocation* holder(const void* first, size_t size) {
@@ -81,7 +83,7 @@ void drain(CUstream_st& stream) {
 
 cudaError_t allocate(void** memory, size_t size, cudaMemoryType type) {
   const Call call;
-  if (call.fails || state.allocations_left == 0) return cudaErrorMemoryAllocation;
+  if (call.fails || state.allocations_left == 0) return last_error = cudaErrorMemoryAllocation;
   --state.allocations_left;
   require(posix_memalign(memory, 256, size) == 0, "the host is out of memory");
   std::memset(*memory, 0xa5, size);
@@ -106,11 +108,18 @@ void pixveil::mock::require_device_memory(const void* first, size_t size) {
           "not memory of the current device");
 }
 
+void pixveil::mock::queue_work(cudaStream_t stream, std::function<void()> work) {
+  const Call call;
+  queue(stream, std::move(work));
+}
+
 MockState* mock_state() { return &state; }
 
 const char* cudaGetErrorString(cudaError_t status) {
   return status == cudaErrorMemoryAllocation ? "out of memory" : "a simulated failure";
 }
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
 cudaError_t cudaDriverGetVersion(int* version) {
   *version = static_cast<int>(state.driver_version);
@@ -126,7 +135,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDevice(int* device) {
   const Call call;
   *device = current;
-  return call.fails ? cudaErrorUnknown : cudaSuccess;
+  return call.fails && !state.sticky ? cudaErrorUnknown : cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {

@@ -20,6 +20,9 @@ struct Kernel {
 // Aborts unless the bytes lie within one allocation of the current device.
 void require_device_memory(const void* first, size_t size);
 
+// Queues another library's work, such as a copy between devices.
+void queue_work(cudaStream_t stream, std::function<void()> work);
+
 }  // namespace pixveil::mock
 
 // The controls have C names, for ctypes.
@@ -30,6 +33,7 @@ struct MockState {
   long failing_call;       // the call of this number fails, if it is one that can
   long allocations_left;   // of memory, before it runs out
   long launches;           // so far
+  long sticky;             // if set, a kernel has faulted, and all calls on a context fail
   long most_busy_streams;  // with work queued at the same time
   long queued;             // operations that have not run
   long start_status;       // what cudaGetDeviceCount returns

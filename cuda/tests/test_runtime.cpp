@@ -89,7 +89,17 @@ void check_scarce_memory() {
   mock.allocations_left = 0;
   work.run(work.data, work.data, {.threads = 4});
   CHECK(work.data == work.expected);
+
+  // A program that shares the runtime must not find our failure after a launch of its own.
+  CHECK(unavailable([] { cuda::PinnedBuffer(16); }) && cudaGetLastError() == cudaSuccess);
   mock.allocations_left = 1000;
+}
+
+// Any kernel of the process can spoil the context, long after the self-test has passed.
+void check_sticky_error() {
+  mock.sticky = true;
+  CHECK(unavailable([] { cuda::prepare("lea-128"); }));
+  mock.sticky = false;
 }
 
 // Each call of the runtime fails in turn. The result is an error or right, and nothing stays
@@ -154,6 +164,21 @@ void check_devices() {
   CHECK(on_second.download() == work.expected);
 }
 
+// CuPy names the stream of the caller's device, whichever device holds the array.
+void check_stream_of_another_device() {
+  const Slices work(lea(), 5000, 1000);
+  const Stream own = new_stream();
+  for (const cudaStream_t stream : {own.get(), cudaStreamLegacy, cudaStreamPerThread}) {
+    CHECK(!cudaSetDevice(1));
+    const OnDevice data(Buffer(work.data.size()), 0, cudaStreamLegacy);
+    CHECK(!cudaDeviceSynchronize() && !cudaSetDevice(0));
+    pixveil::mock::queue_work(stream, [&] { std::ranges::copy(work.data, data.bytes().begin()); });
+    work.run(data.bytes(), data.bytes(), on_stream(stream));
+    const DeviceScope scope(1);
+    CHECK(mock.queued == 0 && data.download() == work.expected);
+  }
+}
+
 void check_fork() {
   Slices work(lea(), 1000, 100);
   auto pinned = std::make_unique<cuda::PinnedBuffer>(16);
@@ -178,6 +203,8 @@ int main() {
   check_scarce_memory();
   check_overlap_and_batching();
   check_failures();
+  check_sticky_error();
   check_devices();
+  check_stream_of_another_device();
   check_fork();
 }

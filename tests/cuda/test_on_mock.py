@@ -24,7 +24,9 @@ UPLOAD, DOWNLOAD, LEGACY = 1, 2, c_void_p(1)
 class State(ctypes.Structure):
     """The first fields of MockState."""
 
-    _fields_ = [(name, c_long) for name in ("calls", "failing_call", "allocations", "launches")]
+    _fields_ = [
+        (name, c_long) for name in ("calls", "failing_call", "allocations", "launches", "sticky")
+    ]
 
 
 runtime = ctypes.CDLL(LIBRARY) if LIBRARY else None
@@ -214,6 +216,18 @@ def test_auto_warns_once_of_a_broken_gpu(state, monkeypatch, caplog):
     state.failing_call = state.calls + 2
     assert [launches_for(DATA, state) for _ in range(4)] == [0] * 4
     assert [record.levelno for record in caplog.records] == [logging.WARNING]
+
+
+@pytest.mark.usefixtures("eager")
+def test_auto_returns_to_the_cpu_when_the_context_is_lost(state, monkeypatch):
+    monkeypatch.setattr(_cuda, "_gpu_wins_race", lambda name, threads: True)
+    assert [launches_for(DATA, state) for _ in range(2)] == [0, 1]
+    state.sticky = True
+    try:
+        assert launches_for(DATA, state) == 0
+        assert "cuda" not in ciphers.backends()
+    finally:
+        state.sticky = False
 
 
 def test_no_memory_is_an_error(state):

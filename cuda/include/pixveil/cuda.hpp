@@ -23,7 +23,8 @@ struct Memory {
 [[nodiscard]] bool has_driver();
 
 // Starts the runtime, reserves the transfer buffers and self-tests a cipher on the current device,
-// each only once. Every other call does so too. Returns the device's name.
+// each only once. Every other call does so too. Returns the device's name, or throws if an earlier
+// fault has left the device unusable.
 std::string prepare(std::string_view name);
 
 class BlockCipher {
