@@ -14,6 +14,10 @@ namespace {
 
 template <class Cipher, Operation Op>
 struct OnHost {
+  static void one_thread(const void* parameter, u32 y, u32 x, u32 thread) {
+    run_thread<Cipher, Op>(*static_cast<const Batch*>(parameter), y, x, thread);
+  }
+
   static std::function<void()> bind(const void* parameter, dim3 grid) {
     const Batch& batch = *static_cast<const Batch*>(parameter);
     mock::require_device_memory(batch.in, batch.size);
@@ -23,23 +27,29 @@ struct OnHost {
     return [batch, grid] {
       for (size_t n = size_t{grid.x} * grid.y * block_threads; n-- > 0;) {
         const size_t block = n / block_threads;
-        run_thread<Cipher, Op>(batch, u32(block / grid.x), u32(block % grid.x), n % block_threads);
+        one_thread(&batch, u32(block / grid.x), u32(block % grid.x), n % block_threads);
       }
     };
   }
 
   static const void* address() {
-    static constexpr mock::Kernel kernel{bind};
+    static constexpr mock::Kernel kernel{bind, one_thread};
     return &kernel;
   }
 };
+
+void one_search_thread(const void* parameter, u32, u32 x, u32 thread) {
+  search_thread(*static_cast<const Search*>(parameter), x, thread);
+}
 
 std::function<void()> bind_search(const void* parameter, dim3 grid) {
   const Search& search = *static_cast<const Search*>(parameter);
   mock::require_device_memory(search.found, sizeof *search.found);
   return [search, grid] {
     for (u32 block = 0; block < grid.x; ++block) {
-      for (u32 thread = 0; thread < block_threads; ++thread) search_thread(search, block, thread);
+      for (u32 thread = 0; thread < block_threads; ++thread) {
+        one_search_thread(&search, 0, block, thread);
+      }
     }
   };
 }
@@ -52,8 +62,18 @@ const AllKernels& cipher_kernels() {
 }
 
 const void* search_kernel() {
-  static constexpr mock::Kernel kernel{bind_search};
+  static constexpr mock::Kernel kernel{bind_search, one_search_thread};
   return &kernel;
 }
 
 }  // namespace pixveil::detail::gpu
+
+void mock_run_thread(const char* name, int operation, const void* parameter, unsigned y, unsigned x,
+                     unsigned thread) {
+  using namespace pixveil::detail::gpu;
+  const void* kernel = search_kernel();
+  for (const CipherKernels& cipher : cipher_kernels()) {
+    if (std::strcmp(cipher.name, name) == 0) kernel = cipher.entries[operation];
+  }
+  static_cast<const pixveil::mock::Kernel*>(kernel)->one_thread(parameter, y, x, thread);
+}

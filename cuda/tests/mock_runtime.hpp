@@ -15,6 +15,7 @@ namespace pixveil::mock {
 // What a kernel's address points to. `bind` copies the parameter, and returns the work of the grid.
 struct Kernel {
   std::function<void()> (*bind)(const void* parameter, dim3 grid);
+  void (*one_thread)(const void* parameter, unsigned y, unsigned x, unsigned thread);
 };
 
 // Aborts unless the bytes lie within one allocation of the current device.
@@ -42,4 +43,8 @@ struct MockState {
 };
 
 MockState* mock_state();
+
+// Runs one thread of a cipher's kernel, or of "search", at once and on any memory.
+void mock_run_thread(const char* name, int operation, const void* parameter, unsigned y, unsigned x,
+                     unsigned thread);
 }
