@@ -7,6 +7,7 @@ import pytest
 import pixveil
 from footage import write_boxes, write_clip, write_picture
 from support import program, shared
+from waiting import Hold
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,6 +19,13 @@ def _private_config(tmp_path_factory):
         for name in ("PIXVEIL_DEBUG", "PIXVEIL_LOG", "PIXVEIL_PASSPHRASE"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture
+def hold(tmp_path_factory):
+    made = Hold(tmp_path_factory.mktemp("hold") / "gate")
+    yield made
+    made.release()
 
 
 def _new_key(tmp_path_factory):

@@ -17,14 +17,14 @@ from pixveil import detect
 from pixveil.jobs.batch.recipe import Recipe
 from pixveil.jobs.options import Options
 from support import command, run_cli, unavailable
-from waiting import free_port, wait_until
+from waiting import free_port, refusing_port, started, wait_until
 
 # The `dask` command always serves status pages; these keep them on loopback too.
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(hold, tmp_path):
     try:
         import distributed
     except ImportError:
@@ -33,10 +33,8 @@ def cluster(tmp_path):
 
         def start(role, *arguments):
             line = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *arguments]
-            process = subprocess.Popen(line, stderr=subprocess.DEVNULL, cwd=tmp_path)
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return process
+            options = {"stderr": subprocess.DEVNULL, "cwd": tmp_path, "env": hold.environment()}
+            return stack.enter_context(started(line, **options))
 
         port = free_port()
         address = f"tcp://127.0.0.1:{port}"
@@ -55,7 +53,7 @@ def is_writing(process, folder):
     return False
 
 
-def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, key, tmp_path):
+def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, hold, key, tmp_path):
     address, scheduler, workers = cluster
     (source := tmp_path / "in").mkdir()
     write_clip(source / "0.mp4", frames=600)
@@ -65,9 +63,10 @@ def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, ke
     out, report = tmp_path / "out", tmp_path / "report.json"
     options = "-r", key.path, "--mode", "frames", "--scheduler", address, "--report", report
     line = command("protect", ".", "-o", out, *options)
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, cwd=source) as batch:
+    with started(line, stderr=subprocess.PIPE, text=True, cwd=source) as batch:
         victim = wait_until(lambda: next((w for w in workers if is_writing(w, out)), None))
         victim.kill()
+        hold.release()
         messages = batch.communicate(timeout=300)[1]
     assert batch.returncode == 1 and "text.mp4" in messages and "Traceback" not in messages
     assert json.loads(report.read_text())["totals"]["protected"] == 6
@@ -75,11 +74,11 @@ def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, ke
     assert {path.name for path in out.rglob("*")} == names | {".pixveil-batch.jsonl"}
     assert {pixveil.verify(out / name, key.path).frames for name in names} == {600}
 
-    with subprocess.Popen(
-        [*line, "--force"], stderr=subprocess.PIPE, text=True, cwd=source
-    ) as batch:
+    hold.engage()
+    with started([*line, "--force"], stderr=subprocess.PIPE, text=True, cwd=source) as batch:
         wait_until(lambda: any(is_writing(worker, out) for worker in workers))
         scheduler.kill()
+        hold.release()
         messages = batch.communicate(timeout=300)[1]
     assert batch.returncode == 1 and "Traceback" not in messages and "bug" not in messages
     assert {pixveil.verify(out / name, key.path).frames for name in names} == {600}
@@ -93,6 +92,7 @@ def test_workers_are_sent_the_public_key_even_when_given_a_secret_one(key):
 
 def test_a_scheduler_that_is_not_there(small, key, tmp_path):
     environment = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
-    options = "-r", key.public, "--scheduler", f"tcp://127.0.0.1:{free_port()}"
-    result = run_cli("protect", small.clip, "-o", tmp_path, *options, env=environment)
+    with refusing_port() as port:
+        options = "-r", key.public, "--scheduler", f"tcp://127.0.0.1:{port}"
+        result = run_cli("protect", small.clip, "-o", tmp_path, *options, env=environment)
     assert result.returncode in (1, 2) and not any(tmp_path.iterdir())

@@ -26,7 +26,7 @@ from pixveil.jobs.protect import Protector
 from pixveil.jobs.rekey import rekey
 from pixveil.veil.header import Mode
 from support import command, run_cli
-from waiting import wait_until
+from waiting import started, wait_until
 
 FRAMES = Options(mode=Mode.FRAMES)
 
@@ -257,18 +257,21 @@ def test_a_report_holds_no_formula_where_semicolons_split_cells(tmp_path):
 
 
 @pytest.mark.parametrize("victim", ["batch", "worker"])
-def test_kill_9_in_mid_batch_loses_nothing(victim, key, tmp_path):
+def test_kill_9_in_mid_batch_loses_nothing(victim, key, hold, tmp_path):
     (source := tmp_path / "in").mkdir()
     write_clip(source / "0.mp4", frames=300)
     for number in range(1, 12):
         shutil.copy(source / "0.mp4", source / f"{number}.mp4")
     out = tmp_path / "out"
     arguments = "protect", source, "-o", out, "-r", key.public, "--mode", "frames"
-    with subprocess.Popen(command(*arguments), stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: any(out.glob("*.mkv")))
+    line = command(*arguments, "-j", 2)
+    with started(line, stderr=subprocess.DEVNULL, env=hold.environment(after=1)) as process:
+        # Both workers have then finished a file, and cannot finish their next.
+        wait_until(lambda: len(list(out.glob("*.mkv"))) == 2)
         children = psutil.Process(process.pid).children()
         workers = [child for child in children if "jobs.children" in " ".join(child.cmdline())]
         (process if victim == "batch" else workers[0]).kill()
+        hold.release()
         assert process.wait() == (-9 if victim == "batch" else 0)
     wait_until(lambda: not any(map(_is_alive, workers)))
     if victim == "batch":

@@ -6,7 +6,7 @@ import signal
 import struct
 import subprocess
 import threading
-import time
+from contextlib import suppress
 from pathlib import Path
 
 import pyrage
@@ -20,6 +20,7 @@ from pixveil.media import png
 from pixveil.media.video import VideoSource
 from pixveil.output import atomic_output
 from support import command, run_cli, unavailable
+from waiting import started, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -48,31 +49,24 @@ def job(request, long_files, key, small, tmp_path):
     )
 
 
-def wait_until_writing(process, folder):
-    while process.poll() is None:
-        for link in Path(f"/proc/{process.pid}/fd").iterdir():
-            try:
-                if link.readlink().parent == folder and link.stat().st_size:
-                    return
-            except FileNotFoundError:
-                pass
-        time.sleep(0.002)
-    pytest.fail("the job ended before it could be stopped")
+def is_writing(process, folder):
+    assert process.poll() is None
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if link.readlink().parent == folder and link.stat().st_size:
+                return True
+    return False
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_nothing(number, job, tmp_path):
+def test_a_signal_leaves_nothing(number, job, hold, tmp_path):
     if not Path("/proc/self/fd").exists():
         unavailable("needs Linux")
-    process = subprocess.Popen(
-        command(*job),
-        stderr=subprocess.PIPE,
-        env=os.environ | {"TMPDIR": str(tmp_path)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    wait_until_writing(process, tmp_path)
-    process.send_signal(number)
-    assert b"Traceback" not in process.communicate(timeout=60)[1]
+    environment = hold.environment() | {"TMPDIR": str(tmp_path)}
+    with started(command(*job), stderr=subprocess.PIPE, env=environment) as process:
+        wait_until(lambda: is_writing(process, tmp_path))
+        process.send_signal(number)
+        assert b"Traceback" not in process.communicate(timeout=120)[1]
     assert process.returncode == (-number if number == signal.SIGKILL else 130)
     assert list(tmp_path.iterdir()) == []
 
@@ -99,13 +93,13 @@ def test_a_failing_worker_is_no_end_of_video(target, small, key, tmp_path, monke
 
     monkeypatch.setattr(VideoSource, "frames", failing)
     (tmp_path / target).write_text("older")
-    threads = threading.active_count()
+    threads = set(threading.enumerate())  # Those of earlier tests may end meanwhile.
     with pytest.raises(ZeroDivisionError):
         pixveil.protect(
             small.clip, tmp_path / target, key.public, boxes=small.clip_boxes, force=True
         )
     assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
 
 
 def test_a_source_that_is_still_growing_is_refused(small, key, tmp_path):

@@ -20,3 +20,10 @@ def server(camera_clip):
     server.start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def no_frame_is_late(monkeypatch):
+    """For tests of what the public video shows, from which a busy machine would drop frames."""
+    for limit in ("covering._PATIENCE", "covering._DECODER_PATIENCE", "connection._LINGER"):
+        monkeypatch.setattr(f"pixveil.jobs.live.{limit}", 120)

@@ -4,13 +4,14 @@ import fcntl
 import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import numpy as np
 import pytest
 
 import pixveil
 from cameras import contents, finished, http_camera, packets
-from footage import ffmpeg
+from footage import SIZE, ffmpeg
 from live.test_recorder import PERSON, Finder, faults, jpegs, recorder, running
 from pixveil.cli.folders import reveal_folder
 from pixveil.errors import BadInput, DamagedFile, WrongKey
@@ -28,15 +29,13 @@ MOTION_JPEG = "multipart/x-mixed-replace;boundary=frame"
 
 def record_two_segments(folder, key):
     count = len(finished(folder))
-    with http_camera(jpegs, MOTION_JPEG) as url, running(url, folder, key):
+    with http_camera(lambda: jpegs(repeat(SIZE)), MOTION_JPEG) as url, running(url, folder, key):
         wait_until(lambda: len(finished(folder)) > count)
 
 
 @pytest.mark.parametrize("intact", [0.5, 0])
-def test_frames_built_on_a_damaged_one_do_not_show(intact, key, tmp_path, monkeypatch):
-    for patience in ("_PATIENCE", "_DECODER_PATIENCE"):
-        monkeypatch.setattr(f"pixveil.jobs.live.covering.{patience}", 60)
-    monkeypatch.setattr("pixveil.jobs.live.connection._LINGER", 20)
+@pytest.mark.usefixtures("no_frame_is_late")
+def test_frames_built_on_a_damaged_one_do_not_show(intact, key, tmp_path):
     inputs = "-f lavfi -i testsrc2=s=192x128:r=10:d=4 -vf noise=alls=30:allf=t"
     coding = "-c:v libx264 -g 10 -bf 0 -sc_threshold 0 -f nut -"
     data = ffmpeg(*inputs.split(), *coding.split())
@@ -46,11 +45,16 @@ def test_frames_built_on_a_damaged_one_do_not_show(intact, key, tmp_path, monkey
     with http_camera(lambda: [data]) as url, running(url, tmp_path, key, Finder()):
         wait_until(lambda: len(finished(tmp_path)) > 2)
     frames = [frame for path in finished(tmp_path)[:3] for frame in contents(path, key).frames]
+    shown = [frame.regions == [PERSON] for frame in frames]
+    assert len(frames) - sum(shown) == (7 if intact else 0)
+    # Each segment holds ten frames at 100 ms, and times them from its own start.
     times = [
-        frame.captured_us - frames[0].captured_us for frame in frames if frame.regions == [PERSON]
+        10 * number + frame.source_pts // 100
+        for number, path in enumerate(finished(tmp_path)[:3])
+        for frame in contents(path, key).frames
+        if frame.regions == [PERSON]
     ]
-    assert len(times) == len(frames) - (7 if intact else 0)
-    assert times[13] - times[12] == pytest.approx(800_000, abs=50_000)
+    assert times == [*range(13), *range(20, 30)]
 
 
 def test_a_detector_stuck_in_an_earlier_connection_is_not_used_twice_at_once():
@@ -110,7 +114,7 @@ def test_a_segment_that_is_being_recorded(key, tmp_path):
             lambda: grant(growing, key.public, key.path),
             lambda: rekey(growing, None, key.public, key.path),
         ):
-            assert isinstance(pool.submit(change).exception(10), BadInput)
+            assert isinstance(pool.submit(change).exception(120), BadInput)
         reveal_folder(folder, tmp_path / "back", key.path, lambda *p: pixveil.reveal(*p, key.path))
     assert len(list((tmp_path / "back").iterdir())) == len(whole)
 

@@ -6,6 +6,7 @@ import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, repeat
 
 import cv2
 import numpy as np
@@ -32,7 +33,7 @@ from pixveil.jobs.options import Options
 from pixveil.media import camera
 from pixveil.media.address import Address
 from pixveil.veil import keys
-from waiting import free_port, wait_until
+from waiting import refusing_port, wait_until
 
 PERSON = Region(16, 16, 64, 48, track=1)
 
@@ -53,6 +54,7 @@ class Finder:
 
 def recorder(url, folder, key, finder=None, **settings):
     source = Address(url, camera.SCHEMES, "NO_SUCH")
+    settings.setdefault("timeout", 120)  # A busy machine must not pass for a lost camera.
     return Recorder(Settings(source, folder, 1, **settings), Options(), [key.public], finder)
 
 
@@ -94,13 +96,14 @@ def test_a_stalled_detector_costs_public_frames_and_nothing_else(server, key, tm
             wait_for_segments(tmp_path, 2)
         finally:
             released.set()
-        wait_until(lambda: contents(finished(tmp_path)[-1], key).frames)
+        wait_until(lambda: any(contents(path, key).frames for path in finished(tmp_path)))
     segments, counts = assert_whole_and_covered(tmp_path, key, server.clip)
     assert [count["dropped"] for count in counts[:2]] == [10, 10]
     found = [frame.regions for segment in segments for frame in segment.frames]
     assert [PERSON] in found
 
 
+@pytest.mark.usefixtures("no_frame_is_late")
 def test_a_failing_detector_blanks_frames_and_renumbers_tracks(server, key, tmp_path, monkeypatch):
     monkeypatch.setattr("pixveil.jobs.live.covering._REST", 0.3)
 
@@ -139,8 +142,10 @@ def test_motion_jpeg_over_http_times_out_and_reconnects(key, tmp_path):
     def events():
         return [e["event"] for path in finished(tmp_path) for e in contents(path, key).events]
 
+    # With no pause, the only silence is the one after the last picture.
+    kind, stream = "multipart/x-mixed-replace;boundary=frame", b"".join(jpegs())
     with (
-        http_camera(jpegs, "multipart/x-mixed-replace;boundary=frame") as url,
+        http_camera(lambda: [stream], kind) as url,
         running(url, tmp_path, key, Finder(), timeout=2),
     ):
         wait_until(lambda: "gap" in events())
@@ -149,9 +154,10 @@ def test_motion_jpeg_over_http_times_out_and_reconnects(key, tmp_path):
     assert kept[:40] == [cv2.imencode(".jpg", scene(index))[1].tobytes() for index in range(40)]
 
 
+@pytest.mark.usefixtures("no_frame_is_late")
 def test_a_change_of_size_starts_a_segment_of_the_new_size(key, tmp_path):
-    larger = [(128, 96)] * 200
-    streams = iter([[SIZE] * 25 + larger, larger])
+    larger = repeat((128, 96))
+    streams = chain([chain([SIZE] * 25, larger)], repeat(larger))
     kind = "multipart/x-mixed-replace;boundary=frame"
     with http_camera(lambda: jpegs(next(streams)), kind) as url, running(url, tmp_path, key):
         wait_until(lambda: any(contents(p, key).core.width == 128 for p in finished(tmp_path)))
@@ -194,8 +200,8 @@ def test_other_codecs_decode_from_the_original_as_from_the_source(coding, key, t
 
 
 def test_a_source_that_never_answers_fails_and_no_error_holds_the_password(key, tmp_path):
-    with silent_server() as silent:
-        for place in (f"rtsp://u:hunter2@127.0.0.1:{silent}", f"http://127.0.0.1:{free_port()}"):
+    with silent_server() as silent, refusing_port() as closed:
+        for place in (f"rtsp://u:hunter2@127.0.0.1:{silent}", f"http://127.0.0.1:{closed}"):
             with pytest.raises(camera.CameraLost) as caught:
                 recorder(f"{place}/v?pwd=hunter3", tmp_path, key, timeout=0.2).run()
             error = caught.value

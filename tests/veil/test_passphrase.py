@@ -40,7 +40,7 @@ def typing(arguments, *answers):
             if waiting and prompt and not termios.tcgetattr(terminal)[3] & termios.ECHO:
                 asked += prompt.end()
                 terminal.write(f"{waiting.pop(0)}\n".encode())
-    return process.wait(10), shown.decode()
+    return process.wait(120), shown.decode()
 
 
 @pytest.fixture(autouse=True)
