@@ -1,5 +1,6 @@
 """Writes a file so that it is either whole under its final name, or nowhere."""
 
+import atexit
 import errno
 import fcntl
 import logging
@@ -18,6 +19,7 @@ log = logging.getLogger("pixveil")
 
 _WRITE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
 _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS}
+_unfinished: dict[str, int] = {}  # each spare name, and its open folder
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def atomic_output(
             target.parent.mkdir(parents=True, exist_ok=True)
             folder = os.open(target.parent, os.O_RDONLY | os.O_DIRECTORY)
             cleanup.callback(os.close, folder)
+            _unfinished[spare] = folder
             cleanup.callback(_remove, spare, folder)
             descriptor, path = _create(folder, target.parent / spare, mode)
         file = os.fdopen(descriptor, "w+b")
@@ -174,6 +177,17 @@ def _exists(target: Path) -> OutputExists:
 def _remove(name: str, folder: int) -> None:
     with suppress(OSError):
         os.unlink(name, dir_fd=folder)
+    _unfinished.pop(name, None)
+
+
+@atexit.register
+def _remove_unfinished() -> None:
+    """A second interrupt can cut the unwinding short, or leave a writing thread behind."""
+    for name, folder in _unfinished.copy().items():
+        _remove(name, folder)
+
+
+os.register_at_fork(after_in_child=_unfinished.clear)
 
 
 def _close(file: BinaryIO) -> None:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 
 import pytest
@@ -28,6 +29,17 @@ def test_random_stops_quietly_when_the_reader_does():
         process.stdout.read(10)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("arguments", ["random 1", "--version", "models list"])
+def test_a_closed_stdout_is_an_error(arguments):
+    result = run_cli(*arguments.split(), preexec_fn=lambda: os.close(1))
+    assert result.returncode == 1 and len(result.stderr.splitlines()) == 1
+
+
+def test_a_closed_stderr_stops_no_job(small, key, tmp_path):
+    arguments = "protect", small.picture, "-o", tmp_path, "-r", key.public, "--mode", "frames"
+    assert run_cli(*arguments, preexec_fn=lambda: os.close(2)).returncode == 0
 
 
 def test_bench_covers_every_cipher_and_backend():

@@ -2,8 +2,10 @@
 
 import io
 import os
+import pty
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -12,19 +14,26 @@ import pytest
 from cameras import PASSWORD, USER, contents, decoded, finished, packets, wait_for_segments
 from footage import ffmpeg, ffprobe, read_frames
 from support import command, run_cli
-from waiting import wait_until
+from waiting import started, wait_until
 
 SECRET = PASSWORD.partition(":")[0]
+PATIENT = "--timeout", "120"  # A busy machine must not pass for a lost camera.
+NO_FRAME_IS_LATE = """
+from pixveil.cli import main
+from pixveil.jobs.live import connection, covering
+covering._PATIENCE = covering._DECODER_PATIENCE = connection._LINGER = 120
+main()
+"""
 
 
 @contextmanager
-def recording(source, folder, key, *options, **more):
-    line = command("record", *source, "-o", folder, "-r", key.public, "--cover-all", *options)
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, **more) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+def recording(source, folder, key, *options, keep_frames=False, **more):
+    arguments = "record", *source, "-o", folder, "-r", key.public, "--cover-all", *PATIENT, *options
+    line = command(*arguments)
+    if keep_frames:
+        line = [sys.executable, "-c", NO_FRAME_IS_LATE, *map(str, arguments)]
+    with started(line, text=True, **{"stderr": subprocess.PIPE} | more) as process:
+        yield process
 
 
 def stop(process):
@@ -46,7 +55,7 @@ def test_segments_hold_the_cameras_own_packets_and_play_anywhere(server, key, tm
         "PIXVEIL_CAMERA_PASSWORD": PASSWORD,
     }
     options = "--segment", "1", "--publish", server.url("wall")
-    with recording([], folder, key, *options, env=environment) as process:
+    with recording([], folder, key, *options, keep_frames=True, env=environment) as process:
         wait_for_segments(folder, 3)
         wait_until(lambda: len(server.received) > 5)
         assert run_cli("verify", folder, "-i", key.path).returncode == 0
@@ -81,6 +90,30 @@ def test_segments_hold_the_cameras_own_packets_and_play_anywhere(server, key, tm
     )
 
 
+@pytest.mark.parametrize("channel", [pty.openpty, os.pipe])
+def test_a_hang_up_finishes_the_segment_with_nobody_left_to_tell(channel, server, key, tmp_path):
+    ours, theirs = channel()
+    with recording([server.url()], tmp_path, key, stderr=theirs) as process:
+        os.close(theirs)
+        wait_until(lambda: any(tmp_path.iterdir()))
+        os.close(ours)
+        # A closed terminal sends several, at any point of the stopping.
+        wait_until(lambda: process.send_signal(signal.SIGHUP) or process.poll() is not None)
+        assert process.returncode == 0
+    assert sorted(tmp_path.iterdir()) == finished(tmp_path)
+    assert run_cli("verify", tmp_path, "-i", key.path).returncode == 0
+
+
+def test_nohup_keeps_the_recorder_going(server, key, tmp_path):
+    options = "--segment", "1"
+    with recording([server.url()], tmp_path, key, *options, ignoring=[signal.SIGHUP]) as process:
+        wait_for_segments(tmp_path, 1)
+        process.send_signal(signal.SIGHUP)
+        wait_for_segments(tmp_path, len(finished(tmp_path)) + 3)
+        assert process.poll() is None
+        stop(process)
+
+
 def test_a_server_that_stops_and_comes_back_leaves_a_recorded_gap(server, key, tmp_path):
     with recording([server.url()], tmp_path, key, "--segment", "1") as process:
         wait_for_segments(tmp_path, 1)
@@ -101,21 +134,25 @@ def test_a_server_that_stops_and_comes_back_leaves_a_recorded_gap(server, key, t
 @pytest.mark.parametrize("debug", ["", "1"])
 def test_a_wrong_password_fails_at_once_and_is_never_shown(debug, server, key, tmp_path):
     source = server.url("camera?token=hunter3", login=f"{USER}:hunter2@")
-    options = "-o", tmp_path, "-r", key.public, "--cover-all"
+    options = "-o", tmp_path, "-r", key.public, "--cover-all", *PATIENT
     result = run_cli("record", source, *options, env=os.environ | {"PIXVEIL_DEBUG": debug})
     assert result.returncode == 1 and "127.0.0.1" in result.stderr
     assert "hunter" not in result.stderr + result.stdout and "warning" not in result.stderr
     assert not any(tmp_path.iterdir())
 
 
+def plays(path):
+    return len(read_frames(path)) > 10
+
+
 def test_kill_9_costs_at_most_two_seconds(server, key, tmp_path):
     folder, verify = tmp_path / "door", ["verify", tmp_path / "door", "-i", key.path]
     with recording([server.url()], folder, key) as process:
-        wait_until(lambda: len(server.sent) > 50 and any(folder.iterdir()))
+        wait_until(lambda: len(server.sent) > 50 and any(map(plays, folder.iterdir())))
         sent = len(server.sent)
         process.send_signal(signal.SIGKILL)
     (left,) = folder.iterdir()
-    assert left.name.endswith(".recording.mp4") and len(read_frames(left)) > 10
+    assert left.name.endswith(".recording.mp4") and plays(left)
     assert run_cli(*verify, "--allow-interrupted").returncode == 4
 
     with recording([server.url()], folder, key, "--segment", "1") as process:

@@ -1,6 +1,5 @@
 """The `pixveil` command: a thin client of the jobs. Commands import what is heavy when they run."""
 
-import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -20,6 +19,7 @@ from pixveil.cli import (
     protect,
     record,
     reveal,
+    signals,
     verify,
     view,
 )
@@ -68,8 +68,9 @@ def _options(
 
 
 def main() -> NoReturn:
-    # A service manager's stop then unwinds as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A service manager's stop, or a closed terminal, then unwinds as Ctrl-C does.
+    signals.on_stop(signals.interrupt)
+    console.replace_closed_streams()
     console.show_log()
     sys.exit(_run())
 

@@ -1,8 +1,10 @@
 """All that the command line says on stderr. Stdout is for results."""
 
+import io
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,11 +12,54 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
-from pixveil.errors import SECRET_TEXT
+from pixveil.errors import SECRET_TEXT, OutputError
 from pixveil.jobs.summary import Summary
 
-_PASSWORD = re.compile(r"(\b[a-zA-Z][\w+]+://?[^\s:/@]*:)\S*@")  # Path() leaves one slash of two.
-_console = Console(stderr=True, highlight=False, soft_wrap=True)
+# Path() leaves one slash of two. A password may hold anything, so it runs to the last @.
+_PASSWORD = re.compile(r"(?s)(\b[a-zA-Z][\w+]+://?[^\s:/]*:)(?!\*\*\*@).*@")
+
+
+class _Console(Console):
+    """A job goes on, or ends in order, when nobody is left to read its messages."""
+
+    def on_broken_pipe(self) -> None:
+        _point_at_nothing(2)
+
+
+_console = _Console(stderr=True, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def _unless_hung_up() -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        _point_at_nothing(2)
+
+
+def _point_at_nothing(descriptor: int) -> None:
+    null = os.open(os.devnull, os.O_RDWR)
+    if null != descriptor:
+        os.dup2(null, descriptor)
+        os.close(null)
+    os.set_inheritable(descriptor, True)
+
+
+class _ClosedOutput(io.BufferedIOBase):
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: object) -> int:
+        raise OutputError("cannot write the result: standard output is closed")
+
+
+def replace_closed_streams() -> None:
+    """Otherwise an output file would get a stream's number, and with it any library's messages."""
+    for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+        if stream is None:
+            _point_at_nothing(descriptor)
+    sys.stdout = sys.stdout or io.TextIOWrapper(_ClosedOutput(), write_through=True)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", errors="backslashreplace", closefd=False)
 
 
 def debugging() -> bool:
@@ -28,7 +73,8 @@ def plain(text: str) -> str:
 
 
 def say(label: str, style: str, text: str) -> None:
-    _console.print(Text.assemble((label, style), " ", plain(text)))
+    with _unless_hung_up():
+        _console.print(Text.assemble((label, style), " ", plain(text)))
 
 
 def error(message: str, hint: str | None = None) -> None:
@@ -60,9 +106,15 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
         bars.TimeRemainingColumn(),
     )
     hidden = not _console.is_terminal
-    with bars.Progress(*columns, console=_console, transient=True, disable=hidden) as bar:
-        task = bar.add_task(plain(label), total=None)
+    bar = bars.Progress(*columns, console=_console, transient=True, disable=hidden)
+    task = bar.add_task(plain(label), total=None)
+    try:
+        with _unless_hung_up():
+            bar.start()
         yield lambda done, total: bar.update(task, completed=done, total=total and max(done, total))
+    finally:
+        with _unless_hung_up():
+            bar.stop()
 
 
 def report(verb: str, summary: Summary) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pixveil.cli import arguments, console
+from pixveil.cli import arguments, console, signals
 from pixveil.errors import UsageError
 
 if TYPE_CHECKING:
@@ -128,13 +128,7 @@ def record(
     if options.cover not in (None, Cover.FILL):
         log.warning("a %s can be partly undone; the default fill cannot", options.cover)
     recording = recorder.Recorder(settings, options, recipients, finder, _tell)
-
-    def stop(number: int, _frame: object) -> None:
-        signal.signal(number, signal.default_int_handler)  # A second one does not wait.
-        recording.stop()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
+    signals.on_stop(recording.stop, signal.SIGINT)
     recording.run()
 
 

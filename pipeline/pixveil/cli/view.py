@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pixveil.cli import arguments, console
+from pixveil.cli import arguments, console, signals
 from pixveil.cli.reveal import Reason
 
 app = typer.Typer()
@@ -35,6 +35,7 @@ def view(
 
     library = Library(source, identity or None, exports, reason=reason, backend=backend)
     with closing(library), closing(Viewer(library, port)) as viewer, suppress(KeyboardInterrupt):
+        signals.on_stop(viewer.stop)  # The server would swallow an interrupt inside a request.
         print(viewer.url, flush=True)
         console.say("viewing", "bold green", f"{source}. Keep the address private; Ctrl-C stops.")
         if browser:
