@@ -8,7 +8,7 @@ from sqlalchemy import orm
 
 from pixveil.errors import BadInput, PixveilError, UsageError
 from pixveil.fields import BadValue, FieldCipher
-from pixveil.fields.sql import Encrypted, decrypt_table, encrypt_table
+from pixveil.fields.sql import Encrypted, _connection, decrypt_table, encrypt_table
 
 
 def test_column_type(db, cipher):
@@ -62,6 +62,29 @@ def test_passwords_stay_out_of_errors(tmp_path, cipher, url):
     with pytest.raises(PixveilError) as caught:
         encrypt_table(url.format(tmp_path), "log", "plate", cipher)
     assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql://me%40site:a@s3cret@localhost/db",
+        "mysql://me/x:s3cret@localhost/db",
+        "mysql://me:123/s3cret=b@localhost/db",
+        "postgresql://localhost:5432/db?password=a@s3cret",
+        "postgresql://me@localhost?password=a@s3cret",
+        "postgresql://me@localhost:5432/db?password=a@s3cret",
+    ],
+)
+def test_an_ambiguous_url_is_refused_without_being_quoted(url):
+    with pytest.raises(UsageError) as caught:
+        _connection._url(url)
+    assert "s3cret" not in f"{caught.value} {caught.value.hint}"
+
+
+def test_escapes_let_a_url_hold_anything():
+    url = _connection._url("mysql://me@site:a%40b%2Fc%3F:#@localhost/d%40b?x=%40")
+    assert (url.username, url.password, url.host) == ("me@site", "a@b/c?:#", "localhost")
+    assert (url.database, url.query["x"]) == ("d@b", "@")
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)

@@ -1,9 +1,11 @@
 """Addresses and clocks of live sources."""
 
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
+from pixveil.cli import console
 from pixveil.errors import UsageError
 from pixveil.media.address import Address
 from pixveil.media.camera import SCHEMES
@@ -19,9 +21,8 @@ def address(text):
     [
         "rtsp://admin:hunter@127.0.0.1:554/main",
         "rtsp://admin:x@hunter@127.0.0.1/main",
-        "rtsp://admin:hunter/hunter?hunter#@127.0.0.1/main",
         "https://hunter@127.0.0.1/main",
-        "http://127.0.0.1/video.cgi?usr=admin&pwd=hunter@hunter&hunter",
+        "http://127.0.0.1/video.cgi?usr=admin&pwd=hunter&hunter",
         "http://127.0.0.1?hunter",
         "rtsp://127.0.0.1/user=admin_password=hunter_channel=1.sdp",
     ],
@@ -37,6 +38,15 @@ def test_a_secret_is_masked_wherever_it_stands(text):
     [
         "rtsp://admin:x@hunter/y@127.0.0.1/main",
         "rtsp://admin:12/hunter@127.0.0.1/main",
+        "rtsp://admin:123/hunter=b@127.0.0.1",
+        "rtsp://admin:123?hunter=b@127.0.0.1",
+        "rtsp://admin:123#hunter=b@127.0.0.1",
+        "rtsp://admin:/hunter=b@127.0.0.1",
+        "rtsp://admin:hunter/hunter?hunter#@127.0.0.1/main",
+        "rtsp://hunter/a=b@127.0.0.1",
+        "rtsp://@admin:x@hunter/y@127.0.0.1",
+        "http://127.0.0.1/video.cgi?pwd=a@hunter",
+        "http://127.0.0.1:80x/video.cgi?pwd=a@hunter",
         "rtsp://admin:hunter",
         "admin:hunter@127.0.0.1",
         "file:///hunter.mp4",
@@ -46,6 +56,21 @@ def test_a_doubtful_address_is_refused_without_being_quoted(text):
     with pytest.raises(UsageError) as caught:
         address(text)
     assert "hunter" not in f"{caught.value} {caught.value.hint}"
+
+
+def test_an_at_sign_in_the_path_is_escaped_or_follows_an_empty_login(monkeypatch):
+    assert address("rtsp://u:p@127.0.0.1/a%40b").url == "rtsp://u:p@127.0.0.1/a%40b"
+    place = "127.0.0.1:554/a@b?pwd=hunter@hunter"
+    assert address(f"rtsp://@{place}").url == f"rtsp://{place}"
+    monkeypatch.setenv("CAMERA_USER", "admin")
+    monkeypatch.setenv("CAMERA_PASSWORD", "hunter")
+    parsed = address(f"rtsp://@{place}")
+    assert parsed.url == f"rtsp://admin:hunter@{place}" and "hunter" not in str(parsed)
+
+
+@pytest.mark.parametrize("login", ["admin:a hunter", "me@site:hunter", "admin:1/a@hunter"])
+def test_an_address_that_is_taken_for_a_file_is_masked(login):
+    assert "hunter" not in console.plain(f"cannot read {Path(f'rtsp://{login}@127.0.0.1/main')}")
 
 
 def test_a_password_from_the_environment_may_hold_anything(monkeypatch):

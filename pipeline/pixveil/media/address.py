@@ -60,16 +60,14 @@ def _split(rest: str) -> tuple[str, str]:
     """The login, escaped where its writer forgot to, and what follows it."""
     authority = _AUTHORITY.findall(rest)[0]
     at = authority.rfind("@")
-    if "@" in (tail := rest[len(authority) :]):
-        if _HOST.fullmatch(authority) and "=" in tail.partition("@")[0]:
-            return "", rest
-        # A wrong guess would send part of the password to a name server, as a host.
-        if rest.count("@") > 1 or _HOST.fullmatch(authority):
-            raise UsageError(
-                "cannot tell where the password in the address ends",
-                "write @ as %40 and / as %2F, or give the password in the environment",
-            )
-        at = rest.find("@")
+    # A later @ may end a password, or lie in the path or query. A wrong guess would show part of
+    # a secret, and send it to a name server as a host. An empty login settles it.
+    if "@" in rest[len(authority) :] and at != 0:
+        raise UsageError(
+            "cannot tell where the password in the address ends",
+            "give the password in the environment, or write its / ? # as %2F %3F %23; "
+            "for an @ after the host, write %40, or put @ and no login before the host",
+        )
     return quote(rest[: max(at, 0)], safe="%:", errors="surrogateescape"), rest[at + 1 :]
 
 

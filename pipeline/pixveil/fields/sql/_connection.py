@@ -24,6 +24,8 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "sqlite": "sqlite",
 }
+# The last @ ends the login, and nothing before it could end a host or the password.
+_UNAMBIGUOUS = re.compile(r"[\w+]+://([^:/?]*(:[^@/?]*)?@)?[^@]*")
 # To the end of the line: a value can hold quotes and line breaks, and drivers cut long ones short.
 _QUOTED = re.compile(r"""['"].*""")
 
@@ -70,7 +72,8 @@ def _url(database: Database) -> sa.URL:
         database = sa.URL.create("sqlite", database=os.fspath(database))
     malformed = UsageError(
         "the database URL is malformed",
-        "write DIALECT://USER:PASSWORD@HOST/DATABASE, with any @ in the password as %40",
+        "write DIALECT://USER@HOST/DATABASE; in a password write @ / ? as %40 %2F %3F, "
+        "and after the host write @ as %40",
     )
     try:
         url = sa.make_url(database)
@@ -83,7 +86,7 @@ def _url(database: Database) -> sa.URL:
         # SQLite would make the file.
         if "uri" not in url.query and not Path(url.database or "").is_file():
             raise BadInput("there is no such SQLite file", "a URL starts with DIALECT://")
-    elif isinstance(database, str) and database.count("@") > 1 + (url.username or "").count("@"):
+    elif isinstance(database, str) and not _UNAMBIGUOUS.fullmatch(database):
         raise malformed  # Part of the password would be taken for the host, and shown.
     return url
 
