@@ -189,3 +189,12 @@ def test_other_threads_run_meanwhile(work):
     finally:
         sys.setswitchinterval(interval)
         thread.join()
+
+
+@pytest.mark.parametrize("gpu", [False, True])
+def test_a_hint_offers_only_backends_that_run_here(gpu, monkeypatch):
+    monkeypatch.setattr("pixveil.ciphers._cuda.COMPILED", True)
+    monkeypatch.setattr("pixveil.ciphers._cuda.usable", lambda: gpu)
+    with pytest.raises(BackendUnavailable) as raised:
+        ciphers.resolve_backend("avx2" if "neon" in ciphers.backends() else "neon")
+    assert ("cuda" in raised.value.hint) == gpu

@@ -5,6 +5,7 @@ import re
 import string
 import unicodedata
 
+import numpy as np
 import pytest
 from blake3 import blake3
 
@@ -285,3 +286,8 @@ def test_one_secret_key_is_needed(key, other_key):
             FieldCipher(identity)
     with pytest.raises(BadKey):
         FieldCipher.from_key(bytes(15))
+
+
+def test_a_raw_key_is_never_the_addresses_of_objects():
+    with pytest.raises(UsageError):
+        FieldCipher.from_key(memoryview(np.array([1, 2], object)))

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from pixveil.ciphers._arguments import Buffer
-from pixveil.errors import BadKey, UsageError
+from pixveil.ciphers._arguments import Buffer, copied
+from pixveil.errors import BadKey
 
 KEY_SIZES = {"aes-128": 16, "aes-192": 24, "aes-256": 32}
 BLOCK_SIZE = 16
@@ -15,10 +15,7 @@ def encryptor(name: str, key: Buffer) -> Callable[[bytes], bytes]:
     # Imported here to keep OpenSSL's load time out of every command's start.
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-    try:
-        key_bytes = memoryview(key).tobytes()  # type: ignore[arg-type]
-    except TypeError:
-        raise UsageError("key must be a buffer, such as bytes") from None
+    key_bytes = copied(key, "key")
     if len(key_bytes) != KEY_SIZES[name]:
         raise BadKey(f"{name} takes a key of {KEY_SIZES[name]} bytes, not {len(key_bytes)}")
     context = Cipher(algorithms.AES(key_bytes), modes.ECB()).encryptor()

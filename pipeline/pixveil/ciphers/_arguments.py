@@ -1,6 +1,7 @@
 """Checks on what the native module cannot take as it comes."""
 
 import operator
+import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,6 +23,17 @@ def integer(value: int, role: str, least: int, most: int) -> int:
     if not least <= number <= most:
         raise UsageError(f"{role} must be from {least} to {most}, not {number}")
     return number
+
+
+def copied(buffer: Buffer, role: str) -> bytes:
+    """A buffer's bytes. Those of an array of objects would be addresses, new in every process."""
+    try:
+        view = memoryview(buffer)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise UsageError(f"{role} must be a buffer, such as bytes") from None
+    if "O" in re.sub(":[^:]*:", "", view.format):  # Colons enclose the name of a field.
+        raise UsageError(f"{role} holds Python objects, not bytes")
+    return view.tobytes()
 
 
 def check_cipher(name: str, known: Collection[str]) -> None:

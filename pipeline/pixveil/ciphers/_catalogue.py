@@ -44,8 +44,7 @@ def resolve_backend(backend: str) -> str:
         # Escaped, since a command line can hold line breaks and bytes that are not text.
         return _native.resolve_backend(backend.encode("unicode_escape").decode())
     except PixveilError as error:
-        names = _native.backends() + (["cuda"] if _cuda.COMPILED else [])
-        error.hint = f"choose from auto, {', '.join(names)}"
+        error.hint = f"choose from auto, {', '.join(backends())}"
         raise
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar, cast
 
 from blake3 import blake3
 
+from pixveil.ciphers._arguments import copied
 from pixveil.errors import BadKey, UsageError
 from pixveil.fields._batch import MIN_GROUP, Batch
 from pixveil.fields._errors import BadValue
@@ -63,7 +64,7 @@ class FieldCipher:
         if not isinstance(key, bytes | bytearray | memoryview):
             raise BadKey("a raw key is given as bytes")
         made = cls.__new__(cls)
-        made._set_up(bytes(key), cipher, alphabet, backend)
+        made._set_up(copied(key, "key"), cipher, alphabet, backend)
         return made
 
     def _set_up(self, key: bytes, cipher: str, alphabet: str | None, backend: str) -> None:
