@@ -1,15 +1,18 @@
 """A damaged source is never taken for a short one, and salvage gets all that is left."""
 
 import os
+import struct
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import pixveil
-from footage import ffmpeg, read_frames, write_clip
+from footage import ffmpeg, read_frames, scene, write_clip
 from format.surgery import flipped
 from pixveil.veil.vault import ORIGINAL_SLICE
+from support import run_cli
 
 
 def packet_spans(path):
@@ -37,6 +40,36 @@ def test_decoding_goes_on_past_a_damaged_packet(target, small, key, tmp_path):
     summary = pixveil.protect(source, tmp_path / target, key.public, boxes=small.picture_boxes)
     assert summary.frames >= 37 and len(summary.warnings) == 1
     assert pixveil.inspect(summary.target, key.path)["seconds"] == 4
+
+
+@pytest.mark.parametrize(
+    ("mode", "frame"), [("regions", 12), ("frames", 12), ("sealed", 12), ("sealed", 13)]
+)
+def test_damage_that_the_decoder_conceals_is_reported(mode, frame, small, key, tmp_path):
+    """Frame 12 is a keyframe."""
+    source = tmp_path / "concealed.avi"
+    ffmpeg("-i", small.clip, "-c:v", "mpeg4", "-q:v", 2, "-g", 12, "-bf", 0, source)
+    data = bytearray(source.read_bytes())
+    start, size = packet_spans(source)[frame]
+    data[start + size // 2 : start + size] = bytes(size - size // 2)
+    source.write_bytes(data)
+    target = tmp_path / ("p.mp4" if mode == "sealed" else "p.mkv")
+    summary = pixveil.protect(source, target, key.public, mode=mode, boxes=small.clip_boxes)
+    assert (summary.frames, len(summary.warnings)) == (25, 1)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
+def test_corrupt_exif_shows_no_python_warning(suffix, key, tmp_path):
+    tags = Image.Exif()
+    tags.update({0x10F: "Maker", 0x8769: {0x9003: "2020:01:02 03:04:05"}})
+    Image.fromarray(scene()).save(source := tmp_path / f"a{suffix}", exif=tags.tobytes())
+    order = "<" if suffix == ".tif" else ">"
+    whole, overlong = (struct.pack(f"{order}HHI", 0x9003, 2, size) for size in (20, 1 << 20))
+    assert whole in source.read_bytes()
+    source.write_bytes(source.read_bytes().replace(whole, overlong))
+    options = "-r", key.public, "--mode", "frames", "--keep-metadata", "make"
+    result = run_cli("protect", source, "-o", tmp_path / "p.png", *options)
+    assert result.returncode == 0 and "Warning" not in result.stderr
 
 
 def salvaged_frames(path, key):

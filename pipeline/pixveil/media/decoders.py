@@ -113,18 +113,20 @@ def _packet_times(
     is_avi = demux.family(container) == "avi"
     for packet in _packets(container, index, damage):
         time = packet.dts if is_avi else packet.pts
-        if time is None or damage or (packet.is_keyframe and _size(decoder, packet) != size):
+        if time is None or damage or (packet.is_keyframe and not _is_sound(decoder, packet, size)):
             raise OpenCVDisagrees
         if not packet.is_discard:
             yield time, packet.duration or 0
 
 
-def _size(decoder: Any, keyframe: Packet) -> tuple[int, int] | None:
-    """OpenCV silently rescales after a change of size, which comes with a keyframe."""
+def _is_sound(decoder: Any, keyframe: Packet, size: tuple[int, int]) -> bool:
+    """OpenCV is silent when it conceals damage, and when it rescales after a change of size.
+
+    A new size comes with a keyframe. To look for damage elsewhere would mean decoding twice.
+    """
     try:
-        decoder.decode(keyframe)
-        decoder.decode(None)
+        frames = decoder.decode(keyframe) + decoder.decode(None)
     except av.FFmpegError:
-        return None
+        return False
     decoder.flush_buffers()
-    return decoder.width, decoder.height
+    return (decoder.width, decoder.height) == size and not any(f.is_corrupt for f in frames)

@@ -8,6 +8,7 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from pixveil.errors import BadInput
+from pixveil.media import pillow
 
 PREFIX = b"Exif\0\0"
 _TIFF_DESCRIPTIONS = {
@@ -44,6 +45,7 @@ def blobs_of(image: Image.Image) -> dict[str, bytes]:
     return blobs
 
 
+@pillow.settings()
 def _tiff_exif(image: Image.Image) -> bytes | None:
     """A TIFF's tags also lay out its pixels; only those that describe the picture are wanted."""
     try:
@@ -69,10 +71,12 @@ def _upright(exif: bytes) -> bytes:
     return exif
 
 
+@pillow.settings()
 def field_names(exif: bytes) -> list[str]:
     return [name for name, *_ in _fields(exif)]
 
 
+@pillow.settings()
 def only(exif: bytes, names: Collection[str]) -> bytes | None:
     """New EXIF that holds only the fields with these lower-case names."""
     chosen = Image.Exif()

@@ -1,21 +1,19 @@
 """Reads a picture as one upright frame, or an animation or a set of pages as a video."""
 
-import threading
-import warnings
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import dropwhile
 from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Layout, Pixels
-from pixveil.media import exif, jpeg, png
+from pixveil.media import exif, jpeg, pillow, png
 from pixveil.media.info import MediaInfo, Source, note
 from pixveil.media.orientation import Orientation
 
@@ -41,21 +39,6 @@ _PAGE_MS = 1000
 _BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
 _DECODE_ERRORS = (*exif.ERRORS, EOFError, IndexError, RuntimeError, AssertionError)
 _TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt", b"eXIf"}
-_pillow_settings = threading.RLock()
-
-
-@contextmanager
-def _pillow(*, truncated: bool = False) -> Iterator[None]:
-    """Pillow's switches are global. Its size guard gives way to our own limits."""
-    with _pillow_settings, warnings.catch_warnings(action="ignore"):
-        saved = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
-        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, truncated
-        text_limit, PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_CHUNK, 32 << 20
-        try:
-            yield
-        finally:
-            PngImagePlugin.MAX_TEXT_CHUNK = text_limit
-            Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = saved
 
 
 def identify(file: BinaryIO) -> Image.Image | None:
@@ -69,7 +52,7 @@ def identify(file: BinaryIO) -> Image.Image | None:
             pillow_heif.register_heif_opener()
     Image.init()
     try:
-        with _pillow():
+        with pillow.settings():
             return Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
     except UnidentifiedImageError:
         if is_heic and "HEIF" not in Image.OPEN:
@@ -80,7 +63,7 @@ def identify(file: BinaryIO) -> Image.Image | None:
 
 
 def is_animation(image: Image.Image) -> bool:
-    with suppress(*_DECODE_ERRORS), _pillow():
+    with suppress(*_DECODE_ERRORS), pillow.settings():
         return image.format in _ANIMATIONS and getattr(image, "is_animated", False)
     return False
 
@@ -138,7 +121,7 @@ class PictureSource(Source):
 
     def _count_pages(self) -> int:
         try:
-            with _pillow():
+            with pillow.settings():
                 return int(getattr(self._image, "n_frames", 1))
         except _DECODE_ERRORS:
             # Reading stops at the damage, and says so.
@@ -150,7 +133,7 @@ class PictureSource(Source):
         """Pillow sees what follows a PNG's pixels only by decoding them, which costs time."""
         kinds = [kind for kind, _ in png.chunks(self._rewound().read())]
         if _TEXT_CHUNKS.intersection(dropwhile(lambda kind: kind != b"IDAT", kinds)):
-            with suppress(*_DECODE_ERRORS), _pillow():
+            with suppress(*_DECODE_ERRORS), pillow.settings():
                 self._image.load()
 
     def _duration_ms(self) -> int:
@@ -164,9 +147,9 @@ class PictureSource(Source):
 
     def _read_first(self, video: bool) -> Pixels:
         image = self._image
-        deep_tiff = (
-            image.format == "TIFF" and np.max(image.getexif().get(_BITS_PER_SAMPLE, 8)) == 16
-        )
+        with pillow.settings():
+            bits = image.getexif().get(_BITS_PER_SAMPLE, 8) if image.format == "TIFF" else 8
+        deep_tiff = np.max(bits) == 16
         plain = image.format in _OPENCV_FORMATS and image.mode != "CMYK"
         if (plain or deep_tiff) and not (video and self._pages > 1):
             data = self._rewound().read()
@@ -198,7 +181,7 @@ class PictureSource(Source):
     def _orientation(self) -> Orientation:
         if self._image.format == "PNG" and not {"exif", "xmp"} & set(self._image.info):
             return Orientation()  # Asking would decode it.
-        with suppress(*_DECODE_ERRORS), _pillow():
+        with suppress(*_DECODE_ERRORS), pillow.settings():
             return Orientation.from_exif(self._image.getexif().get(ExifTags.Base.Orientation))
         return Orientation()
 
@@ -212,7 +195,7 @@ class PictureSource(Source):
         return self._orientation().apply(_to_pixels(self._image))
 
     def _load(self, index: int, *, truncated: bool) -> None:
-        with _pillow(truncated=truncated):
+        with pillow.settings(truncated=truncated):
             if self._pages > 1:
                 self._image.seek(index)
             limits.check_size(*self._image.size, video=bool(index))
@@ -247,6 +230,7 @@ def decode(data: bytes) -> Pixels | None:
     return None if pixels.shape[2] == 2 else pixels
 
 
+@pillow.settings()
 def _to_pixels(image: Image.Image) -> Pixels:
     if image.mode.startswith("I;16"):
         return np.array(image, np.uint16)[..., None]
