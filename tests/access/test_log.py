@@ -13,6 +13,8 @@ import pytest
 from access.material import KEY, VECTORS
 from pixveil import errors
 from pixveil.jobs import disclosure_log
+from pixveil.jobs.batch.plan import Item
+from pixveil.jobs.batch.report import write_report
 from pixveil.jobs.disclosure_log_audit import LogReport, check_log, export
 from pixveil.jobs.protected import ProtectedFile
 from pixveil.veil import keys
@@ -64,6 +66,13 @@ def test_tampering_is_reported_at_its_line(tamper, reported, log):
     assert broken_lines() == reported
     record("four")
     assert broken_lines() == reported
+
+
+def test_a_mailed_log_of_one_line_goes_on(log):
+    record("one")
+    log.write_bytes(b"\xef\xbb\xbf" + log.read_bytes())
+    record("two")
+    assert broken_lines() == []
 
 
 def test_an_edit_with_a_fresh_hash_breaks_the_next_link(log):
@@ -161,3 +170,25 @@ def test_a_missing_log_is_not_called_intact(log):
         check_log()
     log.touch()
     assert json.loads("".join(export(LogReport(log), as_json=True))) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        (" x", "' x"),
+        (",5", "',5"),
+        ("/1", "'/1"),
+        ("1" * 32, "'" + "1" * 32),
+        ("TRUE", "'TRUE"),
+        ("1 Mar", "'1 Mar"),
+        ("(5)", "'(5)"),
+        ("a\x1b[2J\r=1", r"a\x1b[2J\r=1"),
+        ("a;\uff1d1", "a;'\uff1d1"),
+        ("a-1.png", "a-1.png"),
+    ],
+)
+def test_the_log_and_the_batch_report_guard_text_alike(text, cell, log, tmp_path):
+    record(text)
+    write_report(report := tmp_path / "r.csv", [Item(FILE, reason=text)])
+    for table in ("".join(export(LogReport(log), as_json=False)), report.read_text("utf-8-sig")):
+        assert [row["reason"] for row in csv.DictReader(io.StringIO(table))] == [cell]

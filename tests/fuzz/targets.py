@@ -1,7 +1,9 @@
 """Each of our parsers as a function of bytes, with seeds. Only a PixveilError may come out."""
 
+import csv
 import io
 import json
+import os
 import struct
 import tempfile
 import zlib
@@ -9,6 +11,7 @@ from contextlib import closing
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from blake3 import blake3
@@ -20,13 +23,19 @@ from pixveil.detect.convert.darknet_files import read_cfg
 from pixveil.detect.zones import read_zones
 from pixveil.fields import FieldCipher, decrypt_csv, encrypt_csv
 from pixveil.frame import Frame, Layout
+from pixveil.jobs import disclosure_log, disclosure_log_audit
+from pixveil.jobs.batch.checking import verify_folder
+from pixveil.jobs.batch.ledger import Entry, Ledger, owner_of
+from pixveil.jobs.batch.recipe import Recipe
+from pixveil.jobs.batch.run import Batch
+from pixveil.jobs.options import Options
 from pixveil.jobs.protected import ProtectedFile
 from pixveil.media import exif, png
 from pixveil.media.info import MediaInfo
 from pixveil.media.source import open_stream
 from pixveil.veil import fields, keys, pixels
 from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Header
+from pixveil.veil.header import Header, Mode
 
 VECTORS = Path(__file__).parents[1] / "format/vectors"
 KEY = VECTORS / "key.txt"
@@ -178,6 +187,69 @@ def csv_file(data):
     except pixveil.PixveilError as error:
         raise AssertionError("what encrypts must decrypt") from error
     assert back.read_bytes() == data
+
+
+def _disclose(log, **facts):
+    path = VECTORS / "sealed.jpg"
+    with mock.patch.dict(os.environ, {disclosure_log.VARIABLE: str(log)}):
+        disclosure_log.record("reveal", path, file_key(path), **facts)
+
+
+def _logs():
+    log = as_file(b"")
+    _disclose(log, reason="=case;-7 \uac00\n")
+    _disclose(log, tracks=[2, 15], detail={"start": 1.5, "recipients": ["age1"]})
+    return [log.read_bytes(), b'\xef\xbb\xbf{"time":"2026-01-02T03:04:05Z","tracks":[1e9]}\r\n']
+
+
+def _not_json(word):
+    raise AssertionError(f"{word} is not JSON")
+
+
+@target(_logs)
+def disclosures(data):
+    log = as_file(data)
+    before = disclosure_log_audit.check_log(log)
+    as_json, as_csv = (
+        "".join(disclosure_log_audit.export(disclosure_log_audit.LogReport(log), as_json=wanted))
+        for wanted in (True, False)
+    )
+    rows = list(csv.reader(io.StringIO(as_csv.encode().decode())))[1:]
+    assert len(json.loads(as_json, parse_constant=_not_json)) == len(rows) == before.lines
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for row in rows for cell in row)
+    _disclose(log)
+    assert disclosure_log_audit.check_log(log).problems == before.problems
+
+
+@cache
+def _batch():
+    """A source, and a folder that holds an output of its name."""
+    source, folder = Path(SCRATCH.name) / "a.png", Path(SCRATCH.name) / "batch"
+    Image.new("L", (12, 8)).save(source)
+    folder.mkdir()
+    (folder / source.name).write_bytes((VECTORS / "regions-grey8.png").read_bytes())
+    return source, folder, Recipe.of(Options(Mode.FRAMES), detect.Settings(), KEY)
+
+
+def _ledgers():
+    source, folder, recipe = _batch()
+    (path := folder / ".pixveil-batch.jsonl").unlink(missing_ok=True)
+    ledger, owner = Ledger(folder), owner_of(source)
+    ledger.put(folder / "day 2/\uac00.mkv", Entry(owner))
+    ledger.put(folder / source.name, Entry(owner, "1", "2", "3", recipe.digest, 4, "5"))
+    return [path.read_bytes()]
+
+
+@target(_ledgers)
+def batch_ledger(data):
+    """Anyone who can write to the output folder can choose it."""
+    source, folder, recipe = _batch()
+    (folder / ".pixveil-batch.jsonl").write_bytes(data)
+    for path, entry in Ledger(folder).entries.items():
+        assert folder in Path(os.path.normpath(path)).parents
+        assert list(map(type, entry)) == list(map(type, Entry("")))
+    Batch([source], folder, recipe).plan()
+    list(verify_folder(folder, keys.load_identities(KEY)))
 
 
 def run(name, data):

@@ -21,6 +21,9 @@ VARIABLE = "PIXVEIL_LOG"
 START = "0" * 64
 """What the first line has as `previous`."""
 
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+"""Editors and mail add this, and CRLF; neither changes a line."""
+
 _SEALED = re.compile(rb'(\{.*),"hash":"([0-9a-f]{64})"\}')
 _TAIL_BYTES = 4096
 _REMEMBERED_DIGESTS = 1024
@@ -126,6 +129,7 @@ def _last_line(descriptor: int, size: int) -> tuple[bytes, bool]:
         tail = os.pread(descriptor, count, max(0, size - count))
         _, found, line = tail.removesuffix(b"\n").rpartition(b"\n")
         if found or count >= size:
+            line = line if found else line.removeprefix(BYTE_ORDER_MARK)
             return line.removesuffix(b"\r"), not tail or tail.endswith(b"\n")
         count *= 4
 

@@ -4,6 +4,7 @@ import csv
 import fcntl
 import io
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -13,10 +14,13 @@ from typing import Any, NamedTuple
 
 from pixveil.errors import BadInput, UsageError
 from pixveil.jobs import disclosure_log
+from pixveil.jobs.spreadsheet import inert
 
 _COLUMNS = ("time", "action", "key", "file", "file_id", "sha256", "tracks", "reason", "detail")
-# What a spreadsheet would take for a formula, a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"(?i)\s*(?:[-=+@'\uff1d\uff0b\uff0d\uff20.(#$\d]|true\b|false\b)|[\t\r\n]")
+# As pixveil writes them, these are left bare for other programs to compare.
+_DIGEST = "[0-9a-f]{32,64}"
+_BARE = dict.fromkeys(("file_id", "sha256", "previous", "hash"), _DIGEST)
+_BARE["time"] = r"[0-9]{4}-[-0-9]+T[0-9:.]+Z"
 
 
 class Line(NamedTuple):
@@ -102,7 +106,7 @@ def _raw_lines(path: Path) -> Iterator[bytes]:
             remaining = file.seek(0, os.SEEK_END)
             fcntl.flock(file, fcntl.LOCK_UN)
             file.seek(0)
-            mark = b"\xef\xbb\xbf"  # Editors and mail add this, and CRLF; neither changes a line.
+            mark = disclosure_log.BYTE_ORDER_MARK
             while remaining and (raw := file.readline(remaining)):
                 remaining -= len(raw)
                 yield raw.removeprefix(mark).removesuffix(b"\n").removesuffix(b"\r")
@@ -117,22 +121,24 @@ def _raw_lines(path: Path) -> Iterator[bytes]:
 
 def _parsed(raw: bytes) -> dict[str, Any]:
     try:
-        entry = json.loads(raw)
+        entry = json.loads(raw, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError):
         return {}
     return entry if isinstance(entry, dict) else {}
+
+
+def _finite(text: str) -> float:
+    """Python reads NaN and 1e999, and would export them as words that JSON does not have."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError("not a finite number")
+    return number
 
 
 def _cell(name: str, value: object) -> str:
     if name == "line" or value is None or value == {}:
         return str(value or "")
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if re.fullmatch(r"[0-9a-f]{32,64}" if name != "time" else r"[-\d]+T[\d:.]+Z", text):
-        return text
-    text = "".join(c if c.isprintable() or c in "\n\u3000" else ascii(c)[1:-1] for c in text)
-    # Some locales split cells at a semicolon and ignore the quotes around a later column.
-    text = re.sub(r"(?<=[;\n])(?=[\s\"]*[-=+@])", "'", text)
-    return f"'{text}" if _NOT_TEXT.match(text) else text
+    return text if name in _BARE and re.fullmatch(_BARE[name], text) else inert(text)
 
 
 def _csv_row(cells: tuple[str, ...] | list[str]) -> str:

@@ -46,6 +46,17 @@ def _digest(*values: object) -> str:
     return blake3(ascii(values).encode()).hexdigest(12)
 
 
+def _parsed(line: bytes) -> tuple[Path, Entry]:
+    """Whoever can write to the folder can write the ledger, so no line is taken on trust."""
+    name, *values = json.loads(line)
+    path, entry = Path(name), Entry(*values)
+    if path.is_absolute() or ".." in path.parts or not path.name or b"\0" in os.fsencode(path):
+        raise ValueError("not a file inside the folder")
+    if list(map(type, entry)) != list(map(type, Entry(""))):
+        raise TypeError("not an entry")
+    return path, entry
+
+
 class Ledger:
     """One line for each change, of which the last counts. With no folder, nothing is kept."""
 
@@ -56,9 +67,9 @@ class Ledger:
             return
         with suppress(FileNotFoundError), (folder / _NAME).open("rb") as lines:
             for line in lines:
-                with suppress(ValueError, TypeError):  # A crash may have torn it.
-                    name, *values = json.loads(line)
-                    self.entries[folder / name] = Entry(*values)
+                with suppress(ValueError, TypeError, RecursionError):  # A crash may have torn it.
+                    name, entry = _parsed(line)
+                    self.entries[folder / name] = entry
 
     def put(self, target: Path, entry: Entry) -> None:
         self.entries[target] = entry

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,13 +10,12 @@ from typing import Any
 
 from pixveil.errors import UsageError
 from pixveil.jobs.batch.plan import Item, Status
+from pixveil.jobs.spreadsheet import inert
 from pixveil.output import atomic_output, check_target
 
 _FACTS = ("mode", "model", "frames", "people", "seconds")
 _COLUMNS = ("source", "output", "status", "reason", *_FACTS, "warnings")
 _STARTS = {".json": b'{\n  "pixveil_report"', ".csv": b'\xef\xbb\xbf"source","output","status"'}
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20'")
-_NUMBER = re.compile(r"(?i)[\d.,:/-]+(e[-+]?\d+)?")  # or a date
 
 
 def check_report(path: Path, *, force: bool, sources: Sequence[Path]) -> None:
@@ -62,16 +60,7 @@ def _csv(rows: list[dict[str, Any]]) -> bytes:
     writer.writerow(_COLUMNS)
     for row in rows:
         cells = row | {"warnings": "; ".join(row["warnings"])}
-        writer.writerow(_inert(cells[column]) for column in _COLUMNS)
+        values = (cells[column] for column in _COLUMNS)
+        writer.writerow(inert(value) if isinstance(value, str) else value for value in values)
     # Spreadsheets need the byte order mark to read UTF-8.
-    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
-
-
-def _inert(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a file's name as a formula."""
-    if not isinstance(cell, str):
-        return cell
-    # Some locales split cells at a semicolon and ignore the quotes around a later column.
-    text = re.sub(r'(?<=[;\r\n])(?=[\s"]*[-=+@])', "'", cell)
-    risky = text[:1].isspace() or text.startswith(_FORMULA_STARTS) or _NUMBER.fullmatch(text)
-    return f"'{text}" if risky else text
+    return text.getvalue().encode("utf-8-sig")
