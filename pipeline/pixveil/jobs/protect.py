@@ -14,7 +14,8 @@ from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
 from pixveil.jobs.protected import is_marked
 from pixveil.jobs.public import public_part
 from pixveil.jobs.stages import Progress, in_thread, no_progress
-from pixveil.jobs.summary import Summary, Tally, log
+from pixveil.jobs.summary import Summary, log
+from pixveil.jobs.tally import Tally
 from pixveil.jobs.task import Found, Task
 from pixveil.media.info import Source
 from pixveil.media.source import is_video, open_source
@@ -59,9 +60,9 @@ class Protector:
         progress: Progress = no_progress,
     ) -> Summary:
         started = time.perf_counter()
-        for folder in filter(Path.is_dir, filter(None, [path, target])):
+        if path.is_dir() or (target and target.is_dir()):
             raise UsageError(
-                f"{folder} is a folder, and this protects one file",
+                f"{path if path.is_dir() else target} is a folder, and this protects one file",
                 "the command `pixveil protect DIR -o DIR` takes folders",
             )
         target = target or self.default_target(path)
