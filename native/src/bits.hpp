@@ -56,11 +56,16 @@ PIXVEIL_INLINE void advance_counter(u8* counter, size_t size, u64 blocks) {
   }
 }
 
-// The barrier keeps the compiler from dropping stores to memory that is about to die.
+// Makes the compiler finish its stores to `memory`, and forget what they held.
+[[gnu::always_inline]] inline void keep_in_memory(const void* memory) {
+  __asm__ volatile("" : : "r"(memory) : "memory");
+}
+
+// A plain memset of memory that is about to die would be dropped.
 [[gnu::always_inline]] inline void wipe(void* memory, size_t size) {
   if (size == 0) return;
   std::memset(memory, 0, size);
-  __asm__ volatile("" : : "r"(memory) : "memory");
+  keep_in_memory(memory);
 }
 
 }  // namespace pixveil::detail

@@ -72,6 +72,7 @@ PIXVEIL_INLINE Plane lop3(Plane a, Plane b, Plane c) {
 PIXVEIL_INLINE Plane operator^(Plane a, Plane b) { return {a.bits ^ b.bits}; }
 PIXVEIL_INLINE Plane operator|(Plane a, Plane b) { return {a.bits | b.bits}; }
 PIXVEIL_INLINE Plane xor3(Plane a, Plane b, Plane c) { return lop3<in_a ^ in_b ^ in_c>(a, b, c); }
+PIXVEIL_INLINE Plane xor_xor(Plane a, Plane b, Plane c) { return xor3(a, b, c); }
 PIXVEIL_INLINE Plane xor_and(Plane a, Plane b, Plane c) {
   return lop3<in_a ^ (in_b & in_c)>(a, b, c);
 }

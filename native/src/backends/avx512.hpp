@@ -42,10 +42,11 @@ PIXVEIL_INLINE Zmm ternary(Zmm a, Zmm b, Zmm c) {
 
 // `b` is often a key, and only the last operand can be broadcast from memory.
 PIXVEIL_INLINE Zmm xor3(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ B ^ C)>(a, c, b); }
+PIXVEIL_INLINE Zmm xor_xor(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ B ^ C)>(a, b, c); }
 PIXVEIL_INLINE Zmm xor_and(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ (B & C))>(a, b, c); }
 PIXVEIL_INLINE Zmm xor_or(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ (B | C))>(a, b, c); }
 PIXVEIL_INLINE Zmm xor_andnot(Zmm a, Zmm b, Zmm c) { return ternary<(A ^ (~B & C))>(a, b, c); }
-PIXVEIL_INLINE Zmm andnot_xor(Zmm a, Zmm b, Zmm c) { return ternary<(~A & (B ^ C))>(a, b, c); }
+PIXVEIL_INLINE Zmm andnot_xor(Zmm a, Zmm b, Zmm c) { return ternary<(~B & (A ^ C))>(b, a, c); }
 
 template <int Bits>
 PIXVEIL_INLINE Zmm add(Zmm a, Zmm b) {
@@ -87,11 +88,6 @@ PIXVEIL_INLINE Zmm shift_right(Zmm a) {
   return {_mm512_srli_epi64(a.bits, Bits)};
 }
 
-template <int N>
-PIXVEIL_INLINE Zmm rotate_bytes_right(Zmm a) {
-  return {_mm512_ror_epi64(a.bits, 8 * N)};
-}
-
 // Looks up each byte of `index` in its own 128-bit lane of `table`.
 PIXVEIL_INLINE Zmm look_up(Zmm table, Zmm index) {
   return {_mm512_shuffle_epi8(table.bits, index.bits)};
@@ -108,6 +104,13 @@ PIXVEIL_INLINE Zmm shuffle_words(Zmm a) {
   return look_up(a, repeat_pair(Order, Order + 0x0808080808080808));
 }
 
+// Intel cores rotate on one port and shuffle on the other, so half a turn goes by shuffle.
+template <int N>
+PIXVEIL_INLINE Zmm rotate_bytes_right(Zmm a) {
+  if constexpr (N == 4) return shuffle_words<0x0302010007060504>(a);
+  return {_mm512_ror_epi64(a.bits, 8 * N)};
+}
+
 PIXVEIL_INLINE Zmm repeat_low_byte(Zmm a) { return shuffle_words<0>(a); }
 PIXVEIL_INLINE Zmm swap_bytes(Zmm a) { return shuffle_words<0x0405060700010203>(a); }
 
@@ -118,7 +121,7 @@ PIXVEIL_INLINE Zmm at_least(Zmm a, Zmm b) {
   return {_mm512_maskz_mov_epi32(_mm512_cmpge_epu32_mask(a.bits, b.bits), _mm512_set1_epi32(-1))};
 }
 
-// Intel cores rotate on one port and shuffle on the other, so whole bytes go by shuffle.
+// Whole bytes go by shuffle, to spare the port that rotates.
 template <int Bits, int N>
 PIXVEIL_INLINE Zmm rotl(Zmm a) {
   static_assert(Bits > 8);

@@ -39,7 +39,7 @@ class Sliced {
 
   PIXVEIL_INLINE static void encrypt(const Schedule& schedule, State& x) {
     whiten(schedule, x);
-    encrypt_rounds(schedule, x);
+    encrypt_rounds(schedule, 0, schedule.rounds, x);
   }
 
  private:
@@ -65,8 +65,10 @@ class Sliced {
     }
   }
 
-  PIXVEIL_INLINE static void encrypt_rounds(const Schedule& schedule, State& x) {
-    for (size_t round = 1; round <= schedule.rounds; ++round) {
+  // The rounds after `done`, up to and including `last`.
+  PIXVEIL_INLINE static void encrypt_rounds(const Schedule& schedule, size_t done, size_t last,
+                                            State& x) {
+    for (size_t round = done + 1; round <= last; ++round) {
       PIXVEIL_UNROLL
       for (auto& way : x) {
         substitute(way, RoundKey{schedule.spread_keys + 8 * round});
@@ -158,22 +160,42 @@ class Sliced {
     size_t step_;
   };
 
+  PIXVEIL_INLINE static void emit(const V (&keystream)[8], const u8* from, u8* to) {
+    V x[8];
+    PIXVEIL_UNROLL
+    for (size_t i = 0; i < 8; ++i) x[i] = keystream[i];
+    unslice(x);
+    PIXVEIL_UNROLL
+    for (size_t i = 0; i < 8; ++i) (x[i] ^ V::load(from + i * sizeof(V))).store(to + i * sizeof(V));
+  }
+
+  // A batch is written out between the rounds of the next. Shuffles and cache misses then overlap
+  // with logic, which can use other execution ports.
   static void ctr(const Schedule& schedule, const u8* iv, const u8* in, u8* out, size_t size) {
+    constexpr size_t rounds_apart = 2;
+    if (size == 0) return;
     Counters counters(schedule, iv, ceil_div(size, block_size));
-    for_each_batch<batch_size>(in, out, size, [&](const u8* from, u8* to) {
+    State finished;
+    size_t written = 0;
+    for (size_t at = 0; at < size; at += batch_size) {
       State x;
       counters.next(x);
-      encrypt_rounds(schedule, x);
       PIXVEIL_UNROLL
       for (size_t way = 0; way < Ways; ++way) {
-        unslice(x[way]);
-        PIXVEIL_UNROLL
-        for (size_t i = 0; i < 8; ++i) {
-          const size_t offset = way * way_size + i * sizeof(V);
-          (x[way][i] ^ V::load(from + offset)).store(to + offset);
-        }
+        encrypt_rounds(schedule, way * rounds_apart, (way + 1) * rounds_apart, x);
+        if (at == 0) continue;
+        emit(finished[way], in + written, out + written);
+        written += way_size;
       }
-    });
+      encrypt_rounds(schedule, Ways * rounds_apart, schedule.rounds, x);
+      PIXVEIL_UNROLL
+      for (size_t k = 0; k < 8 * Ways; ++k) finished[k / 8][k % 8] = x[k / 8][k % 8];
+      keep_in_memory(finished);  // The rounds need the registers.
+    }
+    size_t way = 0;
+    for_each_batch<way_size>(in + written, out + written, size - written,
+                             [&](const u8* from, u8* to) { emit(finished[way++], from, to); });
+    wipe(finished, sizeof finished);
   }
 };
 

@@ -11,6 +11,12 @@ PIXVEIL_INLINE V xor3(V a, V b, V c) {
   return (a ^ b) ^ c;
 }
 
+// The same value, grouped so that two-input logic can share b ^ c.
+template <class V>
+PIXVEIL_INLINE V xor_xor(V a, V b, V c) {
+  return a ^ (b ^ c);
+}
+
 template <class V>
 PIXVEIL_INLINE V xor_and(V a, V b, V c) {
   return a ^ (b & c);

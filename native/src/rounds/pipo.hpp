@@ -17,37 +17,35 @@ constexpr unsigned complemented_rows = 0b0101'1110;
 PIXVEIL_INLINE constexpr int rotation(size_t i) { return 0x21563470 >> 4 * i & 7; }
 
 // `key(i)` gives row i of the round key. A name that ends in `n` holds a complement.
+// AVX-512 overwrites an operand, and in this order only one a round has to be copied first.
 template <class V, class Key>
 PIXVEIL_INLINE void substitute(V (&x)[8], const Key& key) {
   const V a5 = xor_and(x[5], x[6], x[7]);
+  const V a2 = xor_and(x[2], x[0], x[1]);
   const V a4 = xor_and(x[4], x[3], a5);
+  const V a0 = xor_or(x[0], a2, x[1]);
   const V a6 = x[6] ^ x[3];
   const V a3 = xor_or(x[3], a4, a5);
-  const V b5 = xor3(x[7], a4, a5);
-  const V b4 = xor_and(a4, b5, a6);
-
-  const V a2 = xor_and(x[2], x[0], x[1]);
-  const V a0 = xor_or(x[0], a2, x[1]);
   const V a1 = xor_or(x[1], a2, a0);
-
+  const V b5 = xor_xor(a5, x[7], a4);
   const V y0 = xor3(x[7], a4, a1);
-  const V y5 = b4 ^ a0;
+  const V b4 = xor_and(a4, b5, a6);
   const V b6 = xor_and(a6, y0, b5);
-  const V y5_nor_y6 = andnot_xor(y5, a3, a2);
-  const V y5_nor_y3 = andnot_xor(y5, b6, y5_nor_y6);
 
+  const V y5 = b4 ^ a0;
   const V p = y0 ^ b6;
-  const V qn = xor3(a3, a2, b5);
-  const V r = xor_andnot(y5, qn, p);
-
-  x[3] = xor3(b6, y5_nor_y6, key(3));
-  x[6] = xor3(a3, a2, key(6));
-  x[5] = y5 ^ key(5);
-  x[7] = xor3(a1, key(7), r);
-  x[4] = xor3(b5, key(4), y5_nor_y3);
+  const V y5_nor_y6 = andnot_xor(y5, a3, a2);
   x[0] = y0 ^ key(0);
-  x[1] = xor3(a0, key(1), qn);
+  x[5] = y5 ^ key(5);
+  x[6] = xor_xor(key(6), a3, a2);
+  const V qn = xor3(a3, a2, b5);
+  x[3] = xor_xor(key(3), b6, y5_nor_y6);
+  const V y5_nor_y3 = andnot_xor(y5, b6, y5_nor_y6);
+  const V r = xor_andnot(y5, qn, p);
   x[2] = xor3(a2, key(2), p);
+  x[1] = xor3(a0, key(1), qn);
+  x[4] = xor3(b5, key(4), y5_nor_y3);
+  x[7] = xor3(a1, key(7), r);
 }
 
 template <class V, class Key>
