@@ -22,7 +22,7 @@ MOTION = "motion"
 # The model's margin applies to this share of a box's length plus this share of the frame's side.
 _OF_LENGTH, _OF_SIDE, _MOST_OF_LENGTH = 0.55, 0.055, 1.5
 # Of that margin. The head matters most, and a model's boxes are wider than people anyway.
-_ACROSS, _ABOVE, _BELOW = 0.78, 1.15, 0.55
+_ACROSS, _ABOVE, _BELOW = 0.78, 1.3, 0.55
 _DRIFT = 0.05  # Lengths of the box, sideways, for a second without a sighting.
 _INSIDE_SHARE, _SAME_IOU = 0.55, 0.45
 # Motion. A limb reaches this far out of an area, in heights of the person.

@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pixveil.detect.detections import Floats, centres, sizes, stacked
+from pixveil.detect.looks import unlikeness
 from pixveil.detect.tracks import Held, Track
 
 # Costs are in lengths of a box.
-_FURTHEST, _DEAREST = 0.55, 0.85
-_A_LEVEL_OF_COLOUR = 0.012
+_FURTHEST, _DEAREST = 0.65, 1.05
+_OTHER_COLOURS = 1.3
 _A_SIZE_RATIO_OF_E = 0.4
 # These only order the pairs: well-founded ones choose first.
-_UNSURE_TRACK, _WEAK_SIGHTING, _A_MISS = 0.2, 0.1, 0.05
+_UNSURE_TRACK, _WEAK_SIGHTING, _A_MISS = 0.2, 0.3, 0.05
 
 
 def pairs(
@@ -32,7 +33,7 @@ def pairs(
     candidates = []
     for row, column in np.argwhere(distances < _FURTHEST).tolist():
         track, other = tracks[row], sighted[column]
-        cost = distances[row, column] + _A_LEVEL_OF_COLOUR * _unlikeness(track.looks, other.patch)
+        cost = distances[row, column] + _OTHER_COLOURS * unlikeness(track.looks, other.looks)
         if track.last.label == other.last.label and cost < _DEAREST:
             cost += _UNSURE_TRACK * (not track.sure) + _A_MISS * track.misses
             candidates.append((cost + _WEAK_SIGHTING * (1 - min(other.weight, 1)), row, column))
@@ -48,10 +49,3 @@ def _distances(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
     lengths = sizes(first).max(axis=2).clip(1), sizes(second).max(axis=2).clip(1)
     apart = np.linalg.norm(centres(first) - centres(second), axis=2) / np.maximum(*lengths)
     return np.asarray(apart + _A_SIZE_RATIO_OF_E * np.abs(np.log(lengths[0] / lengths[1])))
-
-
-def _unlikeness(first: Floats | None, second: Floats | None) -> float:
-    """The difference, in levels, between the colours of four bands from head to knee."""
-    if first is None or second is None:
-        return 0
-    return float(np.abs((first - second).reshape(4, -1, 3).mean(axis=1)).mean())

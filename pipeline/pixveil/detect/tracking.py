@@ -35,7 +35,7 @@ _SLACK = 0.5  # Of the flow's error, added around the frames between two sightin
 _UNCHANGED_LIKENESS = 0.75
 _MOVING_SHARE = 0.25
 _ALONE_IOU = 0.15
-_LOOKS_RENEWED = 0.4
+_LOOKS_RENEWED = 0.3
 
 
 class Tracker:
@@ -71,7 +71,7 @@ class Tracker:
         found = dict(pairs([track for track in self.tracks if not track.gone], fresh, now))
         for track, sighted in found.items():
             _correct(track, sighted, held)
-        self._learn_looks(list(found))
+        self._learn_looks(found)
         self.tracks = [
             track
             for track in self.tracks
@@ -90,14 +90,14 @@ class Tracker:
         for track in self.tracks:
             track.others &= live
 
-    def _learn_looks(self, seen: Sequence[Track]) -> None:
+    def _learn_looks(self, found: dict[Track, Track]) -> None:
         everyone = stacked([track.box_xyxy for track in self.tracks if track.sure])
-        overlaps = iou(stacked([track.box_xyxy for track in seen]), everyone) > _ALONE_IOU
-        for track, count in zip(seen, overlaps.sum(axis=1), strict=True):
+        overlaps = iou(stacked([track.box_xyxy for track in found]), everyone) > _ALONE_IOU
+        for (track, sighted), count in zip(found.items(), overlaps.sum(axis=1), strict=True):
             if track.looks is None:
-                track.looks = track.patch
-            elif track.patch is not None and count <= track.sure:  # A sure track overlaps itself.
-                track.looks = _blended(track.looks, track.patch, _LOOKS_RENEWED)
+                track.looks = sighted.looks
+            elif sighted.looks is not None and count <= track.sure:  # A sure one overlaps itself.
+                track.looks = _blended(track.looks, sighted.looks, _LOOKS_RENEWED)
 
 
 def _correct(track: Track, sighted: Track, held: deque[Held]) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pixveil.detect.detections import Floats, moved
-from pixveil.detect.glance import Glance
+from pixveil.detect.glance import Glance, Mask
+from pixveil.detect.looks import looks_of
 from pixveil.detect.motion import Foreground
 from pixveil.detect.scanner import Sighting
 from pixveil.frame import NO_TRACK, Frame
@@ -24,7 +25,7 @@ class Track:
     patch: Floats | None = None
     """What it looked like when last seen."""
     looks: Floats | None = None
-    """A running mean of its patches from when nobody overlapped it."""
+    """A running mean of its colours from when nobody overlapped it."""
     velocity_xy: Floats = field(default_factory=lambda: np.zeros(2))
     """Pixels a second, without the camera's."""
     seen_velocity_xy: Floats = field(default_factory=lambda: np.zeros(2))
@@ -42,7 +43,8 @@ class Track:
         track = cls(sighting, box, box, sighting.weight)
         if now:
             track.anchor_xyxy, track.seen_at = moved(box, -now.offset_xy), now.seconds
-            track.patch = track.looks = now.glance.patch(box)
+            track.patch = now.glance.patch(box)
+            track.looks = looks_of(now.glance, box, now.possible)
         return track
 
     @property
@@ -81,13 +83,17 @@ class Held:
     foreground: Foreground | None = None
     marks: dict[Track, Mark] = field(default_factory=dict)
 
+    @property
+    def possible(self) -> Mask | None:
+        """Where somebody may be, if the background is known."""
+        return self.foreground.possible if self.foreground else None
+
     def follow(
         self, other: "Held", boxes_xyxy: Floats, velocities_xy: Floats
     ) -> tuple[Floats, Floats]:
         """The boxes in an adjacent frame, and the velocities that took them there."""
         elapsed, shift = other.seconds - self.seconds, other.offset_xy - self.offset_xy
-        possible = self.foreground.possible if self.foreground else None
         steps = self.glance.follow(
-            other.glance, boxes_xyxy, velocities_xy * elapsed + shift, possible
+            other.glance, boxes_xyxy, velocities_xy * elapsed + shift, self.possible
         )
         return moved(boxes_xyxy, steps), (steps - shift) / elapsed
