@@ -82,7 +82,7 @@ def protect(
             "-j",
             metavar="N",
             min=1,
-            help="Files at once. Default: one for every two cores.",
+            help="Files at once. Default: one for two cores, or for each if all are photos.",
             rich_help_panel=_MANY,
         ),
     ] = None,

@@ -2,25 +2,35 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 
 from pixveil.errors import PixveilError
 from pixveil.jobs.batch.recipe import Recipe
 from pixveil.jobs.batch.work import Job, Outcome, work
 from pixveil.jobs.children import Child
+from pixveil.jobs.options import VIDEO_SUFFIXES
 
 _MOST_BY_DEFAULT = 8  # Each holds a model, and frames.
+_PHOTOS_A_WORKER = 8  # Fewer do not repay loading another model.
 _REPORT_SECONDS = 0.25
 
 
+def default_jobs(cores: int, photos: int, videos: int) -> int:
+    """A video's stages overlap on two cores. A photo's run in turn, and would leave one idle."""
+    for_photos = 0 if videos else min(cores, photos // _PHOTOS_A_WORKER)
+    return min(max(cores // 2, for_photos, 1), _MOST_BY_DEFAULT)
+
+
 class LocalPool:
-    def __init__(self, recipe: Recipe, jobs: int | None, files: int) -> None:
+    def __init__(self, recipe: Recipe, jobs: int | None, targets: Sequence[Path]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         cores = cores or 1
-        self._size = max(1, min(files, jobs or min(cores // 2, _MOST_BY_DEFAULT)))
+        videos = sum(target.suffix in VIDEO_SUFFIXES for target in targets)
+        self._size = min(len(targets), jobs or default_jobs(cores, len(targets) - videos, videos))
         if self._size > 1 and recipe.detection.threads is None:
             detection = replace(recipe.detection, threads=max(1, cores // self._size))
             recipe = replace(recipe, detection=detection)

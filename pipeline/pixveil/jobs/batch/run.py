@@ -77,7 +77,7 @@ class Batch:
             pool: Pool = (
                 ClusterPool(self._recipe, scheduler, jobs)
                 if scheduler
-                else LocalPool(self._recipe, jobs, len(waiting))
+                else LocalPool(self._recipe, jobs, [item.target for item in waiting if item.target])
             )
             self._drive(stack.enter_context(closing(pool)), waiting, on_item, progress)
 
