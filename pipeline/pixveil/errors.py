@@ -2,7 +2,7 @@
 
 import re
 
-SECRET_TEXT = re.compile(r"(?i)AGE-SECRET-KEY-\w*|\S*KEY-1[a-z0-9]{40,}")
+SECRET_TEXT = re.compile(r"(?i)AGE-SECRET-KEY-\w*|\S{0,32}KEY-1[a-z0-9]{40,}")
 """A secret key, or most of one, typed where it does not belong."""
 
 
