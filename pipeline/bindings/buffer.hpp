@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include <cstring>
+#include <string_view>
 
 #include "pixveil/ciphers.hpp"
 
@@ -21,7 +21,7 @@ class Buffer {
                                           (access == Access::write ? "writable, " : "") +
                                           "C-contiguous buffer, such as a bytearray or an array");
     }
-    if (view_.format && std::strcmp(view_.format, "O") == 0) {
+    if (view_.format && holds_objects(view_.format)) {
       PyBuffer_Release(&view_);
       throw Error(Errc::bad_argument, std::string(role) + " holds Python objects, not bytes");
     }
@@ -35,6 +35,16 @@ class Buffer {
   }
 
  private:
+  // In a record's format, the name of each field stands between colons.
+  static bool holds_objects(std::string_view format) {
+    bool in_name = false;
+    for (const char code : format) {
+      if (code == 'O' && !in_name) return true;
+      in_name ^= code == ':';
+    }
+    return false;
+  }
+
   bool borrow(nanobind::handle object, int flags) {
     if (PyObject_GetBuffer(object.ptr(), &view_, flags) == 0) return true;
     PyErr_Clear();

@@ -171,6 +171,7 @@ def test_the_domain_must_reach_a_million(radix, least):
         (UsageError, lambda: ciphers.FF1("aes-128", "sixteen letters!", 10)),
         (UsageError, lambda: ciphers.FF1("aes-128", np.array([1, 2], object), 10)),
         (UsageError, lambda: ciphers.FF1("aes-128", np.zeros(2, [("a", object)]), 10)),
+        (UsageError, lambda: ciphers.FF1("pipo-128", np.zeros(2, [("a", object)]), 10)),
         (UsageError, lambda: ciphers.FF1("aes-128", np.zeros(2, "datetime64[s]"), 10)),
         (UsageError, lambda: ciphers.FF1("aes-128", KEY, 10, "mmx")),
         (UsageError, lambda: ciphers.FF1("des", KEY, 10)),
