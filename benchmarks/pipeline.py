@@ -1,13 +1,22 @@
-"""Whole commands on the PETS clip, start-up included, beside deface. Needs 3 GB of disk."""
+"""Whole commands on the PETS clip, start-up included, beside deface. Needs 5 GB of disk."""
 
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from harness import PETS_FRAMES, Cost, import_tiny, measure, pixveil, shared
 
 REPEATS = 10
+TURNS = 3
+
+
+def in_turn(*commands: Callable[[], Cost]) -> list[Cost]:
+    """The median run of each. A shared machine's speed drifts, and this way all of them see it."""
+    turns = [[command() for command in commands] for _ in range(TURNS)]
+    return [sorted(costs)[TURNS // 2] for costs in zip(*turns, strict=True)]
 
 
 def main() -> None:
@@ -20,7 +29,14 @@ def main() -> None:
         pixveil("keygen", "-o", key)
         options = "-r", key, "--model", import_tiny(folder)
         measure("ffmpeg", "-stream_loop", REPEATS - 1, "-i", video, "-c", "copy", long_video)
-        peer = measure("deface", video, "-o", folder / "deface.mp4")
+        outputs = {"regions": "regions.mkv", "sealed": "sealed.mp4", "frames": "frames.mkv"}
+
+        def protect(source: Path, mode: str) -> Cost:
+            target = folder / outputs[mode]
+            return pixveil("protect", source, "-o", target, "--mode", mode, "--force", *options)
+
+        deface = partial(measure, "deface", video, "-o", folder / "deface.mp4")
+        peer, *costs = in_turn(deface, *(partial(protect, video, mode) for mode in outputs))
 
         def row(label: str, cost: Cost, output: Path, repeats: int = 1) -> None:
             frames, size = PETS_FRAMES * repeats, video.stat().st_size * repeats
@@ -35,14 +51,13 @@ def main() -> None:
         print("| command | frames a second | against deface | CPU ms a frame | peak MB | size |")
         print("|---|--:|--:|--:|--:|--:|")
         row("deface", peer, folder / "deface.mp4")
-        for mode, suffix in (("regions", ".mkv"), ("sealed", ".mp4"), ("frames", ".mkv")):
-            protected, back = folder / f"protected{suffix}", folder / "back.mkv"
-            arguments = "-o", protected, "--mode", mode, "--force", *options
-            row(f"`protect`, {mode}", pixveil("protect", video, *arguments), protected)
+        for mode, first in zip(outputs, costs, strict=True):
+            protected, back = folder / outputs[mode], folder / "back.mkv"
+            row(f"`protect`, {mode}", first, protected)
             cost = pixveil("reveal", protected, "-o", back, "-i", key, "--force")
             row(f"`reveal`, {mode}", cost, back)
             if mode != "frames":
-                cost = pixveil("protect", long_video, *arguments)
+                cost = protect(long_video, mode)
                 row(f"`protect`, {mode}, {REPEATS} times as long", cost, protected, REPEATS)
             protected.unlink()
 
