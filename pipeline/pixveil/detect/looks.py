@@ -27,13 +27,11 @@ def looks_of(glance: Glance, box_xyxy: Floats, foreground: Mask | None) -> Float
         weights *= _BACKGROUND_WEIGHT + cv2.resize(foreground[window], _SAMPLES_WH) / 255
     levels = cv2.resize(pixels, _SAMPLES_WH).reshape(_BANDS, -1, 3) + float(_NOISE)
     blue, green, red = np.log(levels).transpose(2, 0, 1)
-    counts = np.einsum(
-        "bp,bpi,bpj,bpk->bijk",
-        weights.reshape(_BANDS, -1),
-        _shares(np.log(levels.mean(axis=2)), _BRIGHTNESS),
-        _shares(red - blue, _RED_OVER_BLUE),
-        _shares(2 * green - red - blue, _GREEN_OVER_BOTH),
-    ).reshape(_BANDS, -1)
+    brightness = _shares(np.log(levels.mean(axis=2)), _BRIGHTNESS) * weights.reshape(_BANDS, -1, 1)
+    warmth = _shares(red - blue, _RED_OVER_BLUE)
+    tint = _shares(2 * green - red - blue, _GREEN_OVER_BOTH)
+    hues = (warmth[..., :, None] * tint[..., None, :]).reshape(*red.shape, -1)
+    counts = (brightness.transpose(0, 2, 1) @ hues).reshape(_BANDS, -1)
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
