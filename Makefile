@@ -10,14 +10,14 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: .venv/installed
 	rm -rf $(DEMO)
 	$(BIN)/pixveil keygen -o $(DEMO)/key.txt
-	$(BIN)/pixveil protect samples/astronaut.jpg -o $(DEMO)/picture-protected.png -r $(DEMO)/key.txt
+	$(BIN)/pixveil protect samples/street.jpg -o $(DEMO)/picture-protected.png -r $(DEMO)/key.txt
 	$(BIN)/pixveil reveal $(DEMO)/picture-protected.png -o $(DEMO)/picture-revealed.png -i $(DEMO)/key.txt
 	$(BIN)/pixveil protect samples/street.mp4 -o $(DEMO)/street-sealed.mp4 -r $(DEMO)/key.txt
 	$(BIN)/pixveil reveal $(DEMO)/street-sealed.mp4 -o $(DEMO)/street-revealed.mp4 -i $(DEMO)/key.txt
 	cmp samples/street.mp4 $(DEMO)/street-revealed.mp4
 	@echo
 	@echo "Look in $(DEMO)/:"
-	@echo "  picture-protected.png  the person is ciphertext; picture-revealed.png has every pixel back"
+	@echo "  picture-protected.png  the people are ciphertext; picture-revealed.png has every pixel back"
 	@echo "  street-sealed.mp4      plays anywhere, covered; street-revealed.mp4 is the original, byte for byte"
 
 test: test-native
