@@ -12,6 +12,7 @@ Pixels = NDArray[Any]
 """C-contiguous (height, width, channels) of uint8 or uint16: grey, BGR or BGRA."""
 
 NO_TRACK = -1
+MOTION, ZONE = "motion", "zone"  # labels of regions that stand for no one
 
 
 class Layout(IntEnum):

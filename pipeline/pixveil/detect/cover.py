@@ -12,12 +12,10 @@ import numpy as np
 from pixveil.detect.glance import Glance, Mask
 from pixveil.detect.motion import blobs, painted
 from pixveil.detect.tracks import Mark, Track
-from pixveil.frame import NO_TRACK, Frame, Region
+from pixveil.frame import MOTION, NO_TRACK, Frame, Region
 
 Box = Sequence[float]
 """Left, top, right and bottom."""
-
-MOTION = "motion"
 
 # The model's margin applies to this share of a box's length plus this share of the frame's side.
 _OF_LENGTH, _OF_SIDE, _MOST_OF_LENGTH = 0.55, 0.055, 1.5

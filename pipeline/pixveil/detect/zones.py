@@ -12,11 +12,10 @@ from pathlib import Path
 from pixveil.detect.finder import Finder
 from pixveil.detect.table import is_title, number, rows, split
 from pixveil.errors import BadInput
-from pixveil.frame import Frame, Region
+from pixveil.frame import ZONE, Frame, Region
 
 log = logging.getLogger("pixveil")
 
-ZONE = "zone"
 _KINDS = {"always": True, "never": False}
 _COLUMNS = ("left", "top", "width", "height")
 _HINT = "each row is always or never, then left,top,width,height, in pixels from 0 or as 25%"

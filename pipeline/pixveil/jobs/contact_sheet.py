@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pixveil.detect.cover import MOTION
 from pixveil.detect.detector import Image, resized
-from pixveil.detect.zones import ZONE
-from pixveil.frame import NO_TRACK, Frame, Region
+from pixveil.frame import MOTION, NO_TRACK, ZONE, Frame, Region
 
 _COLUMNS, _MOST = 3, 12
 _SIDE = 640

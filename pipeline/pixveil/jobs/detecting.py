@@ -12,8 +12,7 @@ from pixveil.frame import Frame, Region
 from pixveil.jobs.contact_sheet import ContactSheet
 from pixveil.jobs.options import PICTURE_SUFFIXES
 from pixveil.jobs.stages import Progress, in_thread, no_progress
-from pixveil.jobs.summary import Summary, log
-from pixveil.jobs.tally import Tally
+from pixveil.jobs.summary import Summary, Tally, log
 from pixveil.media.source import is_video, open_source
 from pixveil.output import atomic_output
 

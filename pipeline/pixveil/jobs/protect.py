@@ -14,8 +14,7 @@ from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
 from pixveil.jobs.protected import is_marked
 from pixveil.jobs.public import public_part
 from pixveil.jobs.stages import Progress, in_thread, no_progress
-from pixveil.jobs.summary import Summary, log
-from pixveil.jobs.tally import Tally
+from pixveil.jobs.summary import Summary, Tally, log
 from pixveil.jobs.task import Found, Task
 from pixveil.media.info import Source
 from pixveil.media.source import is_video, open_source

@@ -12,8 +12,7 @@ from pixveil.jobs.disclose import Disclosure
 from pixveil.jobs.protected import Opened, ProtectedFile
 from pixveil.jobs.selection import Selection
 from pixveil.jobs.stages import Progress, in_thread, no_progress
-from pixveil.jobs.summary import Gap, Summary, Unit
-from pixveil.jobs.tally import Tally
+from pixveil.jobs.summary import Gap, Summary, Tally, Unit
 from pixveil.output import Output, atomic_output, check_target
 from pixveil.veil import keys
 from pixveil.veil.filekey import FileKey

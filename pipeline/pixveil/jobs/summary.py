@@ -1,11 +1,16 @@
 """What a job reports when it is done."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pixveil.frame import MOTION, NO_TRACK, ZONE, Region
+
 log = logging.getLogger("pixveil")
+
+_NOBODY = (ZONE, MOTION)
 
 Unit = Literal["frames", "bytes"]
 
@@ -46,3 +51,18 @@ class Summary:
     def warn(self, text: str) -> None:
         self.warnings.append(text)
         log.warning("%s: %s", self.source, text)
+
+
+class Tally:
+    """Counts frames and people into a summary."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+        self._tracks: set[int] = set()
+        self._most_at_once = 0
+
+    def add(self, regions: Sequence[Region]) -> None:
+        self._tracks.update(region.track for region in regions if region.track != NO_TRACK)
+        self._most_at_once = max(self._most_at_once, sum(r.label not in _NOBODY for r in regions))
+        self._summary.frames += 1
+        self._summary.people = len(self._tracks) or self._most_at_once
