@@ -107,7 +107,7 @@ PIXVEIL_INLINE Zmm shuffle_words(Zmm a) {
 // Intel cores rotate on one port and shuffle on the other, so half a turn goes by shuffle.
 template <int N>
 PIXVEIL_INLINE Zmm rotate_bytes_right(Zmm a) {
-  if constexpr (N == 4) return shuffle_words<0x0302010007060504>(a);
+  if constexpr (N == 4) return shuffle_words<rotation_order<64, 32>>(a);
   return {_mm512_ror_epi64(a.bits, 8 * N)};
 }
 
