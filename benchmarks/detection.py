@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from harness import PETS_FRAMES, Cost, import_tiny, measure, pixveil, shared
+from harness import CLIPS, PETS_FRAMES, Cost, import_tiny, measure, pixveil, shared
 
 Change = Callable[[np.ndarray, float, np.random.Generator], tuple[np.ndarray, float, np.ndarray]]
 """From a frame and its time: the changed frame, and the scale and shift of its labels."""
@@ -62,10 +62,8 @@ class Bench:
 
     def copy(self, clip: str, change: Change, step: int = 1, *, stills: bool = False):
         """A changed copy of TUD-Campus, or of PETS (as video, from frame 501), and its labels."""
-        folder, name, rate, start = {
-            "pets": ("pets09-s2l1", "video.avi", 10, 0 if stills else 500),
-            "tud": ("tud-campus", "img1/%06d.jpg", 25, 0),
-        }[clip]
+        folder, name, rate = CLIPS[clip]
+        start = 500 if clip == "PETS" and not stills else 0
         rows = np.loadtxt(shared(f"data/{folder}/gt.txt"), delimiter=",")
         frames = enumerate(self.tool["frames"](f"{shared(f'data/{folder}')}/{name}"))
         target = Path(tempfile.mkdtemp(dir=self.folder)) / ("%03d.png" if stills else "copy.avi")
@@ -104,7 +102,7 @@ class Bench:
 def presets(bench: Bench) -> None:
     video = shared("data/pets09-s2l1/video.avi")
     labels = np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=",")
-    tud, peer = bench.copy("tud", same), None
+    tud, peer = bench.copy("TUD-Campus", same), None
     if shutil.which("deface"):
         peer = measure("deface", video, "-o", bench.folder / "deface.mp4")
 
@@ -136,7 +134,7 @@ def variations(bench: Bench) -> None:
         ("Single frames as photos", same, (25, 8), True),
     ]:
         cells = []
-        for clip, step in zip(("pets", "tud"), steps, strict=True):
+        for clip, step in zip(CLIPS, steps, strict=True):
             source, labels = bench.copy(clip, change, step, stills=stills)
             cells.append(bench.protect(source, labels)[0])
             shutil.rmtree(source.parent)

@@ -10,6 +10,11 @@ from typing import NamedTuple
 
 SHARED = Path(os.environ.get("PIXVEIL_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 PETS_FRAMES = 795
+# Each labelled clip's folder under data/, its frames there, and their rate.
+CLIPS = {
+    "PETS": ("pets09-s2l1", "video.avi", 10),
+    "TUD-Campus": ("tud-campus", "img1/%06d.jpg", 25),
+}
 
 
 class Cost(NamedTuple):

@@ -12,15 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import import_tiny, shared
+from harness import CLIPS, import_tiny, shared
 from pixveil import detect
 from pixveil.detect.detections import centres, shared_area, sizes
 from pixveil.frame import NO_TRACK, Frame
 
-CLIPS = {
-    "PETS": ("pets09-s2l1", "video.avi", 10),
-    "TUD-Campus": ("tud-campus", "img1/%06d.jpg", 25),
-}
 INSIDE = 0.7  # Of a labelled box, for a region to hold that person.
 
 
