@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -55,13 +56,26 @@ def small(tmp_path_factory):
     )
 
 
+def _run_media_script(name, *arguments):
+    program("ffmpeg")
+    script = shared(f"media/{name}")
+    environment = {**os.environ, "PYTHON": sys.executable}
+    subprocess.run(["bash", script, *arguments], env=environment, check=True, capture_output=True)
+
+
 @pytest.fixture(scope="session")
 def ordinary_files(tmp_path_factory):
     """The folder of awkward phone and recorder files."""
-    program("ffmpeg")
-    script, video = shared("media/make-ordinary-files.sh"), shared("data/pets09-s2l1/video.avi")
     folder = tmp_path_factory.mktemp("ordinary")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHON", sys.executable)
-        subprocess.run(["bash", script, video, folder], check=True, capture_output=True)
+    _run_media_script("make-ordinary-files.sh", shared("data/pets09-s2l1/video.avi"), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def failing_files(tmp_path_factory):
+    """The folder of files that version 0.1.0 got wrong. Its script gives each right result."""
+    program("exiftool")
+    shared("data/pets09-s2l1/video.avi")
+    folder = tmp_path_factory.mktemp("failing")
+    _run_media_script("make-failing-files.sh", folder)
     return folder
