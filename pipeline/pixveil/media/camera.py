@@ -231,9 +231,7 @@ def _open(address: Address, timeout: float, transport: str) -> InputContainer:
 def _connect(
     address: Address, kind: str | None, options: dict[str, str], timeout: float
 ) -> InputContainer:
-    return av.open(
-        address.url, "r", kind, options, metadata_errors="replace", timeout=(timeout, timeout)
-    )
+    return demux.open_input(address.url, kind, options, timeout)
 
 
 def _ratio(value: Any) -> Fraction:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -19,6 +19,10 @@ else:
 _STATES_DURATION = ("mov", "matroska", "flv", "asf")
 _ERRORS_IN_A_ROW = 100
 DECODER_LIMITS = {"max_pixels": str(limits.VIDEO_PIXELS + (1 << 20))}  # Decoders pad each row.
+# PyAV 18 fails on a tag that is not UTF-8 unless told otherwise. PyAV 19 always escapes it.
+_ESCAPE_BAD_TEXT: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 
 
 @contextmanager
@@ -26,8 +30,28 @@ def open_container(opener: Opener, format_name: str | None = None) -> Iterator[I
     with opener() as file:
         # With no protocol allowed, a playlist cannot pull in other files or addresses.
         options = {"protocol_whitelist": "none", **DECODER_LIMITS}
-        with av.open(file, "r", format_name, options, metadata_errors="replace") as container:
+        with open_input(file, format_name, options) as container:
             yield container
+
+
+def open_input(
+    source: str | BinaryIO,
+    format_name: str | None,
+    options: dict[str, str],
+    timeout: float | None = None,
+) -> InputContainer:
+    """Opens a file or address, with tags that are valid text. `timeout` is in seconds."""
+    container = av.open(source, "r", format_name, options, timeout=timeout, **_ESCAPE_BAD_TEXT)
+    for tags in (container.metadata, *(stream.metadata for stream in container.streams)):
+        repaired = {valid_text(name): valid_text(text) for name, text in tags.items()}
+        tags.clear()
+        tags.update(repaired)
+    return container
+
+
+def valid_text(text: str) -> str:
+    """Puts U+FFFD for bytes that were not UTF-8. PyAV gives surrogates, which JSON cannot hold."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def family(container: InputContainer) -> str:

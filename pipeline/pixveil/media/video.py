@@ -225,7 +225,7 @@ def _describe(
             Chapter(
                 max(0, round(1000 * chapter["start"] * _fraction(chapter["time_base"], 1))),
                 max(0, round(1000 * chapter["end"] * _fraction(chapter["time_base"], 1))),
-                chapter["metadata"].get("title", ""),
+                demux.valid_text(chapter["metadata"].get("title", "")),
             )
             for chapter in container.chapters()
         ),
