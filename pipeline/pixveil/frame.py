@@ -12,7 +12,12 @@ Pixels = NDArray[Any]
 """C-contiguous (height, width, channels) of uint8 or uint16: grey, BGR or BGRA."""
 
 NO_TRACK = -1
-MOTION, ZONE = "motion", "zone"  # labels of regions that stand for no one
+
+# Labels of regions that stand for nobody in particular.
+MOTION = "motion"  # movement that no track explains
+ZONE = "zone"  # an area that the operator always hides
+WHOLE_FRAME = "frame"  # a recorded frame that was not searched, or not trusted
+NOT_SEARCHED = "not searched"  # a frame of a sealed original that no record describes
 
 
 class Layout(IntEnum):
@@ -53,6 +58,11 @@ class Region:
     @property
     def area(self) -> int:
         return max(0, self.right - self.left) * max(0, self.bottom - self.top)
+
+    @property
+    def is_person(self) -> bool:
+        """Whether it stands for one person, or for one thing of a class that was asked for."""
+        return self.track != NO_TRACK or self.label not in (MOTION, ZONE, WHOLE_FRAME, NOT_SEARCHED)
 
     @property
     def window(self) -> tuple[slice, slice]:

@@ -72,6 +72,7 @@ def write_recording(folder, fragmented, recipient, count=3):
             )
             vault.public.update(b"".join(boxes[:2]))
             vault.add_original(b"segment %d" % number)
+            vault.checkpoint()
             for box in boxes[2:]:
                 out.write(box)
                 vault.public.update(box)

@@ -398,4 +398,5 @@ def read(data, identity):
     if header.mode == "sealed":
         require([item.tag for item in items[-2:]] == [b"pxvH", b"pxvR"], "the header is repeated")
         require(PUBLIC in kinds, "the last record has PUBLIC")
+        require([item.tag for item in items].count(b"pxvH") == 2, "the header has one copy")
     return contents

@@ -16,6 +16,7 @@ from pixveil.media.planes import PACKED
 
 VECTORS = Path(__file__).parent / "vectors"
 KEY = VECTORS / "key.txt"
+(SEGMENT,) = (VECTORS.parent / "recording").iterdir()
 INDEX = json.loads((VECTORS / "index.json").read_text())
 WHOLE = [name for name in INDEX if "sha256" in INDEX[name]]
 FAULTY = [name for name in INDEX if "error" in INDEX[name]]
@@ -44,6 +45,13 @@ def test_the_index_lists_every_vector():
 @pytest.mark.parametrize("name", WHOLE)
 def test_a_whole_file_opens(name, tmp_path):
     assert revealed_digest(VECTORS / name, tmp_path) == INDEX[name]["sha256"]
+
+
+def test_a_recorded_segment_opens_and_its_blank_frames_count_as_nobody(tmp_path):
+    summary = pixveil.reveal(SEGMENT, tmp_path / "original.mkv", KEY)
+    assert (summary.frames, summary.people) == (10, 0)
+    with av.open(summary.target) as video:
+        assert [frame.width for frame in video.decode(video=0)] == [48] * 12
 
 
 @pytest.mark.parametrize("name", FAULTY)

@@ -11,7 +11,7 @@ from itertools import takewhile
 import numpy as np
 
 from pixveil.errors import BadInput, DamagedFile
-from pixveil.frame import Pixels, Region
+from pixveil.frame import NOT_SEARCHED, Pixels, Region
 from pixveil.jobs.vault_index import VaultIndex
 from pixveil.media.info import Source
 from pixveil.media.source import open_stream
@@ -21,8 +21,6 @@ from pixveil.veil.header import NO_STREAM
 
 Described = tuple[FrameEntry, Callable[[], Pixels]]
 """A frame's entry, and a call that gives its pixels in memory of their own."""
-
-_UNSEARCHED = "not searched"
 
 
 class Original:
@@ -34,7 +32,7 @@ class Original:
         self._source = self._open()
         self.info = replace(self._source.info, width=core.width, height=core.height)
         self._fits = self.info == self._source.info
-        self._everything = [Region(0, 0, core.width, core.height, label=_UNSEARCHED)]
+        self._everything = [Region(0, 0, core.width, core.height, label=NOT_SEARCHED)]
         stamps = np.asarray(index.source_seconds)
         self._rising = bool(stamps.size and np.all(np.diff(stamps, prepend=-math.inf) > 0))
         self._by_index = not self._rising and self._count() == stamps.size
@@ -43,7 +41,7 @@ class Original:
 
     @staticmethod
     def is_unsearched(entry: FrameEntry) -> bool:
-        return any(region.label == _UNSEARCHED for region in entry.regions)
+        return any(region.label == NOT_SEARCHED for region in entry.regions)
 
     def close(self) -> None:
         self._source.close()

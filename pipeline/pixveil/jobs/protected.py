@@ -128,25 +128,20 @@ class ProtectedFile:
     def _sealed(self, file: BinaryIO, key: FileKey) -> Generator[Opened]:
         assert self.container
         checker, header = VaultChecker(), bytes(self.header)
-        ended = False
         for part in PARTS[self.container](file):
             self.position = part.offset + part.length
-            if ended:
-                raise DamagedFile("something was added after the end of the file")
             if part.public:
-                for piece in part.pieces(file):
-                    checker.public.update(piece)
+                checker.add_public(part.pieces(file))
                 continue
             match list(wire.items(read_item(file, part))):
                 case [(wire.HEADER, body)] if body == header:
-                    continue
+                    checker.add_header()
                 case [(wire.RECORD, body)]:
                     record = open_record(key, body)
+                    checker.add_record(record)
+                    yield Opened(record)
                 case _:
                     raise DamagedFile("the encrypted part was altered")
-            checker.add(record)
-            ended = record.is_last
-            yield Opened(record)
 
     def _picture(self, file: BinaryIO, key: FileKey) -> Generator[Opened]:
         public = b"".join(part.read(file) for part in list(png.parts(file)) if part.public)

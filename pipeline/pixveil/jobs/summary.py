@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pixveil.frame import MOTION, NO_TRACK, ZONE, Region
+from pixveil.frame import NO_TRACK, Region
 
 log = logging.getLogger("pixveil")
-
-_NOBODY = (ZONE, MOTION)
 
 Unit = Literal["frames", "bytes"]
 
@@ -63,6 +61,6 @@ class Tally:
 
     def add(self, regions: Sequence[Region]) -> None:
         self._tracks.update(region.track for region in regions if region.track != NO_TRACK)
-        self._most_at_once = max(self._most_at_once, sum(r.label not in _NOBODY for r in regions))
+        self._most_at_once = max(self._most_at_once, sum(r.is_person for r in regions))
         self._summary.frames += 1
         self._summary.people = len(self._tracks) or self._most_at_once

@@ -12,6 +12,8 @@ from pixveil.media.parts import Part, read_exactly
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # Ancillary, private and unsafe to copy: an editor drops them when it changes the pixels.
 _MARKER, _ENVELOPE = b"pvMK", b"pvEN"
+# Other chunks come first. Viewers stop at a gap in the pixels, and ignore a late colour profile.
+_SECTIONS = {b"IDAT": 1, _ENVELOPE: 2}
 _CHUNK_LIMIT = 1 << 20
 _AFTER_IHDR = 33
 _START = struct.Struct(">I4s")
@@ -74,8 +76,8 @@ def pixels_and_envelope(picture: bytes) -> tuple[bytes, bytes]:
 
 
 def parts(file: BinaryIO) -> Iterator[Part]:
-    """Checks every chunk's CRC, and that the file stops at its `END`."""
-    position, end = len(SIGNATURE), file.seek(0, os.SEEK_END)
+    """Checks every chunk's CRC and place, and that the file stops at its `END`."""
+    position, end, section = len(SIGNATURE), file.seek(0, os.SEEK_END), 0
     yield Part(True, 0, position)
     while True:
         file.seek(position)
@@ -91,6 +93,9 @@ def parts(file: BinaryIO) -> Iterator[Part]:
             raise DamagedFile("the file was altered: a PNG checksum is wrong")
         if kind == b"IEND":
             break
+        if _SECTIONS.get(kind, 0) < section:
+            raise DamagedFile("the file was altered: a PNG chunk was added or moved")
+        section = _SECTIONS.get(kind, 0)
         yield data if kind == _ENVELOPE else Part(True, position, following - position)
         position = following
     if following != end:

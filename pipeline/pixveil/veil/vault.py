@@ -1,6 +1,6 @@
 """The encrypted part of a sealed file: the original's bytes, the tracks, and the public tag."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from blake3 import blake3
@@ -14,6 +14,7 @@ from pixveil.veil.records import Flag, Record, RecordWriter
 
 # A full slice makes a body of exactly one key's worth, with no padding.
 ORIGINAL_SLICE = SLICE_BYTES - fields.ORIGINAL_OVERHEAD
+_HEADER_COPIES = 2  # the first item, and a spare before the last record
 _BATCH_FRAMES = 250
 _BATCH_REGIONS = 2000  # With one more frame at its limit, still under a sealed item's limit.
 
@@ -108,17 +109,47 @@ class VaultWriter:
 
 
 class VaultChecker:
-    """The rules that a sealed file's records keep beyond their chain."""
+    """The rules that a sealed file keeps beyond its chain. Give it every part, in file order.
+
+    A PUBLIC field says what the public bytes are, and these rules say where they stand. A player
+    finds frames by their offsets, so an item that is moved in front of them spoils the picture.
+    """
 
     def __init__(self) -> None:
-        self.public = PublicHash()
+        self._public = PublicHash()
         self._offset = 0
+        self._public_may_follow = True
+        self._headers = 0
+        self._records_since_header = 0
 
-    def add(self, record: Record) -> None:
+    def add_public(self, pieces: Iterable[bytes]) -> None:
+        self._check_not_ended()
+        if not self._public_may_follow:
+            raise DamagedFile("the public picture was altered: something was moved into it")
+        for piece in pieces:
+            self._public.update(piece)
+
+    def add_header(self) -> None:
+        self._check_not_ended()
+        if self._headers == _HEADER_COPIES:
+            raise DamagedFile("a copy of the header was added")
+        self._headers += 1
+        self._records_since_header, self._public_may_follow = 0, False
+
+    def add_record(self, record: Record) -> None:
+        self._check_not_ended()
         contents = record.contents
         if contents.original:
             if contents.original.offset != self._offset:
                 raise DamagedFile("a part of the original is missing or out of place")
             self._offset += len(contents.original.data)
-        if (contents.public or record.is_last) and contents.public != self.public.take_tag():
+        if (contents.public or record.is_last) and contents.public != self._public.take_tag():
             raise DamagedFile("the public picture was altered")
+        if record.is_last and self._headers != _HEADER_COPIES:
+            raise DamagedFile("the spare copy of the header is missing")
+        self._records_since_header += 1
+        self._public_may_follow = contents.public is not None
+
+    def _check_not_ended(self) -> None:
+        if self._headers == _HEADER_COPIES and self._records_since_header:
+            raise DamagedFile("something was added after the end of the file, or moved")
