@@ -24,11 +24,12 @@ def into_matroska(
 ) -> Convert | None:
     if codec == "mov_text":
         return _mov_text_to_subrip(output, stream)
-    if stream.type == "audio" and not (stream.rate and stream.channels and stream.format):
+    decoder = stream.codec_context
+    if stream.type == "audio" and not (decoder.rate and decoder.channels and decoder.format):
         return None
-    if codec == "aac" and not stream.codec_context.extradata:
+    if codec == "aac" and not decoder.extradata:
         return _unwrap_adts(output, stream, opener) or to_pcm(output, stream)
-    if codec != "rawvideo" and (stream.type != "video" or stream.width):
+    if codec != "rawvideo" and (stream.type != "video" or decoder.width):
         try:
             return copy(output, stream, labelled=True)
         except ValueError:  # Matroska cannot hold this codec.
@@ -74,13 +75,15 @@ def _copy_labels(stream: Any, track: Any) -> None:
 
 def to_pcm(output: OutputContainer, stream: Any) -> Convert:
     """Keeps the decoder's samples exactly."""
-    codec = _PCM.get(stream.format and stream.format.packed.name, "pcm_f32le")
-    return _transcode(output, stream, codec, stream.rate, stream.channels)
+    decoder = stream.codec_context
+    codec = _PCM.get(decoder.format and decoder.format.packed.name, "pcm_f32le")
+    return _transcode(output, stream, codec, decoder.rate, decoder.channels)
 
 
 def to_aac(output: OutputContainer, stream: Any) -> Convert:
-    rate = stream.rate if stream.rate in _AAC_RATES else 48000
-    return _transcode(output, stream, "aac", rate, stream.channels if stream.channels <= 6 else 2)
+    decoder = stream.codec_context
+    rate = decoder.rate if decoder.rate in _AAC_RATES else 48000
+    return _transcode(output, stream, "aac", rate, decoder.channels if decoder.channels <= 6 else 2)
 
 
 def _transcode(

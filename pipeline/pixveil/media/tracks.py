@@ -45,14 +45,13 @@ class SideReader:
         self._covers: dict[int, str] = {}
         self._blobs = source.blobs
         buffer = io.BytesIO()
-        # The encoders belong to this container, so it lives as long as the reader.
+        # The encoders belong to this container, so it stays open as long as the reader lives.
         self._template = av.open(buffer, "w", "matroska", container_options={"live": "1"})
         for stream in container.streams:
             if stream.index != main and not self._add(stream):
                 source.losses.append(f"its {stream.type} track {stream.index}")
         if self._tracks:
             self._template.start_encoding()
-            self._template.close()
             source.blobs[TEMPLATE] = buffer.getvalue() + _EMPTY_CLUSTER
         self._packets = self._read(container)
         self._ahead = next(self._packets, None)
@@ -180,7 +179,7 @@ class SideWriter:
             self._tracks[stream.index] = converting.copy(
                 self._output, stream, labelled=not sound_only
             )
-        elif not (stream.channels and stream.rate):
+        elif not (stream.codec_context.channels and stream.codec_context.rate):
             self.left_out.append("a sound track that does not decode")
         elif self._output.format.name == "mov":
             self._tracks[stream.index] = converting.to_pcm(self._output, stream)

@@ -188,7 +188,8 @@ def _main_stream(container: InputContainer) -> av.VideoStream:
         raise BadInput("it holds no picture or video")
     if streams[0].codec_context is None:
         raise BadInput("there is no decoder for its video")
-    limits.check_size(streams[0].width, streams[0].height, video=True)
+    decoder = streams[0].codec_context
+    limits.check_size(decoder.width, decoder.height, video=True)
     return streams[0]
 
 

@@ -178,7 +178,7 @@ class VideoWriter:
         )
         encoder = stream.codec_context
         encoder.pix_fmt = pixel_format
-        encoder.sample_aspect_ratio = stream.sample_aspect_ratio = info.pixel_aspect
+        encoder.sample_aspect_ratio = info.pixel_aspect
         if self._coding == Coding.PLAYABLE:
             encoder.thread_type = "FRAME"
             encoder.colorspace, encoder.color_range = self._matrix, ColorRange.MPEG
@@ -219,7 +219,7 @@ class VideoWriter:
         return self._info.colour.matrix if self._info.colour.matrix in _MATRICES else _BT601
 
     def _convert(self, frame: Frame) -> av.VideoFrame:
-        pixel_format = self._stream.pix_fmt
+        pixel_format = self._stream.codec_context.pix_fmt
         if self._coding != Coding.PLAYABLE:
             picture = planes.to_frame(frame.pixels, pixel_format)
             return self._reformatter.reformat(picture, format=pixel_format, threads=1)
