@@ -1,9 +1,6 @@
 """Every failure that pixveil reports, each with the exit status it has on the command line."""
 
-import re
-
-SECRET_TEXT = re.compile(r"(?i)AGE-SECRET-KEY-\w*|\S{0,32}KEY-1[a-z0-9]{40,}")
-"""A secret key, or most of one, typed where it does not belong."""
+from pixveil.redaction import redact
 
 
 class PixveilError(Exception):
@@ -12,8 +9,8 @@ class PixveilError(Exception):
     exit_status = 1
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(SECRET_TEXT.sub("(a secret key)", message))
-        self.hint = hint
+        super().__init__(redact(message))
+        self.hint = hint and redact(hint)
 
 
 class UsageError(PixveilError, ValueError):

@@ -12,8 +12,9 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
-from pixveil.errors import SECRET_TEXT, OutputError
+from pixveil.errors import OutputError
 from pixveil.jobs.summary import Summary
+from pixveil.redaction import redact
 
 # Path() leaves one slash of two. A password may hold anything, so it runs to the last @.
 _PASSWORD = re.compile(r"(?s)(\b[a-zA-Z][\w+]+://?[^\s:/]*:)(?!\*\*\*@).*@")
@@ -68,7 +69,7 @@ def debugging() -> bool:
 
 def plain(text: str) -> str:
     """One printable line with no key or password: a file's name cannot steer the terminal."""
-    text = _PASSWORD.sub(r"\1***@", SECRET_TEXT.sub("(a secret key)", text))
+    text = _PASSWORD.sub(r"\1***@", redact(text))
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 
@@ -78,7 +79,7 @@ def say(label: str, style: str, text: str) -> None:
 
 
 def error(message: str, hint: str | None = None) -> None:
-    say("error:", "bold red", " ".join(message.splitlines()))
+    say("error:", "bold red", " ".join(redact(message).splitlines()))
     if hint:
         say("hint:", "cyan", hint)
 

@@ -13,18 +13,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 
+from pixveil.redaction import SECRET_VARIABLES
+
 
 class Child:
     """Runs `main(pipe, *arguments)`. The arguments go through the pipe, where `ps` cannot look."""
 
     def __init__(self, main: Callable[..., None], *arguments: object) -> None:
+        inherited = {name: os.environ[name] for name in os.environ.keys() - SECRET_VARIABLES}
         self.pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=inherited | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Ctrl-C is for the parent to act on.
             )
         with suppress(ConnectionError):  # Whoever reads the pipe finds it dead.

@@ -12,7 +12,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pixveil.errors import SECRET_TEXT, BadInput, OutputError
+from pixveil.errors import BadInput, OutputError
+from pixveil.redaction import redact
+from pixveil.state import state_folder
 from pixveil.veil.filekey import FileKey
 
 log = logging.getLogger("pixveil")
@@ -33,8 +35,7 @@ _digests: dict[tuple[int, ...], str] = {}
 def location() -> Path:
     if chosen := os.environ.get(VARIABLE):
         return Path(chosen)
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(state) / "pixveil" / "disclosures.jsonl"
+    return state_folder() / "disclosures.jsonl"
 
 
 def record(
@@ -147,7 +148,7 @@ def _without_secrets(value: Any) -> Any:
         return [_without_secrets(item) for item in value]
     if value is None or isinstance(value, int | float):
         return value
-    return SECRET_TEXT.sub("(a secret key)", str(value))
+    return redact(str(value))
 
 
 def _hash(data: bytes) -> str:

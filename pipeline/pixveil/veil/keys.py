@@ -12,14 +12,17 @@ import pyrage
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 from pixveil import textfile
-from pixveil.errors import SECRET_TEXT, BadKey, OutputExists, UsageError
+from pixveil.errors import BadKey, OutputExists, UsageError
 from pixveil.output import atomic_output
+from pixveil.redaction import SECRET_TEXT
 from pixveil.veil import passphrase as passphrases
 
 log = logging.getLogger("pixveil")
 
 _PUBLIC_PREFIX = "age1"
 _SECRET_PREFIX = "AGE-SECRET-KEY-"
+# An X25519 public key has 58 letters after its prefix, so one mistyped as 1 does not match.
+_OTHER_KEY_TYPE = re.compile(r"(?i)AGE-SECRET-KEY-PQ-|AGE-PLUGIN-|age1[a-z]+1\w{58}")
 _KEY_FILE_BYTES = 1 << 20
 _BECH32 = "qpzry9x8gf2tvdw0s3jn54khce6mua7l"
 _BELONGS_TO = "# belongs to the key file with the digest "
@@ -193,6 +196,11 @@ def _parse(text: str, path: str | None) -> Iterator[str | Identity]:
 
 
 def _parse_key(word: str, where: str) -> str | Identity:
+    if _OTHER_KEY_TYPE.match(word):
+        raise BadKey(
+            f"{where} is a post-quantum or plugin key, and pixveil takes only X25519 keys",
+            "make one with: pixveil keygen -o KEY",
+        )
     try:
         if word.upper().startswith(_SECRET_PREFIX):
             return Identity(word)

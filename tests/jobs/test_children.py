@@ -1,0 +1,17 @@
+import os
+from contextlib import closing
+
+from pixveil.jobs.children import Child
+
+
+def send_environment(pipe):
+    pipe.send(dict(os.environ))
+
+
+def test_a_worker_inherits_no_secret(monkeypatch):
+    for name in ("PASSPHRASE", "CAMERA", "CAMERA_PASSWORD", "PUBLISH", "PUBLISH_PASSWORD"):
+        monkeypatch.setenv(f"PIXVEIL_{name}", "open sesame")
+    with closing(Child(send_environment)) as child:
+        inherited = child.pipe.recv()
+    assert "open sesame" not in inherited.values()
+    assert inherited["PIXVEIL_CACHE"] == os.environ["PIXVEIL_CACHE"]
