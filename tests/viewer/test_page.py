@@ -1,7 +1,9 @@
 """Drives the page in Chromium, as a user does, and looks at the pixels that it draws."""
 
 import base64
+import queue
 import shutil
+import webbrowser
 
 import cv2
 import numpy as np
@@ -233,3 +235,15 @@ def test_names_that_hold_html_stay_text(page, serve, protected, small, other_key
     assert page.pixels() is None
     page.press("[")
     page.until(lambda: page.pixels() is not None)
+
+
+def test_the_redirect_file_leads_to_the_page(driver, serve, protected, monkeypatch):
+    viewer, given = serve(protected / "regions.png"), queue.Queue()
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr(webbrowser, "open", lambda url: given.put(url) or True)
+    viewer.open_in_browser()
+    driver.get(given.get(timeout=PATIENCE))
+    page = Page(driver)
+    page.until(lambda: driver.current_url == viewer.url and page.count("#verdict"))
+    page.until(lambda: page.text("#verdict") == "Verified")
+    driver.get("about:blank")

@@ -1,33 +1,19 @@
 """What the viewer's server answers, and to whom."""
 
-import http.client
 import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
-import threading
-import webbrowser
-from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
 
 from support import command, run_cli
+from viewer.client import ask
 
 PATHS = ["", "static/main.js", "files", "files/0", "files/0/survey", "files/0/frame?show=all"]
-
-
-def ask(url, path="", method="GET", body=None, **headers):
-    """A `path` that starts with a slash goes without the token."""
-    parts = urlsplit(url)
-    with closing(http.client.HTTPConnection(parts.hostname, parts.port, timeout=90)) as connection:
-        target = path if path.startswith("/") else parts.path + path
-        connection.request(method, target, body, headers)
-        response = connection.getresponse()
-        response.body = response.read()
-        return response
 
 
 def test_every_path_needs_this_runs_token(serve, protected, logged):
@@ -108,18 +94,6 @@ def test_a_folder_serves_every_mode_and_any_name(serve, protected, tmp_path):
     assert len(json.loads(ask(url, "files").body)["names"]) == 7
     for number in (*range(7), 0):
         assert ask(url, f"files/{number}/frame?show=all").body.endswith(b"\xff\xd9")
-
-
-def test_the_browser_is_started_with_an_address_that_works_once(serve, protected, monkeypatch):
-    viewer, started, given = serve(protected / "regions.png"), threading.Event(), []
-    monkeypatch.setenv("DISPLAY", ":0")
-    monkeypatch.setattr(webbrowser, "open", lambda url: given.append(url) or not started.set())
-    viewer.open_in_browser()
-    assert started.wait(90)
-    token = urlsplit(viewer.url).path
-    assert token.strip("/") not in given[0]
-    assert ask(given[0]).headers["Location"] == token
-    assert ask(given[0]).status == 403
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

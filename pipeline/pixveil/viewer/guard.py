@@ -1,11 +1,12 @@
 """Lets through only the requests that the viewer's own page can have made."""
 
 import hmac
-import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pixveil.viewer.ticket import Ticket
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -28,12 +29,7 @@ class Guard:
         self._app, self._token = app, token
         names = "127.0.0.1", "localhost"
         self._hosts = {f"{name}:{port}" for name in names} | set(names if port == 80 else ())
-        self._ticket: str | None = None
-
-    def ticket(self) -> str:
-        """Stands in for the token once, since other users can read a browser's command line."""
-        self._ticket = secrets.token_urlsafe(32)
-        return self._ticket
+        self.ticket: Ticket | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -51,7 +47,6 @@ class Guard:
             given = scope["path"].removeprefix("/").partition("/")[0].encode(errors="replace")
             if hmac.compare_digest(given, self._token.encode()):
                 return self._app
-            if self._ticket and hmac.compare_digest(given, self._ticket.encode()):
-                self._ticket = None
+            if self.ticket and self.ticket.redeem(given):
                 return RedirectResponse(f"/{self._token}/", 303)
         return PlainTextResponse(_REFUSAL, 403)

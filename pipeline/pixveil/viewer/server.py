@@ -12,13 +12,16 @@ import uvicorn
 
 from pixveil.errors import PixveilError
 from pixveil.jobs.viewing import Library
+from pixveil.redaction import SECRET_VARIABLES
 from pixveil.viewer.guard import Guard
 from pixveil.viewer.routes import application
+from pixveil.viewer.ticket import Ticket
 
 log = logging.getLogger("pixveil")
 
 _LOOPBACK = "127.0.0.1"
 _SHUTDOWN_SECONDS = 3
+_NO_BROWSER = "found no browser to start; open the address yourself"
 
 
 class Viewer:
@@ -59,14 +62,28 @@ class Viewer:
 
     def close(self) -> None:
         self._socket.close()
+        if self._guard.ticket:
+            self._guard.ticket.revoke()
 
     def open_in_browser(self) -> None:
-        url = f"{self._origin}/{self._guard.ticket()}"
+        """Also takes pixveil's secrets out of this process's environment."""
+        # With no desktop, `webbrowser` would start a text browser in this terminal.
+        desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+        if not (desktop or sys.platform == "darwin"):
+            log.info(_NO_BROWSER)
+            return
+        try:
+            ticket = self._guard.ticket = Ticket(self._origin)
+        except OSError as error:
+            log.warning("cannot write the redirect file; open the address yourself: %s", error)
+            return
+        # `webbrowser` cannot be given an environment, and the keys are unlocked by now.
+        for name in SECRET_VARIABLES:
+            os.environ.pop(name, None)
 
         def launch() -> None:
-            # With no desktop, `webbrowser` would start a text browser in this terminal.
-            desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-            if not ((desktop or sys.platform == "darwin") and webbrowser.open(url)):
-                log.info("found no browser to start; open the address yourself")
+            if not webbrowser.open(ticket.page.as_uri()):
+                ticket.revoke()
+                log.info(_NO_BROWSER)
 
         threading.Thread(target=launch, daemon=True).start()
