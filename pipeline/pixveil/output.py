@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from pixveil import leftovers
 from pixveil.errors import BadInput, OutputError, OutputExists, PixveilError, UsageError
 
 log = logging.getLogger("pixveil")
@@ -49,11 +50,14 @@ def atomic_output(
     """Yields a file that takes the name `target` only if the block ends without an error.
 
     Where the file system allows it, the file has no name until then, so that even `kill -9`
-    leaves nothing behind. `private` makes it readable by its owner alone.
+    leaves nothing behind; elsewhere the next run clears up. `private` makes it readable by its
+    owner alone.
     """
     mode = 0o600 if private else 0o666
     spare = f".pixveil-{secrets.token_hex(8)}.part"
-    with ExitStack() as cleanup:
+    if private:  # A program that uses the API never passes the command line's start.
+        leftovers.clear()
+    with ExitStack() as note, ExitStack() as cleanup:
         with _reported(target):
             check_target(target, force=force, sources=sources)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +65,12 @@ def atomic_output(
             cleanup.callback(os.close, folder)
             _unfinished[spare] = folder
             cleanup.callback(_remove, spare, folder)
-            descriptor, path = _create(folder, target.parent / spare, mode)
+            if (descriptor := _create_unnamed(folder, mode)) is not None:
+                path = f"/proc/self/fd/{descriptor}"
+            else:
+                path = str(target.parent.absolute() / spare)
+                note.enter_context(leftovers.noted(Path(path), private=private))
+                descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode)
         file = os.fdopen(descriptor, "w+b")
         cleanup.callback(_close, file)
         with _reported(target, only=_WRITE_ERRORS):
@@ -136,12 +145,11 @@ def _copy_access(old: int, new: int, path: Path) -> None:
         log.warning("%s: its owner, group or permissions could not be kept", path)
 
 
-def _create(folder: int, spare: Path, mode: int) -> tuple[int, str]:
+def _create_unnamed(folder: int, mode: int) -> int | None:
     if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
         with suppress(OSError):
-            descriptor = os.open(".", os.O_TMPFILE | os.O_RDWR, mode, dir_fd=folder)
-            return descriptor, f"/proc/self/fd/{descriptor}"
-    return os.open(spare, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode), str(spare.absolute())
+            return os.open(".", os.O_TMPFILE | os.O_RDWR, mode, dir_fd=folder)
+    return None
 
 
 def _publish(path: str, spare: str, target: Path, folder: int, force: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import pixveil
+from pixveil import leftovers
 from pixveil.cli import (
     access,
     cipher_tools,
@@ -77,6 +78,7 @@ def main() -> NoReturn:
 
 def _run() -> int:
     try:
+        leftovers.clear()
         status = app(prog_name="pixveil", standalone_mode=False)
     except PixveilError as error:
         console.error(str(error), error.hint)
