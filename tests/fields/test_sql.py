@@ -329,6 +329,56 @@ def test_update_triggers_are_refused(db, cipher):
     refused(db, cipher)
 
 
+def account(db, *grants):
+    """The URL for a new account that has all that a run needs, and `grants`."""
+    url = sa.make_url(db.url)
+    db.run(f"CREATE USER {url.database}@localhost")
+    for grant in ("SELECT, INSERT, UPDATE, DELETE, CREATE, DROP ON *", *grants):
+        db.run(f"GRANT {grant} TO {url.database}@localhost")
+    return url.set(username=url.database)
+
+
+@pytest.fixture
+def triggers_need_the_privilege():
+    """Has the server pass for a version that is not known to list triggers to every writer."""
+
+    def backdate(connection):
+        connection.dialect.server_version_info = (10, 4, 0)
+
+    sa.event.listen(sa.Engine, "engine_connect", backdate)
+    yield
+    sa.event.remove(sa.Engine, "engine_connect", backdate)
+
+
+@on("mariadb")
+def test_mariadb_shows_a_trigger_to_an_account_without_the_privilege(db, cipher):
+    db.create(LOG, ROWS)
+    url = account(db)
+    assert encrypt_table(url, "log", "plate", cipher) == len(ROWS)
+    db.run("CREATE TRIGGER audit BEFORE UPDATE ON log FOR EACH ROW SET @seen = OLD.plate")
+    with pytest.raises(UnsafeTable):
+        decrypt_table(url, "log", "plate", cipher)
+
+
+@on("mariadb")
+@pytest.mark.usefixtures("triggers_need_the_privilege")
+def test_an_account_that_may_be_blind_to_triggers_is_refused(db, cipher):
+    db.create(LOG, ROWS)
+    db.create(LOG, [], "other")
+    with pytest.raises(UnsafeTable) as caught:
+        encrypt_table(account(db, "TRIGGER ON other"), "log", "plate", cipher)
+    assert "TRIGGER" in caught.value.hint
+    assert db.rows() == ROWS
+
+
+@on("mariadb")
+@pytest.mark.usefixtures("triggers_need_the_privilege")
+@pytest.mark.parametrize("grant", ["TRIGGER ON log", "TRIGGER ON *", "ALL ON *.*"])
+def test_the_trigger_privilege_counts_at_every_level(db, cipher, grant):
+    db.create(LOG, ROWS)
+    assert encrypt_table(account(db, grant), "log", "plate", cipher) == len(ROWS)
+
+
 @pytest.mark.parametrize("column", ["DATE", "CHAR(8) GENERATED ALWAYS AS ('AB12 CDE') STORED"])
 def test_other_kinds_of_column_are_refused(db, cipher, column):
     db.create(f"id INTEGER PRIMARY KEY, plate {column}", [])

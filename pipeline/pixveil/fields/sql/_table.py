@@ -13,6 +13,7 @@ from sqlalchemy.engine.interfaces import ReflectedColumn
 from pixveil.errors import UsageError
 from pixveil.fields.sql._connection import UnsafeTable, family
 from pixveil.fields.sql._ledger import LEDGER
+from pixveil.fields.sql._privileges import sees_triggers
 
 log = logging.getLogger("pixveil")
 
@@ -107,6 +108,11 @@ def describe(
     for obstacle, query in _OBSTACLES[kind].items():
         if ask(query):
             raise UnsafeTable(f"table {name!r} {obstacle}", "change that first, or use a copy")
+    if kind == "mysql" and not sees_triggers(connection, name):
+        raise UnsafeTable(
+            f"this account cannot see whether table {name!r} has a trigger that copies plaintext",
+            "grant it the TRIGGER privilege on the table for this run",
+        )
     with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
         known = {column["name"]: column for column in inspector.get_columns(name)}
         primary = inspector.get_pk_constraint(name)["constrained_columns"]
