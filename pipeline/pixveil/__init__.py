@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from pixveil.errors import DamagedFile, PixveilError, TruncatedFile, WrongKey
 
 if TYPE_CHECKING:
+    from pixveil import ciphers as ciphers
+    from pixveil import fields as fields
     from pixveil.api import inspect, protect, reveal, verify
     from pixveil.jobs.grant import grant
     from pixveil.jobs.rekey import rekey
@@ -35,13 +37,16 @@ _HOMES = {
     "keygen": "veil.keys",
     "rekey": "jobs.rekey",
 }
+_SUBMODULES = ["ciphers", "errors", "fields"]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"pixveil.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'pixveil' has no attribute {name!r}")
     return getattr(import_module(f"pixveil.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_SUBMODULES]
