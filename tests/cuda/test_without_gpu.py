@@ -1,5 +1,6 @@
 """What holds on a machine, or in a build, where CUDA cannot run."""
 
+import re
 import subprocess
 import sys
 
@@ -28,7 +29,10 @@ def test_asking_for_cuda_is_an_error_with_a_hint(call):
     with pytest.raises(BackendUnavailable) as raised:
         call()
     assert raised.value.hint
-    assert (_native.CUDA_MISSING or "") in str(raised.value)
+    if _native.CUDA_MISSING is None:
+        assert re.search("driver|GPU", str(raised.value))
+    else:
+        assert str(raised.value).endswith(f"built without CUDA: {_native.CUDA_MISSING}")
 
 
 @pytest.mark.parametrize("mode", ["frames", "sealed"])
