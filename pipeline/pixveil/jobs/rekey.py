@@ -4,13 +4,17 @@ import logging
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from pathlib import Path
 
 from pixveil.errors import PixveilError, UsageError
 from pixveil.jobs import disclosure_log, rewrite
 from pixveil.jobs.grant import named_recipients
+from pixveil.jobs.live import names
+from pixveil.jobs.live.citation import Citation, citations_in
 from pixveil.jobs.protected import Opened, ProtectedFile
 from pixveil.jobs.rekey_writing import Rewriter
 from pixveil.jobs.stages import Progress, no_progress
@@ -23,6 +27,7 @@ from pixveil.veil.records import Flag, Record
 log = logging.getLogger("pixveil")
 
 OLD_COPIES = "every old copy, in backups too, stays readable by those who could read it before"
+_START_RECORDS = 3  # A recorder's `start` event follows SOURCE and the head of the original.
 _SUFFIXES = {"png": (".png",), "jpeg": (".jpg", ".jpeg"), "mp4": (".mp4",), "matroska": (".mkv",)}
 
 
@@ -63,6 +68,7 @@ class Rekeyer:
 
     A segment's core holds the last digest of the one before, which rekeying changes. So a
     recording is rekeyed from some segment to its end, each new core taking the new digest.
+    The next recording in the folder cites the last one, so it comes later and takes that too.
     """
 
     def __init__(
@@ -81,11 +87,11 @@ class Rekeyer:
         self._identities = keys.load_identities(holders)
         self._reason, self._backend, self._break_chain = reason, backend, break_chain
         places = {path: _place(path) for path in paths}
-        self.paths = sorted(places, key=lambda path: places[path] or (NO_STREAM, 0))
-        self._inputs = [*self.paths, *keys.key_files(named), *keys.key_files(holders)]
-
         self._segments = {place: path for path, place in places.items() if place}
-        self._links: dict[tuple[bytes, int], _Link] = {}
+        self._links: dict[tuple[str, int], _Link] = {}
+        self._citations: dict[Path, Citation | None] = {}
+        self.paths = self._in_order(places)
+        self._inputs = [*self.paths, *keys.key_files(named), *keys.key_files(holders)]
         if not any(holder.public in self._viewers for holder in self._identities):
             log.warning("your key is not among the recipients, so it will not open the result")
 
@@ -112,6 +118,7 @@ class Rekeyer:
     ) -> None:
         rewrite.check_finished(path)
         if target is None:
+            self._check_not_cited(path)
             writing = replacement(path)
         else:
             _check_suffix(ProtectedFile(path), target)
@@ -124,8 +131,8 @@ class Rekeyer:
             header = new.header(self._viewers)
             with closing(protected.records(old)) as records:
                 rewriter = Rewriter(protected, old, new, header, output)
-                rewriter.write(_noting(records, ends, path), progress)
-            stream, number = old.core.stream_id, old.core.segment
+                rewriter.write(map(self._cite_again, _noting(records, ends, path)), progress)
+            stream, number = old.core.stream_id.hex(), old.core.segment
             if ends[0].flag == Flag.CONTINUES and (stream, number + 1) not in self._segments:
                 if not self._break_chain:
                     raise _cut_off(path)
@@ -140,8 +147,55 @@ class Rekeyer:
             disclosure_log.record("rekey", path, old, reason=self._reason, detail=detail)
         self._links[stream, number] = _Link(ends[0].digest, last.digest)
 
+    def _in_order(self, places: dict[Path, tuple[str, int] | None]) -> list[Path]:
+        """Each segment comes after the one whose digest it holds."""
+        paths = sorted(places, key=lambda path: places[path] or ("", 0))
+        order: TopologicalSorter[Path] = TopologicalSorter(dict.fromkeys(paths, ()))
+        for (stream, number), path in self._segments.items():
+            cited = self._citation(path) if number == 0 else None
+            if before := self._segments.get(cited.place if cited else (stream, number - 1)):
+                order.add(path, before)
+        try:
+            return list(order.static_order())
+        except CycleError:  # No recorder wrote these citations, and they stay broken.
+            return paths
+
+    def _citation(self, path: Path) -> Citation | None:
+        """The digest that a recording's first segment cites, if it can be read."""
+        if path not in self._citations:
+            self._citations[path] = None
+            with suppress(PixveilError):  # Its turn, or `verify`, will report that.
+                protected = ProtectedFile(path)
+                key = FileKey.unlock(protected.header, self._identities, self._backend)
+                with closing(protected.records(key)) as records:
+                    first = [opened.record.contents for opened in islice(records, _START_RECORDS)]
+                cited = citations_in(event for contents in first for event in contents.events)
+                self._citations[path] = next((each for each in cited if each.digest), None)
+        return self._citations[path]
+
+    def _check_not_cited(self, path: Path) -> None:
+        """Refuses to replace a segment that is cited by a neighbour which stays as it is."""
+        if not (place := _place(path)):
+            return
+        for other in path.parent.iterdir():
+            match = names.SEGMENT.fullmatch(other.name)
+            cited = self._citation(other) if match and int(match["number"]) == 0 else None
+            if cited and cited.place == place and _place(other) not in self._segments:
+                if not self._break_chain:
+                    raise _cut_off(path)
+                log.warning("%s: the next recording will no longer follow on from it", path)
+
+    def _cite_again(self, opened: Opened) -> Opened:
+        """Swaps the digest alone, and only one that held: the rest of the body stays as it is."""
+        record = opened.record
+        for cited in citations_in(record.contents.events):
+            if link := self._links.get(cited.place):
+                body = bytes(record.body).replace(link.old.hex().encode(), link.new.hex().encode())
+                record = replace(record, body=memoryview(body))
+        return opened._replace(record=record)
+
     def _next_core(self, core: Core) -> Core:
-        previous, before = core.previous_segment, (core.stream_id, core.segment - 1)
+        previous, before = core.previous_segment, (core.stream_id.hex(), core.segment - 1)
         if before in self._segments:
             if link := self._links.get(before):
                 # A link that was broken stays broken: rekeying must not vouch for a swap.
@@ -162,13 +216,13 @@ class Rekeyer:
             return False
 
 
-def _place(path: Path) -> tuple[bytes, int] | None:
-    """The recording and number of a segment."""
+def _place(path: Path) -> tuple[str, int] | None:
+    """The recording, in hexadecimal, and number of a segment."""
     try:
         core = ProtectedFile(path).header.core
     except PixveilError:  # Its turn will report that.
         return None
-    return None if core.stream_id == NO_STREAM else (core.stream_id, core.segment)
+    return None if core.stream_id == NO_STREAM else (core.stream_id.hex(), core.segment)
 
 
 def _noting(records: Iterable[Opened], last: list[Record], path: Path) -> Iterator[Opened]:

@@ -1,5 +1,6 @@
 """One connection to a live source: its packets as they come, and the frames in them."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +28,8 @@ VIDEO = 0  # its track number; sound follows
 
 # FFmpeg makes up the times of these, at 25 frames a second.
 _UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
+_HEVC_SLICE = re.compile(rb"\x00\x00\x01([\x00-\x3f])")  # a start code, and a slice's NAL header
+_HEVC_LEADING = range(6, 10)  # the NAL unit types RADL_N to RASL_R
 _KEYFRAME_SECONDS = 30
 _EARLY_PACKETS = 300
 
@@ -48,6 +51,7 @@ class Unit(NamedTuple):
     duration: int
     keyframe: bool
     due: float  # see Pace.add; 0 for sound
+    leading: bool = False  # of an open GOP: sent after its keyframe, and shown before it
 
 
 class Camera:
@@ -130,12 +134,15 @@ class Camera:
             for track, stream in enumerate(self.streams)
             if stream.codec_context.name == "aac" and not stream.codec_context.extradata
         }
+        self._extractor = None
+        if self._decoder.name in ("h264", "hevc") and not self._decoder.extradata:
+            self._extractor = BitStreamFilterContext("extract_extradata", self.streams[VIDEO])
         self._units, first = self._read(), None
         for unit in self._units:
             self._early.append(unit)
             if first is None and unit.track == VIDEO:
                 first = next(iter(self.decode(unit) or ()), None)
-            known = first is not None and self.configurations.keys() == self._unwrappers.keys()
+            known = first is not None and self.configurations.keys() >= self._unwrappers.keys()
             if known or len(self._early) > _EARLY_PACKETS:
                 break
         if first is None:
@@ -150,7 +157,11 @@ class Camera:
             Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation()
         )
         size = self.stored_size = first.width, first.height
-        aspect, rate = _ratio(stream.sample_aspect_ratio) or 1, _ratio(stream.guessed_rate)
+        # The stream knows only what came while it was probed, which may be no keyframe.
+        aspect = (
+            _ratio(stream.sample_aspect_ratio) or _ratio(self._decoder.sample_aspect_ratio) or 1
+        )
+        rate = _ratio(stream.guessed_rate)
         if self._orientation.transpose:
             size, aspect = size[::-1], 1 / Fraction(aspect)
         self.info = MediaInfo(
@@ -168,6 +179,7 @@ class Camera:
         timelines = [Timeline() for _ in self.streams]
         untimed = demux.family(self._container) in _UNTIMED
         deadline = time.monotonic() + max(self._timeout, _KEYFRAME_SECONDS)
+        group: int | None = None  # the last keyframe's time, while leading frames may follow
         for whole in self._container.demux(self.streams):
             arrived, track, video = time.monotonic(), tracks[whole.stream.index], timelines[VIDEO]
             if arrived > deadline and (track != VIDEO or video.newest is None):
@@ -175,18 +187,43 @@ class Camera:
                     "it sends no keyframe" if video.newest is None else "its video stopped"
                 )
             # Nothing before the first keyframe can be decoded.
-            if not whole.size or (video.newest is None and (track or not whole.is_keyframe)):
+            if not whole.size or (video.newest is None and (track or not self._can_start(whole))):
                 continue
             scale = _ratio(whole.time_base) / TIME_BASE
             stated = None if whole.pts is None or untimed else round(whole.pts * scale)
             pts, due = timelines[track].place(stated, arrived, video.newest), 0.0
+            duration, keyframe = round((whole.duration or 0) * scale), whole.is_keyframe
+            leading = False
             if track == VIDEO:
                 due = self.pace.add(video.newest or 0, arrived)
-            duration, keyframe = round((whole.duration or 0) * scale), whole.is_keyframe
+                if keyframe:
+                    group = pts
+                elif group is not None:
+                    leading = self._is_leading(whole, pts < group)
+                    group = group if leading else None
             for packet in self._unwrapped(track, whole):
-                yield Unit(track, bytes(packet), pts, max(0, duration), keyframe, due)
+                yield Unit(track, bytes(packet), pts, max(0, duration), keyframe, due, leading)
             if track == VIDEO:
                 deadline = time.monotonic() + self._timeout
+
+    def _can_start(self, packet: Packet) -> bool:
+        """Whether decoding can start here: at a keyframe, once the parameter sets have come."""
+        if self._extractor is None:
+            return packet.is_keyframe
+        with suppress(av.FFmpegError):  # The first packet may be the tail of a frame.
+            for seen in self._extractor.filter(av.Packet(bytes(packet))):
+                if seen.has_sidedata("new_extradata"):
+                    sets = bytes(seen.get_sidedata("new_extradata"))
+                    self._decoder.extradata = self.configurations[VIDEO] = sets
+        return packet.is_keyframe and VIDEO in self.configurations
+
+    def _is_leading(self, packet: Packet, earlier: bool) -> bool:
+        """H.265 marks leading frames. Elsewhere they show by a time `earlier` than the keyframe."""
+        has_start_codes = not (self._decoder.extradata or b"").startswith(b"\x01")  # not hvcC
+        if self._decoder.name == "hevc" and has_start_codes:
+            first = _HEVC_SLICE.search(bytes(packet))
+            return first is not None and first[1][0] >> 1 in _HEVC_LEADING
+        return earlier
 
     def _unwrapped(self, track: int, packet: Packet) -> list[Packet]:
         if track not in self._unwrappers:

@@ -135,6 +135,8 @@ class OriginalWriter:
         self._origin = origin
         self._made = bytearray()
         self._left_out = camera.left_out
+        # Only H.265 promises that later frames decode without a keyframe's leading frames.
+        self.needs_leading: bool = camera.streams[VIDEO].codec_context.name != "hevc"
         self._output = _open("matroska", _LIVE_MATROSKA, self._made.extend)
         self._tracks: dict[int, convert.Convert] = {}
         self._decode_times: dict[int, int] = {}

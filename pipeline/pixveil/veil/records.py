@@ -12,7 +12,7 @@ from pixveil.errors import DamagedFile, TruncatedFile
 from pixveil.frame import Pixels
 from pixveil.veil import fields, wire
 from pixveil.veil.filekey import FileKey, Purpose
-from pixveil.veil.header import DIGEST_SIZE, NO_DIGEST, needs_later_release
+from pixveil.veil.header import DIGEST_SIZE, NO_DIGEST, Core, needs_later_release
 
 _CLEAR = struct.Struct(">QB32s")
 
@@ -59,7 +59,8 @@ class RecordWriter:
         limits.check_count(len(body), limits.RECORD_BYTES, "bytes in one record")
         self._key.ctr(Purpose.BODY, self.index, memoryview(body))
         clear = _CLEAR.pack(self.index, flag, self.digest)
-        self.digest = _digest(self._key, self.index, flag, self.digest, memoryview(body), stored)
+        core = self._key.core_bytes
+        self.digest = _digest(core, self.index, flag, self.digest, memoryview(body), stored)
         self.index += 1
         signature = b""
         mac = self._key.mac(Purpose.RECORD_MAC, self.digest + signature)
@@ -77,7 +78,7 @@ def open_record(key: FileKey, data: bytes, stored: Pixels | None = None) -> Reco
     signature = bytes(cursor.sized(2))
     mac = cursor.take(DIGEST_SIZE)
     cursor.end()
-    digest = _digest(key, index, flag, previous, body, stored)
+    digest = _digest(key.core_bytes, index, flag, previous, body, stored)
     if not hmac.compare_digest(key.mac(Purpose.RECORD_MAC, digest + signature), mac):
         raise DamagedFile("a record or its frame was altered")
     if flag not in tuple(Flag):
@@ -86,6 +87,13 @@ def open_record(key: FileKey, data: bytes, stored: Pixels | None = None) -> Reco
     key.ctr(Purpose.BODY, index, plain)
     contents = fields.decode(plain, key.core)
     return Record(index, Flag(flag), previous, digest, contents, plain, signature)
+
+
+def sealed_digest(core: Core, data: bytes) -> bytes:
+    """The digest of a sealed file's record. It needs no key, and so verifies nothing."""
+    cursor = wire.Cursor(data, "a record")
+    index, flag, previous = cursor.unpack(_CLEAR)
+    return _digest(bytes(core), index, flag, previous, cursor.sized(4), None)
 
 
 class Chain:
@@ -116,11 +124,11 @@ class Chain:
 
 
 def _digest(
-    key: FileKey, index: int, flag: int, previous: bytes, body: memoryview, stored: Pixels | None
+    core: bytes, index: int, flag: int, previous: bytes, body: memoryview, stored: Pixels | None
 ) -> bytes:
     pixels = b"" if stored is None else stored.data.cast("B")
     hasher = blake3()
-    for part in (key.core_bytes, index.to_bytes(8), bytes([flag]), previous, body, pixels):
+    for part in (core, index.to_bytes(8), bytes([flag]), previous, body, pixels):
         hasher.update(len(part).to_bytes(8))
         hasher.update(part)
     return hasher.digest()

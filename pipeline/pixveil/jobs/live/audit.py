@@ -10,7 +10,8 @@ from typing import Any
 
 from pixveil.errors import DamagedFile
 from pixveil.jobs.live import names
-from pixveil.veil.header import Core
+from pixveil.jobs.live.citation import Citation, citations_in
+from pixveil.veil.header import NO_DIGEST, Core
 from pixveil.veil.records import Flag, Record
 
 
@@ -23,7 +24,7 @@ class Link:
     stem: str | None = None  # that the recorder gave it
     records: int = 0
     flag: Flag = Flag.MORE
-    digest: bytes = b""
+    digest: bytes = NO_DIGEST
     events: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, record: Record) -> None:
@@ -31,6 +32,10 @@ class Link:
             self.stem = str(record.contents.source.get("name")).removesuffix(".mkv")
         self.records, self.flag, self.digest = self.records + 1, record.flag, record.digest
         self.events += record.contents.events
+
+    def matches(self, cited: Citation) -> bool:
+        found = self.core.stream_id.hex(), self.core.segment, self.records
+        return found == (*cited.place, cited.records) and cited.digest in (None, self.digest.hex())
 
     def notes(self) -> Iterator[str]:
         """What the recorder says it missed."""
@@ -56,17 +61,11 @@ class Audit:
         matches = filter(None, (names.SEGMENT.fullmatch(path.name) for path in growing))
         self._growing = {(match["tag"], int(match["number"])) for match in matches}
         # Each recording says where the one before it in its folder had got to.
-        self._cited: list[tuple[Link, str, int, int]] = []
-        for link in links:
-            for event in link.events:
-                match event:
-                    case {"after": {"stream": str(a), "segment": int(b), "records": int(c)}}:
-                        self._cited.append((link, a, b, c))
+        self._cited = [(link, cited) for link in links for cited in citations_in(link.events)]
 
     def vouched_for(self, link: Link) -> bool:
         """Whether the next recording found this unfinished segment just as it is now."""
-        place = link.core.stream_id.hex(), link.core.segment, link.records
-        return any(cited[1:] == place for cited in self._cited)
+        return any(link.matches(cited) for _, cited in self._cited)
 
     def faults(self, *, pruned: bool) -> Iterator[DamagedFile]:
         """With `pruned`, nothing is said of what came before the oldest segment of a folder."""
@@ -82,17 +81,32 @@ class Audit:
                 yield DamagedFile(f"{span} missing before {first.path}", hint)
             yield from _out_of_place(links)
             following = last.core.segment + 1
-            cited = any(s == stream and n >= following for _, s, n, _ in self._cited)
+            later = any(c.stream == stream and c.segment >= following for _, c in self._cited)
             growing = (names.tag_of(last.core.stream_id), following) in self._growing
             # A recorder that died between two segments never began the second.
             continues = last.flag == Flag.CONTINUES and not self.vouched_for(last)
-            if cited or (continues and not growing):
+            if later or (continues and not growing):
                 yield DamagedFile(
                     f"the recording goes on after {last.path}, and the rest is missing"
                 )
-        for link, stream, _, _ in self._cited:
-            if stream not in self._streams and link.core.stream_id not in excused:
+        for link, cited in self._cited:
+            if cited.stream in self._streams:
+                yield from _changed_since(cited, link, self._streams[cited.stream])
+            elif link.core.stream_id not in excused:
                 yield DamagedFile(f"the whole recording before {link.path} is missing", hint)
+
+
+def _changed_since(cited: Citation, by: Link, links: Sequence[Link]) -> Iterator[DamagedFile]:
+    """Where a recording no longer ends as the next one, which starts with `by`, found it."""
+    if cited.digest is None:
+        return
+    for link in links:
+        # One that is locked, damaged or cut before the cited record is reported in itself.
+        unread = link.flag == Flag.MORE and link.records < max(1, cited.records)
+        if link.core.segment > cited.segment:
+            yield DamagedFile(f"{link.path} was not there when {by.path} was recorded")
+        elif link.core.segment == cited.segment and not unread and not link.matches(cited):
+            yield DamagedFile(f"{link.path} was replaced after {by.path} was recorded")
 
 
 def _out_of_place(links: Sequence[Link]) -> Iterator[DamagedFile]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pixveil.jobs.live import names
+from pixveil.jobs.live.citation import cite
 from pixveil.jobs.live.segment import Counts, Segment
 from pixveil.jobs.options import Options
 from pixveil.media.camera import Camera
@@ -71,7 +72,8 @@ class Chain:
             if before:
                 self._publish(before)
         if not before:
-            self.current.add_event("start", time=captured, after=self._after)
+            after = self._after._asdict() if self._after else None
+            self.current.add_event("start", time=captured, after=after)
         if self._gap:
             self.current.add_event("gap", **self._gap, until=captured)
             self._gap = None
@@ -92,12 +94,12 @@ class Chain:
             last.finish(Flag.ENDED)
             self.current = None
             self._publish(last)
-            self._after = names.cite(last.path)
+            self._after = cite(last.path)
 
     def close(self) -> None:
         """After an error: what was written stays, as after a crash."""
         if self.current:
-            self.current.close()
+            self.current.abandon()
 
     def _publish(self, segment: Segment) -> None:
         segment.publish()

@@ -4,7 +4,8 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pixveil.errors import PixveilError
@@ -142,7 +143,8 @@ class Connection:
                 self._stop_reading()
             # Frames that are already in the inbox are not late: this thread is.
             caught_up = idle or self._inbox.empty()
-            if caught_up and self._held and now > self._held[0].unit.due + _LINGER:
+            overdue = caught_up and self._held and now > self._held[0].unit.due + _LINGER
+            if overdue and self._leading_is_complete():
                 self._next_segment()
             if self._segment and now > written + _CHECKPOINT:
                 self._segment.checkpoint()
@@ -163,12 +165,26 @@ class Connection:
         self._held.append(read)
         if not self._segment:
             self._next_segment()
+        elif read.unit.leading:
+            self._add_leading()
 
     def _show(self, frame: PublicFrame) -> None:
         while self._held and self._held[0].unit.pts <= frame.origin:
             self._next_segment()
         if self._segment and self._segment.origin == frame.origin:
             self._segment.add_public(frame)
+
+    def _after_held_keyframe(self) -> Iterator[Unit]:
+        return (read.unit for read in islice(self._held, 1, None) if read.unit.track == VIDEO)
+
+    def _leading_is_complete(self) -> bool:
+        """Whether the held keyframe can have no more leading frames, which this segment needs."""
+        return any(not unit.leading for unit in self._after_held_keyframe())
+
+    def _add_leading(self) -> None:
+        leading = list(takewhile(lambda unit: unit.leading, self._after_held_keyframe()))
+        if self._segment and leading:
+            self._segment.add_leading(self._held[0].unit, leading)
 
     def _next_segment(self) -> None:
         self._end_segment()
@@ -177,6 +193,7 @@ class Connection:
         segment.add_unit(first)
         while self._held and not self._held[0].starts_segment:
             segment.add_unit(self._held.popleft().unit)
+        self._add_leading()
         segment.checkpoint()
 
     def _end_segment(self) -> None:

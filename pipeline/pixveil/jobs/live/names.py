@@ -5,13 +5,10 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from pixveil.errors import PixveilError, TruncatedFile
-from pixveil.jobs.protected import ProtectedFile
+from pixveil.errors import PixveilError
+from pixveil.jobs.live.citation import Citation, cite
 from pixveil.jobs.summary import log
-from pixveil.media import mp4
-from pixveil.veil import wire
 
 FINISHED, RECORDING, INTERRUPTED = ".mp4", ".recording.mp4", ".interrupted.mp4"
 SEGMENT = re.compile(
@@ -41,10 +38,14 @@ def is_being_recorded(path: Path) -> bool:
     return False
 
 
-def take_over(folder: Path) -> dict[str, Any] | None:
+def take_over(folder: Path) -> Citation | None:
     """Renames what a killed recorder left, and describes the last segment for the next to cite."""
     for path in sorted(folder.glob(f"*{RECORDING}")):
         if (match := SEGMENT.fullmatch(path.name)) and not is_being_recorded(path):
+            if path.is_file() and not path.stat().st_size:
+                path.unlink()
+                log.warning("removed %s, which the last run left empty", path)
+                continue
             renamed = path.rename(folder / (match["stem"] + INTERRUPTED))
             log.warning(
                 "the last run was interrupted. All but its last moments come back with: "
@@ -52,21 +53,14 @@ def take_over(folder: Path) -> dict[str, Any] | None:
                 renamed,
                 match["stem"],
             )
-    segments = [path for path in folder.iterdir() if SEGMENT.fullmatch(path.name)]
+    segments = {path: m for path in folder.iterdir() if (m := SEGMENT.fullmatch(path.name))}
     # Names have whole seconds, and two recordings can start within one.
     latest = sorted(segments, reverse=True)[:8]
-    for path in sorted(latest, key=lambda p: (p.name[:16], p.stat().st_mtime_ns), reverse=True):
-        with suppress(PixveilError):
-            return cite(path)
+    latest.sort(key=lambda path: (path.name[:16], path.stat().st_mtime_ns), reverse=True)
+    for tag in dict.fromkeys(segments[path]["tag"] for path in latest):
+        # Within a recording the number decides: copying and `grant` change a file's time.
+        recording = {int(m["number"]): path for path, m in segments.items() if m["tag"] == tag}
+        for number in sorted(recording, reverse=True):
+            with suppress(PixveilError):
+                return cite(recording[number])
     return None
-
-
-def cite(path: Path) -> dict[str, Any]:
-    """From what needs no key."""
-    protected, records = ProtectedFile(path), 0
-    with protected.open() as file, suppress(TruncatedFile):
-        for part in mp4.parts(file):
-            file.seek(part.offset)
-            records += not part.public and file.read(len(wire.RECORD)) == wire.RECORD
-    core = protected.header.core
-    return {"stream": core.stream_id.hex(), "segment": core.segment, "records": records}

@@ -50,26 +50,48 @@ class Segment:
         self.has_public_frame = False
         self._original, self._public = writers
         self._times: list[int] = []  # of the original's frames, in order
-        self._described = 0
+        self._described = self._leading = 0
         self._pending = False
+        self._holds_footage = False  # on the disk
         self._unfinished = path.with_name(path.stem + names.RECORDING)
         self._file = self._unfinished.open("xb")
         with suppress(OSError):  # It only tells `verify` that the segment is still growing.
             fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._file.write(head := self._public.take())
-        items: list[bytes] = []
-        self._items = items
-        # A PUBLIC field covers all public bytes before it, so the head counts towards the first.
-        self._vault = VaultWriter(key, key.header(recipients), description, items.append)
-        self._vault.public.update(head)
-        self._flush()
+        self._items: list[bytes] = []
+        try:
+            self._file.write(head := self._public.take())
+            # A PUBLIC field covers all public bytes before it, so the first takes in the head.
+            self._vault = VaultWriter(key, key.header(recipients), description, self._items.append)
+            self._vault.public.update(head)
+            self._flush()
+        except BaseException:
+            self.abandon()
+            raise
         _sync_folder(path.parent)
 
     def add_unit(self, unit: Unit) -> None:
+        if unit.track == VIDEO:
+            # The first keyframe's leading frames belong to the segment before.
+            if not (unit.leading and len(self._times) == 1):
+                bisect.insort(self._times, unit.pts)
+            elif not self._original.needs_leading:
+                return
         self._original.write(unit)
         self._pending = True
-        if unit.track == VIDEO:
+
+    def add_leading(self, keyframe: Unit, leading: Sequence[Unit]) -> None:
+        """Ends with the next segment's leading frames, which need this one's frames to decode.
+
+        They need its keyframe too, which is stored in both and counted in the next. `leading`
+        is all that have come so far.
+        """
+        if not self._leading:
+            self._original.write(keyframe)
+        for unit in leading[self._leading :]:
+            self._original.write(unit)
             bisect.insort(self._times, unit.pts)
+        self._leading = len(leading)
+        self._pending = True
 
     def add_public(self, frame: PublicFrame) -> None:
         self.add_coded(frame.coded)
@@ -113,10 +135,14 @@ class Segment:
     def publish(self) -> None:
         """Gives the finished segment its final name."""
         self._unfinished.rename(self.path)
-        self.close()
+        self._file.close()
         _sync_folder(self.path.parent)
 
-    def close(self) -> None:
+    def abandon(self) -> None:
+        """After an error. A file with no footage in it would only fail `verify`, so it goes."""
+        if not self._holds_footage:
+            with suppress(OSError):
+                self._unfinished.unlink()
         with suppress(OSError):  # After a full disk, closing fails again on the same bytes.
             self._file.close()
 
@@ -130,7 +156,7 @@ class Segment:
         self._items.clear()
         self._file.flush()
         os.fsync(self._file.fileno())
-        self._pending = False
+        self._pending, self._holds_footage = False, bool(self._times)
 
 
 def _sync_folder(folder: Path) -> None:
