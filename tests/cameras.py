@@ -1,12 +1,16 @@
 """Live sources on loopback, and reading back what was recorded from them."""
 
+import select
 import socket
+import socketserver
+import ssl
 import subprocess
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import av
 
@@ -82,6 +86,35 @@ def http_camera(pieces, content_type="application/octet-stream", pause=0.04):
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/video"
+        finally:
+            closed.set()
+            server.shutdown()
+
+
+@contextmanager
+def behind_tls(url, certificate):
+    """The address of the same loopback server through TLS. `certificate` holds its key too."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    closed, port = threading.Event(), urlsplit(url).port
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with (
+                suppress(OSError),
+                context.wrap_socket(self.request, server_side=True) as client,
+                socket.create_connection(("127.0.0.1", port)) as plain,
+            ):
+                while not closed.is_set():
+                    for source in select.select([client, plain], [], [], 0.05)[0]:
+                        if not (data := source.recv(1 << 16)):
+                            return
+                        (plain if source is client else client).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield url.replace("://", "s://").replace(f":{port}/", f":{server.server_address[1]}/")
         finally:
             closed.set()
             server.shutdown()

@@ -11,6 +11,7 @@ from pixveil.errors import UsageError
 
 if TYPE_CHECKING:
     from pixveil.jobs.live.segment import Counts
+    from pixveil.media.tls import Trust
 
 app = typer.Typer()
 
@@ -52,9 +53,19 @@ def record(
     mode: Annotated[str, typer.Option(metavar="NAME", help="Only sealed can record.")] = "sealed",
     timeout: Annotated[float, _camera("SECONDS", "Reconnect after so long a silence.")] = 10,
     transport: Annotated[str, _camera("NAME", "For RTSP: tcp or udp.")] = "tcp",
+    tls_ca: Annotated[
+        Path | None, _camera("FILE", "Accept only this certificate, or one that it signed (PEM).")
+    ] = None,
+    tls_name: Annotated[
+        str | None, _camera("NAME", "The name in its certificate. Default: the address's host.")
+    ] = None,
     publish: Annotated[
         str | None,
         _public("ADDRESS", "Also send the covered stream to rtsp://...", envvar="PIXVEIL_PUBLISH"),
+    ] = None,
+    publish_tls_ca: Annotated[Path | None, _public("FILE", "As --tls-ca, for --publish.")] = None,
+    publish_tls_name: Annotated[
+        str | None, _public("NAME", "As --tls-name, for --publish.")
     ] = None,
     cover: Annotated[
         str | None,
@@ -102,14 +113,19 @@ def record(
         )
     if cover_all and (model or zones or cover):
         raise UsageError("--cover-all hides everything, so it takes no model, zones or cover")
+    wall, wall_trust = None, _trust(publish_tls_ca, publish_tls_name, "--publish-tls")
+    if publish:
+        wall = Address(publish, publisher.SCHEMES, "PIXVEIL_PUBLISH", wall_trust)
+    elif wall_trust:
+        raise UsageError("--publish-tls-ca needs --publish")
     settings = recorder.Settings(
-        Address(source, camera.SCHEMES, "PIXVEIL_CAMERA"),
+        Address(source, camera.SCHEMES, "PIXVEIL_CAMERA", _trust(tls_ca, tls_name, "--tls")),
         output,
         segment,
         timeout,
         duration,
         transport,
-        Address(publish, publisher.SCHEMES, "PIXVEIL_PUBLISH") if publish else None,
+        wall,
     )
     options = Options(Mode.SEALED, cipher, backend, choose(Cover, cover), quality)
     detection = detect.Settings(
@@ -132,8 +148,18 @@ def record(
     recording.run()
 
 
+def _trust(ca_file: Path | None, name: str | None, prefix: str) -> "Trust | None":
+    from pixveil.media.tls import Trust
+
+    if name and not ca_file:
+        raise UsageError(f"{prefix}-name needs {prefix}-ca")
+    return Trust(ca_file, name) if ca_file else None
+
+
 def _tell(path: Path, counts: "Counts") -> None:
     facts = f"{console.counted(counts.frames, 'frame')}, {counts.dropped:,} dropped"
-    facts += " from the public video" * bool(counts.dropped)
-    facts += f", {counts.blanked:,} wholly covered" * bool(counts.blanked)
+    if counts.dropped:
+        facts += " from the public video"
+    if counts.blanked:
+        facts += f", {counts.blanked:,} wholly covered"
     console.say("recorded", "yellow" if counts.dropped else "bold green", f"{path}: {facts}")

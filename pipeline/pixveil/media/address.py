@@ -5,6 +5,7 @@ import re
 from urllib.parse import quote
 
 from pixveil.errors import UsageError
+from pixveil.media import tls
 
 _MASK = "***"
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
@@ -19,8 +20,15 @@ class Address:
     The login may come from the environment, as `variable`_USER and `variable`_PASSWORD.
     """
 
-    def __init__(self, text: str, schemes: tuple[str, ...], variable: str) -> None:
-        self.variable = variable
+    def __init__(
+        self, text: str, schemes: tuple[str, ...], variable: str, trust: tls.Trust | None = None
+    ) -> None:
+        self.variable, self.trust = variable, trust
+        if trust and text.strip().partition("://")[0].lower() not in tls.SCHEMES:
+            raise UsageError(
+                "a certificate was given for an address that does not use TLS",
+                f"write {' or '.join(f'{name}://' for name in schemes if name in tls.SCHEMES)}",
+            )
         if "webcam" in schemes and _WEBCAM.fullmatch(text):
             self.scheme = "webcam"
             self.url = self._shown = f"/dev/video{text}" if text.isdigit() else text

@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Pixels
-from pixveil.media import demux, planes
+from pixveil.media import demux, planes, tls
 from pixveil.media.address import Address
 from pixveil.media.demux import Packet
 from pixveil.media.info import Colour, MediaInfo
@@ -73,7 +73,7 @@ class Camera:
                 self.close()
                 raise
         except (av.FFmpegError, IndexError) as error:
-            failure = self._lost(error)
+            failure = self._lost(error, address.trust)
         if failure:  # Raised out here, it is not chained to an error that holds the password.
             raise failure
         self.finite = address.scheme.startswith("http") and bool(self._container.duration)
@@ -237,14 +237,16 @@ class Camera:
                 self.configurations[track] = bytes(bare.get_sidedata("new_extradata"))
         return packets
 
-    def _lost(self, error: av.FFmpegError | IndexError) -> CameraLost:
+    def _lost(
+        self, error: av.FFmpegError | IndexError, trust: tls.Trust | None = None
+    ) -> CameraLost:
         if not isinstance(error, av.FFmpegError):
             return CameraLost("its tracks changed")
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
             return LoginRefused("it refused the user name or password")
         if isinstance(error, av.ExitError | TimeoutError):
             return CameraLost(f"it sent nothing for {self._timeout:g} s")
-        return CameraLost(error.strerror or "it cannot be read")
+        return CameraLost(tls.reason(error, trust))
 
 
 def _open(address: Address, timeout: float, transport: str) -> InputContainer:
@@ -255,6 +257,7 @@ def _open(address: Address, timeout: float, transport: str) -> InputContainer:
         "allowed_media_types": "video+audio",
         "analyzeduration": "500000",  # microseconds, for which the first packets are held back
         "fpsprobesize": "4",
+        **tls.options(address.trust),
         **demux.DECODER_LIMITS,
     }
     kind = None

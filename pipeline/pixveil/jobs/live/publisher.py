@@ -14,6 +14,7 @@ import av
 
 from pixveil.jobs.children import Child
 from pixveil.jobs.summary import log
+from pixveil.media import tls
 from pixveil.media.address import Address
 from pixveil.media.info import MediaInfo
 from pixveil.media.streaming import Coded, LiveEncoder
@@ -94,16 +95,19 @@ def _serve(pipe: Connection, address: Address, quality: int) -> None:
             if in_step and output:
                 output.mux(frame.packet(output.streams[0], origin))
         except av.FFmpegError as error:
+            # The error's full text holds the password.
+            reason = tls.reason(error, None if output else address.trust)
             if output:
                 with suppress(av.FFmpegError):
                     output.close()
             output, retry_at = None, time.monotonic() + _RETRY
             if frame:
-                pipe.send(error.strerror)  # The error's full text holds the password.
+                pipe.send(reason)
 
 
 def _connect(address: Address, info: MediaInfo, quality: int) -> Any:
-    output = av.open(address.url, "w", "rtsp", container_options=_OPTIONS)
+    options = _OPTIONS | tls.options(address.trust)
+    output = av.open(address.url, "w", "rtsp", container_options=options)
     encoder = LiveEncoder(info, quality)
     try:
         encoder.add_track(output)

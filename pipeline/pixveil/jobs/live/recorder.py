@@ -20,6 +20,7 @@ from pixveil.jobs.live.covering import Search
 from pixveil.jobs.live.publisher import Publisher
 from pixveil.jobs.options import Options
 from pixveil.jobs.summary import log
+from pixveil.media import tls
 from pixveil.media.address import Address
 from pixveil.media.camera import Camera, CameraLost, LoginRefused
 
@@ -76,6 +77,17 @@ class Recorder:
     def run(self) -> None:
         settings = self._settings
         av.logging.set_level(None)  # FFmpeg's log quotes addresses and login headers.
+        for address, flag in (
+            (settings.source, "--tls-ca"),
+            (settings.publish, "--publish-tls-ca"),
+        ):
+            if address and address.scheme in tls.SCHEMES and not address.trust:
+                log.warning(
+                    "the certificate of %s is not checked, so another machine could pose as it; "
+                    "give it with %s",
+                    address,
+                    flag,
+                )
         try:
             with ExitStack() as stack:
                 stack.enter_context(sole_writer(settings.folder))
