@@ -88,6 +88,7 @@ class Frame:
     pixel_aspect: Fraction = Fraction(1)
     source_pts: int | None = None  # as the source gives it, before any shifting or mending
     lost: int = 0  # how many frames before this one a damaged source seems to lack
+    turned: bool = False  # whether a photo's pixels are stored another way up
 
     @property
     def width(self) -> int:

@@ -83,7 +83,7 @@ def test_another_kind_of_file_is_refused(find, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "length"), [(ROWS, 2), ("", 3), ("1,1,900,900,5,5", 3), (ROWS + "2,1,99,1,5,5", 3)]
+    ("content", "length"), [(ROWS, 2), ("", 3), (ROWS * 10 + "2,1,99,1,5,5", 3)]
 )
 def test_a_file_that_does_not_fit_the_clip_is_warned_of(find, content, length, caplog):
     assert len(find(content, length)) == length

@@ -95,6 +95,8 @@ def test_a_remuxed_matroska_file_still_opens(small, key, tmp_path):
     mode=st.sampled_from(["regions", "frames", "sealed"]),
 )
 def test_any_picture_round_trips(size, channels, dtype, boxes, mode, key):
+    # Boxes may overhang any edge, but a file whose centres lie outside is refused.
+    boxes = [(x % size[0] - w // 2, y % size[1] - h // 2, w, h) for x, y, w, h in boxes]
     shape = size[1], size[0], channels
     pixels = np.random.default_rng(size).integers(0, np.iinfo(dtype).max, shape, dtype)
     with tempfile.TemporaryDirectory() as name:
@@ -102,7 +104,8 @@ def test_any_picture_round_trips(size, channels, dtype, boxes, mode, key):
             Path(name) / n for n in ("s.png", "p.png", "b.png", "boxes")
         )
         cv2.imwrite(source, pixels)
-        mot.write_text("".join(f"1,1,{x + 1},{y + 1},{w},{h}\n" for x, y, w, h in boxes))
+        rows = "".join(f"1,1,{x + 1},{y + 1},{w},{h}\n" for x, y, w, h in boxes)
+        mot.write_text("frame,id,left,top,width,height\n" + rows)
         pixveil.protect(source, protected, key.public, mode=mode, boxes=mot)
         pixveil.reveal(protected, back, key.path)
         assert np.array_equal(read_frames(back)[0].reshape(shape), pixels)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pixveil.detect import plausibility
 from pixveil.detect.mot import read_mot
 from pixveil.frame import Frame, Region
 
@@ -13,14 +14,19 @@ log = logging.getLogger("pixveil")
 class BoxesFinder:
     device = "none"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, video: bool) -> None:
         self.model = f"boxes from {path.name}"
         self._path = path
         self._rows = read_mot(path)
+        plausibility.check_columns(path, self._rows)
+        if video:
+            plausibility.check_gaps(path, self._rows)
 
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         length = inside = outside = 0
         for frame in frames:
+            if not length:
+                plausibility.check_fit(self._path, self._rows, frame)
             # The file's maker may or may not have counted the frames that damage took.
             numbers = sorted({frame.index, frame.index + frame.lost})
             listed = [row for number in numbers for row in self._rows.get(number, [])]

@@ -55,7 +55,7 @@ def open_finder(settings: Settings, *, video: bool) -> Finder:
     if settings.boxes is not None:
         from pixveil.detect.boxes import BoxesFinder
 
-        finder = BoxesFinder(Path(settings.boxes))
+        finder = BoxesFinder(Path(settings.boxes), video=video)
     else:
         from pixveil.detect.scanning import load_finder
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pixveil.detect.table import NUMBER, is_title, number, rows, split
+from pixveil.detect.table import NUMBER, SEPARATORS, is_title, lines, number, split
 from pixveil.errors import BadInput
 from pixveil.frame import NO_TRACK, Region
 
@@ -22,6 +22,11 @@ _HEADINGS = {
     "width": r"(bb|bbox|box)?(width|w)",
     "height": r"(bb|bbox|box)?(height|h)",
 }
+# Also the words for measures that we do not read, such as centres and far corners.
+_MEASURE = re.compile(
+    r"(bb|bbox|box|b)?(c?[xy](c|\d|min|max|cent(er|re))?|cent(er|re)[xy]|[wh]"
+    r"|left|top|right|bottom|width|height)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +38,18 @@ class Row:
     top: float
     width: float
     height: float
+    line: int = 0
+    named: bool = False  # whether a header says what the columns are
 
     def region(self) -> Region:
         # Tools disagree on whether the first pixel is 0 or 1, so the box covers both readings.
         corner = math.floor(self.left - 1), math.floor(self.top - 1)
         far_corner = math.ceil(self.left + self.width), math.ceil(self.top + self.height)
         return Region(*corner, *far_corner, track=self.track)
+
+
+Boxes = dict[int, list[Row]]
+"""A file's rows, by frame index from 0."""
 
 
 def mot_line(index: int, region: Region) -> str:
@@ -49,23 +60,35 @@ def mot_line(index: int, region: Region) -> str:
     return f"{index + 1},{region.track},{box},{max(region.score, 0.01):.2f},-1,-1,-1\n"
 
 
-def read_mot(path: Path) -> dict[int, list[Row]]:
-    """The file's boxes by frame index from 0."""
-    boxes: dict[int, list[Row]] = defaultdict(list)
+def read_mot(path: Path) -> Boxes:
+    boxes: Boxes = defaultdict(list)
     order = None
+    titles: list[tuple[int, str]] = []  # the words above the first box, comments included
     titled = False
-    for line_number, line in rows(path, "boxes file"):
+    for line_number, line, is_comment in lines(path, "boxes file"):
         try:
-            cells = split(line, len(_COLUMNS))
+            cells = _comment_cells(line) if is_comment else split(line, len(_COLUMNS))
             if not any(cells):
                 continue
             if heading := _heading(cells):
+                in_use = order or list(range(len(_COLUMNS)))
+                if is_comment and (boxes or order) and heading != in_use:
+                    raise ValueError("the comment orders the columns unlike the lines above it")
                 order = heading
+            elif is_comment:
+                titles.append((line_number, line))
             elif not boxes and not order and is_title(cells):
+                titles.append((line_number, line))
                 titled = True
+            elif len(_named_columns(cells)) >= 2 and not any(map(NUMBER.fullmatch, cells)):
+                raise ValueError(_lacking(cells))
             else:
-                index, row = _row(cells, order or range(len(_COLUMNS)))
+                if not boxes and not order:
+                    _refuse_unread_header(path, titles, line)
+                index, row = _row(cells, order, line_number)
                 boxes[index].append(row)
+        except BadInput:
+            raise
         except (ValueError, csv.Error) as error:
             raise BadInput(f"{path}, line {line_number}: {error}", _HINT) from None
     if titled and not boxes and not order:
@@ -73,11 +96,45 @@ def read_mot(path: Path) -> dict[int, list[Row]]:
     return dict(boxes)
 
 
-def _heading(cells: list[str]) -> list[int] | None:
-    """Where each of our columns is, if this row names them."""
-    if any(NUMBER.fullmatch(cell) for cell in cells):
-        return None
-    names = [re.sub(r"[^a-z0-9]|\(.*\)", "", cell.lower()) for cell in cells]
+def _comment_cells(comment: str) -> list[str]:
+    """A header may follow a word, as in "# columns: frame, id, ...". Prose need not split."""
+    try:
+        return split(comment.rpartition(":")[2].strip(), len(_COLUMNS))
+    except (ValueError, csv.Error):
+        return []
+
+
+def _refuse_unread_header(path: Path, titles: list[tuple[int, str]], first_row: str) -> None:
+    for line_number, title in titles:
+        if _is_header(title, first_row):
+            raise BadInput(
+                f"{path}, line {line_number}: {_lacking(_comment_cells(title))}",
+                "name the columns frame,id,left,top,width,height, in any order, with left and top "
+                "the box's corner in pixels; if the line is only a title, delete it",
+            )
+
+
+def _is_header(line: str, row: str) -> bool:
+    """Whether `line` is words that stand for the columns of `row`, and not a sentence."""
+    cells = [cell for cell in _comment_cells(line) if cell]
+    if len(cells) < len(_COLUMNS) - 1 or any(NUMBER.fullmatch(cell) for cell in cells):
+        return False
+    measures = sum(bool(_MEASURE.fullmatch(name)) for name in _names(cells))
+    if measures >= 3 and len(cells) <= len(_comment_cells(row)) + 1:
+        return True
+    if any(line.count(separator) >= len(_COLUMNS) - 1 for separator in SEPARATORS):
+        return len(cells) >= len(_COLUMNS)
+    # Only over columns of spaces can other words with spaces between them be a header.
+    return len(cells) == len(row.split()) and not set(row) & set(SEPARATORS)
+
+
+def _names(cells: list[str]) -> list[str]:
+    """Words in brackets count unless they say pixels: "x (centre)" is not "x"."""
+    return [re.sub(r"[(\[](px|pixels?)[)\]]|[^a-z0-9%]", "", cell.lower()) for cell in cells]
+
+
+def _named_columns(cells: list[str]) -> dict[str, int]:
+    names = _names(cells)
     found = {
         column: at
         for column, pattern in _HEADINGS.items()
@@ -88,15 +145,24 @@ def _heading(cells: list[str]) -> list[int] | None:
     for column, name in (("left", "x"), ("top", "y")):
         if column not in found and name in names:
             found[column] = names.index(name)
-    if len(found) == len(_COLUMNS):
-        return [found[column] for column in _COLUMNS]
-    if len(found) >= 2 and len(cells) >= len(_COLUMNS):
-        missing = ", ".join(column for column in _COLUMNS if column not in found)
-        raise ValueError(f"the header has no column for {missing}")
-    return None
+    return found
 
 
-def _row(cells: list[str], order: Sequence[int]) -> tuple[int, Row]:
+def _heading(cells: list[str]) -> list[int] | None:
+    """Where each of our columns is, if this row names them all."""
+    if any(NUMBER.fullmatch(cell) for cell in cells):
+        return None
+    found = _named_columns(cells)
+    return [found[column] for column in _COLUMNS] if len(found) == len(_COLUMNS) else None
+
+
+def _lacking(cells: list[str]) -> str:
+    found = _named_columns(cells)
+    return f"the header has no column for {', '.join(c for c in _COLUMNS if c not in found)}"
+
+
+def _row(cells: list[str], heading: Sequence[int] | None, line: int) -> tuple[int, Row]:
+    order = heading or range(len(_COLUMNS))
     if len(cells) <= max(order):
         raise ValueError(f"expected at least {max(order) + 1} columns, found {len(cells)}")
     frame, track, left, top, width, height = (
@@ -108,4 +174,4 @@ def _row(cells: list[str], order: Sequence[int]) -> tuple[int, Row]:
         raise ValueError(f"the id must be a whole number, or -1 for none, not {track:g}")
     if width <= 0 or height <= 0:
         raise ValueError(f"the box has no area: {width:g} by {height:g}")
-    return int(frame) - 1, Row(int(track), left, top, width, height)
+    return int(frame) - 1, Row(int(track), left, top, width, height, line, bool(heading))

@@ -9,6 +9,8 @@ from pathlib import Path
 from pixveil.textfile import content_lines, decode, read_bytes
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+# The comma comes last because it is the decimal mark in files with another separator.
+SEPARATORS = ";\t|,"
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SPREADSHEET_ERROR = re.compile(r"#(?=N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _LARGEST = 2**31 - 1
@@ -16,15 +18,24 @@ _LARGEST = 2**31 - 1
 
 def rows(path: Path, what: str) -> Iterator[tuple[int, str]]:
     """Each line with content, and its number. `what` names the file in an error."""
+    return ((at, line) for at, line, is_comment in lines(path, what) if not is_comment)
+
+
+def lines(path: Path, what: str) -> Iterator[tuple[int, str, bool]]:
+    """`rows`, and also the text of each line that is all comment, marked True."""
     # A full-width # keeps such a cell from reading as a comment; `split` turns it back.
     text = _SPREADSHEET_ERROR.sub("\N{FULLWIDTH NUMBER SIGN}", decode(read_bytes(path, what)))
-    return content_lines(text)
+    content = dict(content_lines(text))
+    for at, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        if at in content:
+            yield at, content[at], False
+        elif comment := line.partition("#")[2].strip("# \t"):
+            yield at, comment, True
 
 
 def split(line: str, columns: int) -> list[str]:
     line = unicodedata.normalize("NFKC", line).replace("\N{MINUS SIGN}", "-").strip("\x1a")
-    # The comma comes last because it is the decimal mark in files with another separator.
-    for separator in ";\t|,":
+    for separator in SEPARATORS:
         if line.count(separator) >= columns - 1:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             cells = [cell.strip() for cell in cells]
