@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,12 +12,12 @@ from pixveil.frame import NO_TRACK, Frame, Pixels
 from pixveil.jobs import restore, salvage
 from pixveil.jobs.original import Original
 from pixveil.jobs.protected import Opened, ProtectedFile
-from pixveil.jobs.reel import SECOND, Reel, cover_others, span
+from pixveil.jobs.reel import SECOND, Reel, cover_others, others, span
 from pixveil.jobs.selection import Selection, listed
 from pixveil.jobs.stages import Progress, in_thread
 from pixveil.jobs.summary import Gap, Summary
 from pixveil.jobs.vault_index import VaultIndex
-from pixveil.media import stills
+from pixveil.media import depth, icc, stills
 from pixveil.media.info import MediaInfo
 from pixveil.media.writer import VideoWriter
 from pixveil.output import Output, atomic_output
@@ -38,6 +38,7 @@ class Disclosure:
     selection: Selection
     summary: Summary
     progress: Progress
+    _blobs: dict[str, bytes] = field(default_factory=dict, init=False)  # for their colours only
 
     def write(self, target: Path, *, force: bool, announce: Callable[[], None]) -> None:
         """Calls `announce` once the request is known to be good, before any pixel is written."""
@@ -48,16 +49,17 @@ class Disclosure:
             )
         restore.check_kind(self.key.core, target)
         self._check_tracks()
+        suffix = target.suffix.lower()
         with ExitStack() as cleanup:
             output = cleanup.enter_context(atomic_output(target, force=force, private=True))
-            frames = cleanup.enter_context(in_thread(self._covered()))
+            frames = cleanup.enter_context(in_thread(self._covered(stretch=suffix != ".png")))
             if (first := next(frames, None)) is None:
                 if not self.protected:
                     raise DamagedFile("no frame that was asked for is intact")
                 raise UsageError("no frame lies in that time", "inspect -i KEY gives the length")
             announce()
             rest = (frame for _, frame in chain([first], frames))
-            _encode(first[0], rest, output, target.suffix.lower())
+            _encode(first[0], rest, self._blobs, output, suffix)
         restore.warn_if_lossy(self.key.core, target, self.summary)
 
     def _check_tracks(self) -> None:
@@ -82,7 +84,7 @@ class Disclosure:
                 "inspect -i KEY lists them with their times",
             )
 
-    def _covered(self) -> Generator[tuple[MediaInfo, Frame]]:
+    def _covered(self, *, stretch: bool) -> Generator[tuple[MediaInfo, Frame]]:
         selection, summary, core = self.selection, self.summary, self.key.core
         read = self._sealed if core.mode == Mode.SEALED else self._lossless
         seen: set[int] = set()
@@ -93,6 +95,9 @@ class Disclosure:
                 if start >= selection.end or end <= selection.start:
                     continue
                 pixels = plain()
+                if stretch and not info.video:
+                    band = depth.narrow_band(pixels, others(entry, selection.tracks))
+                    pixels = depth.stretched(pixels, band)
                 cover_others(pixels, entry, selection.tracks)
                 seen.update(selection.tracks.intersection(r.track for r in entry.regions))
                 unsearched += Original.is_unsearched(entry)
@@ -111,6 +116,7 @@ class Disclosure:
         with closing(self.protected.records(self.key)) as records:
             for opened in records:
                 info = info or opened.info(self.key)
+                self._blobs = opened.record.contents.blobs
                 yield info, opened.entry, partial(self._decrypted, opened)
                 self.progress(self.protected.position, self.protected.size)
 
@@ -123,6 +129,7 @@ class Disclosure:
             closing(Original(index)) as original,
             closing(original.frames(self.selection.start / SECOND)) as frames,
         ):
+            self._blobs = original.blobs
             for entry, plain in frames:
                 if span(entry)[0] >= self.selection.end:
                     return
@@ -154,14 +161,20 @@ class Disclosure:
         )
 
 
-def _encode(info: MediaInfo, frames: Iterable[Frame], output: Output, suffix: str) -> None:
+def _encode(
+    info: MediaInfo, frames: Iterable[Frame], blobs: dict[str, bytes], output: Output, suffix: str
+) -> None:
     """Writes pixels and their times, and nothing else that the source held."""
     if not info.video:
         (frame,) = frames  # Also runs the reader to its end, and so to its last check.
-        if suffix == ".png":
-            output.file.write(stills.encode_png(frame.pixels, {}, {}))
+        profile = icc.needed(blobs, info.layout.channels)
+        if suffix == ".png":  # Its pixels stay exact.
+            bare = icc.anonymous(profile) if profile else None
+            picture = stills.encode_png(frame.pixels, {"icc": bare} if bare else {}, {})
         else:
-            output.file.write(stills.encode_jpeg(frame.pixels, {}, {}, restore.VIEWING_QUALITY))
+            quality = restore.VIEWING_QUALITY
+            picture = stills.encode_for_viewing(frame.pixels, profile, {}, {}, quality)
+        output.file.write(picture)
         return
     container, coding = restore.VIDEO_TARGETS[suffix]
     with VideoWriter(

@@ -31,6 +31,7 @@ class Original:
         core = index.key.core
         self._source = self._open()
         self.info = replace(self._source.info, width=core.width, height=core.height)
+        self.blobs = self._source.blobs
         self._fits = self.info == self._source.info
         self._everything = [Region(0, 0, core.width, core.height, label=NOT_SEARCHED)]
         stamps = np.asarray(index.source_seconds)

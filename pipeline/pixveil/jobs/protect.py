@@ -118,7 +118,7 @@ class Protector:
             if info.video and finder:
                 found = threads.enter_context(in_thread(found))
             found = _counted(found, summary, source.expected_frames, progress)
-            task = Task(path, target, output, options, source, found, public, description)
+            task = Task(path, target, output, options, source, found, public, summary, description)
             if options.cover_only:
                 write_sealed.write_cover_only(task)
             else:

@@ -1,10 +1,10 @@
-"""What, beside pixels, a user has asked to leave in the public part."""
+"""What, beside pixels, is in the public part: what a user asks for, and how to show it."""
 
 from dataclasses import dataclass, field
 
 from pixveil.jobs.options import Options
 from pixveil.jobs.summary import Summary
-from pixveil.media import exif, tracks
+from pixveil.media import exif, icc, panorama, tracks
 from pixveil.media.info import Source
 from pixveil.media.writer import Extras
 
@@ -14,6 +14,7 @@ class Public:
     blobs: dict[str, bytes] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     sound_tracks: list[int] = field(default_factory=list)
+    profile: bytes | None = None  # The colours need it, but it may not be published as it is.
 
     def as_extras(self) -> Extras:
         return Extras(self.blobs, self.tags, sound_only=True)
@@ -34,6 +35,10 @@ def public_part(source: Source, options: Options, summary: Summary) -> Public:
         offered += exif.field_names(source.blobs["exif"])
         if chosen := exif.only(source.blobs["exif"], names):
             blobs["exif"] = chosen
+    if projection := panorama.projection(source.blobs.get("xmp", b""), headings="gpano" in names):
+        offered.append("GPano")
+        blobs["xmp"] = projection
+    profile = None if "icc" in blobs else icc.needed(source.blobs, source.info.layout.channels)
     if absent := sorted(names - {name.lower() for name in offered}):
         summary.warn(f"it has no field {', '.join(absent)}; it has {', '.join(offered) or 'none'}")
-    return Public(blobs, tags, sound_tracks)
+    return Public(blobs, tags, sound_tracks, profile)

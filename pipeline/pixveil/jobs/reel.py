@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixveil.errors import DamagedFile, TruncatedFile
-from pixveil.frame import Pixels
+from pixveil.frame import Pixels, Region
 from pixveil.jobs import salvage
 from pixveil.jobs.original import Original
 from pixveil.jobs.protected import Opened, check_time, open_block, open_picture
@@ -34,7 +34,11 @@ def span(entry: FrameEntry) -> tuple[int, int]:
 
 def cover_others(pixels: Pixels, entry: FrameEntry, tracks: Collection[int]) -> None:
     """Covers, in place, every region that is not of `tracks`, also where it overlaps them."""
-    apply_cover(pixels, [r for r in entry.regions if r.track < 0 or r.track not in tracks])
+    apply_cover(pixels, others(entry, tracks))
+
+
+def others(entry: FrameEntry, tracks: Collection[int]) -> list[Region]:
+    return [r for r in entry.regions if r.track < 0 or r.track not in tracks]
 
 
 class Intact(NamedTuple):

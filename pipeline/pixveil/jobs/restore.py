@@ -8,7 +8,7 @@ from pixveil.errors import UsageError
 from pixveil.jobs.options import LOSSY_SUFFIXES, PICTURE_SUFFIXES
 from pixveil.jobs.protected import Opened
 from pixveil.jobs.summary import Summary
-from pixveil.media import stills
+from pixveil.media import depth, stills
 from pixveil.media.info import MediaInfo
 from pixveil.media.writer import Coding, Extras, VideoWriter
 from pixveil.output import Output
@@ -64,6 +64,7 @@ def restore(
         if suffix == ".png":
             output.file.write(stills.encode_png(pixels, blobs, info.tags))
         else:
+            pixels = depth.stretched(pixels, depth.narrow_band(pixels))
             output.file.write(stills.encode_jpeg(pixels, blobs, info.tags, VIEWING_QUALITY))
     warn_if_lossy(key.core, target, summary)
 

@@ -8,6 +8,7 @@ from typing import Any
 from pixveil.frame import Frame, Region
 from pixveil.jobs.options import Options
 from pixveil.jobs.public import Public
+from pixveil.jobs.summary import Summary
 from pixveil.media.info import Source
 from pixveil.output import Output
 
@@ -23,4 +24,5 @@ class Task:
     source: Source
     found: Found
     public: Public
+    summary: Summary
     description: dict[str, Any]  # for the SOURCE field

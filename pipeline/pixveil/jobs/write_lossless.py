@@ -7,7 +7,7 @@ from pixveil.errors import LimitExceeded
 from pixveil.frame import Frame, Region
 from pixveil.jobs.stages import with_last
 from pixveil.jobs.task import Task
-from pixveil.media import png, stills, tracks
+from pixveil.media import depth, icc, png, stills, tracks
 from pixveil.media.writer import Coding, VideoWriter
 from pixveil.veil import pixels
 from pixveil.veil.fields import Contents, FrameEntry
@@ -20,12 +20,33 @@ from pixveil.veil.vault import tag_of
 def write_picture(task: Task, key: FileKey, header: Header) -> None:
     ((frame, regions),) = task.found
     records = RecordWriter(key)
+    blobs = task.public.blobs
+    if key.core.mode == Mode.REGIONS:
+        blobs = blobs | _viewing_blobs(task, frame, regions)
     entry = _encrypt(key, records, frame, regions)
-    picture = png.marked(stills.encode_png(frame.pixels, task.public.blobs, task.public.tags))
+    picture = png.marked(stills.encode_png(frame.pixels, blobs, task.public.tags))
     tag = tag_of(png.without_pixels(picture))
     contents = Contents([entry], task.description, task.source.blobs, public=tag)
     envelope = header.as_item() + records.seal(contents, Flag.ENDED, frame.pixels)
     task.output.file.writelines([picture, png.wrap(envelope), png.END])
+
+
+def _viewing_blobs(task: Task, frame: Frame, regions: Sequence[Region]) -> dict[str, bytes]:
+    """The stored pixels must stay exact, so only a profile can make them look right."""
+    if depth.narrow_band(frame.pixels, regions):
+        task.summary.warn(
+            "its 16-bit samples use a narrow range, and stay exact, so the public picture "
+            "looks flat. --mode sealed stretches them"
+        )
+    if not task.public.profile:
+        return {}
+    if profile := icc.anonymous(task.public.profile):
+        return {"icc": profile}
+    task.summary.warn(
+        "the public picture's colours are off, as its profile is more than primaries and curves. "
+        "--mode sealed converts them, and --keep-metadata ICC publishes the whole profile"
+    )
+    return {}
 
 
 def write_video(task: Task, key: FileKey, header: Header) -> None:

@@ -2,14 +2,16 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import IO
 
+from pixveil.frame import Pixels, Region
 from pixveil.jobs.stages import with_last
 from pixveil.jobs.summary import log
 from pixveil.jobs.task import Task
-from pixveil.media import jpeg, mp4, png, stills
+from pixveil.media import depth, jpeg, mp4, png, stills
+from pixveil.media.picture import PictureSource
 from pixveil.media.source import open_file
 from pixveil.media.writer import Coding, VideoWriter
 from pixveil.veil.cover import Cover, apply_cover
@@ -60,18 +62,28 @@ def _mark(file: IO[bytes], suffix: str) -> None:
     file.write(start)
 
 
+def _public_picture(task: Task, pixels: Pixels, regions: Sequence[Region], cover: Cover) -> bytes:
+    public = task.public
+    normalised = isinstance(task.source, PictureSource) and task.source.normalised
+    band = depth.narrow_band(pixels, regions, always=normalised)
+    if band and task.options.cover_only and not normalised:
+        task.summary.warn(
+            f"the copy shows the 16-bit samples from {band[0]:.0f} to {band[1]:.0f} "
+            "as black to white, and does not keep their values"
+        )
+    pixels = depth.stretched(pixels, band)
+    apply_cover(pixels, regions, cover)  # After the stretch, which would turn a fill white.
+    quality = None if task.target.suffix.lower() == ".png" else task.options.public_quality
+    return stills.encode_for_viewing(pixels, public.profile, public.blobs, public.tags, quality)
+
+
 def _write_public(task: Task, on_frame: Callable[[FrameEntry], None]) -> None:
     source, public, quality = task.source, task.public, task.options.public_quality
     cover = task.options.cover or Cover.FILL
     if not source.info.video:
         ((frame, regions),) = task.found
-        apply_cover(frame.pixels, regions, cover)
         on_frame(FrameEntry.of(frame, regions))
-        if task.target.suffix.lower() == ".png":
-            picture = stills.encode_png(frame.pixels, public.blobs, public.tags)
-        else:
-            picture = stills.encode_jpeg(frame.pixels, public.blobs, public.tags, quality)
-        task.output.file.write(picture)
+        task.output.file.write(_public_picture(task, frame.pixels, regions, cover))
         return
     extras = public.as_extras()
     with VideoWriter(

@@ -18,6 +18,8 @@ _TIFF_DESCRIPTIONS = {
 _SUBDIRECTORIES = ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo
 # These would turn the upright picture, or can hold a preview of it.
 _NEVER_PUBLIC = {"Orientation", "MakerNote", "ExifOffset", "ExifInteroperabilityOffset"}
+_SRGB = 1
+_ADOBE_RGB = 2  # Not in the standard, but some cameras write it.
 # What Pillow raises for malformed metadata.
 ERRORS = (
     OSError,
@@ -69,6 +71,20 @@ def _upright(exif: bytes) -> bytes:
     except struct.error:
         pass
     return exif
+
+
+@pillow.settings()
+def marks_adobe_rgb(exif: bytes) -> bool:
+    """Cameras embed no profile: they call the space uncalibrated, and the DCF rule "R03"."""
+    tags = Image.Exif()
+    try:
+        tags.load(exif)
+        space = tags.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.ColorSpace)
+        if space in (_SRGB, _ADOBE_RGB):
+            return bool(space == _ADOBE_RGB)
+        return tags.get_ifd(ExifTags.IFD.Interop).get(ExifTags.Interop.InteropIndex) == "R03"
+    except ERRORS:
+        return False
 
 
 @pillow.settings()

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Layout, Pixels
-from pixveil.media import exif, jpeg, pillow, png
+from pixveil.media import exif, icc, jpeg, payloads, pillow, png
 from pixveil.media.info import MediaInfo, Source, note
 from pixveil.media.orientation import Orientation
 
@@ -36,6 +36,8 @@ _HEIC_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1"}
 _ANIMATIONS = {"GIF", "PNG", "WEBP", "AVIF"}
 _USUAL_GAMMA = 1 / 2.2
 _PAGE_MS = 1000
+_P3_PRIMARIES = 12  # of ITU-T H.273, as are the PQ and HLG curves
+_HDR_CURVES = 16, 18
 _BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
 _DECODE_ERRORS = (*exif.ERRORS, EOFError, IndexError, RuntimeError, AssertionError)
 _TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt", b"eXIf"}
@@ -79,7 +81,14 @@ class PictureSource(Source):
         if image.format == "PNG":
             self._read_late_metadata()
         blobs = exif.blobs_of(image)
+        if _is_coded_as_p3(image):
+            blobs.setdefault("icc", icc.DISPLAY_P3)
         self.blobs = {} if video else blobs
+        # Pillow turns a HEIC or TIFF by itself, and then forgets the tag.
+        turn = Orientation.from_exif(image.info.get("original_orientation"))
+        self._turned = any(turn) or any(self._orientation())
+        self.normalised = image.mode in ("I", "F") and image.format != "PPM"
+        """Whether the samples were scaled by their extremes, which may lie in a person."""
         self._first = self._read_first(video)
         height, width, _ = self._first.shape
         rate = Fraction(1000, self._duration_ms())
@@ -92,6 +101,10 @@ class PictureSource(Source):
         self.expected_frames = self._pages if video else 1
         if image.mode in ("CMYK", "F", "I", "LAB") and image.format != "PPM":
             self.losses.append(f"its {image.mode} samples (they are converted)")
+        if image.format in ("JPEG", "MPO"):
+            self.losses += payloads.in_jpeg(getattr(image, "applist", []))
+        elif image.format in ("HEIF", "AVIF"):
+            self.losses += payloads.in_heif(self._rewound().read(), animated=self._pages > 1)
         if "photoshop" in image.info:
             self.losses.append("its IPTC and Photoshop fields")
         if abs(image.info.get("gamma", _USUAL_GAMMA) - _USUAL_GAMMA) > 0.01:
@@ -113,7 +126,7 @@ class PictureSource(Source):
                     note(self.damage, f"picture {index + 1} and those after it do not decode")
                     return
             duration = self._duration_ms() if self.info.video else 0
-            yield Frame(pixels, index, time, duration, self.info.time_base)
+            yield Frame(pixels, index, time, duration, self.info.time_base, turned=self._turned)
             time += duration
 
     def close(self) -> None:
@@ -243,6 +256,13 @@ def _to_pixels(image: Image.Image) -> Pixels:
     if image.mode in ("1", "L"):
         return np.array(image.convert("L"))[..., None]
     return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+def _is_coded_as_p3(image: Image.Image) -> bool:
+    """A HEIC may name its colours by code points in place of a profile."""
+    codes = image.info.get("nclx_profile") or {}
+    wide = codes.get("color_primaries") == _P3_PRIMARIES
+    return wide and codes.get("transfer_characteristics") not in _HDR_CURVES
 
 
 def _text(value: object) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixveil.errors import OutputError
 from pixveil.frame import Pixels
-from pixveil.media import exif, jpeg, png
+from pixveil.media import exif, icc, jpeg, png
 
 _XMP_IN_PNG = "XML:com.adobe.xmp"
 _XMP_IN_JPEG = b"http://ns.adobe.com/xap/1.0/\0"
@@ -50,10 +50,30 @@ def encode_jpeg(
     return picture
 
 
+def encode_for_viewing(
+    pixels: Pixels,
+    profile: bytes | None,
+    blobs: dict[str, bytes],
+    tags: dict[str, str],
+    quality: int | None,
+) -> bytes:
+    """A JPEG of `quality`, or a PNG for None, that shows the colours of `profile` without it."""
+    if profile and quality is None and pixels.itemsize == 2 and (bare := icc.anonymous(profile)):
+        blobs = blobs | {"icc": bare}  # Converting would cost the low 8 bits.
+    elif profile:
+        pixels = icc.to_srgb(_eight_bit(pixels), profile)
+    if quality is None:
+        return encode_png(pixels, blobs, tags)
+    return encode_jpeg(pixels, blobs, tags, quality)
+
+
+def _eight_bit(pixels: Pixels) -> Pixels:
+    return (pixels >> 8).astype(np.uint8) if pixels.itemsize == 2 else pixels
+
+
 def _flattened(pixels: Pixels) -> Pixels:
     """8 bits, on white where the picture is transparent."""
-    if pixels.itemsize == 2:
-        pixels = (pixels >> 8).astype(np.uint8)
+    pixels = _eight_bit(pixels)
     if pixels.shape[2] < 4:
         return pixels
     bgr, opacity = np.ascontiguousarray(pixels[..., :3]), pixels[..., 3] / np.float32(255)
