@@ -102,8 +102,9 @@ class Protector:
         finder = self._finder(mode, video=info.video)
         if finder:
             summary.model, summary.device = finder.model, finder.device
+        source.read_presentation()
         if mode != Mode.SEALED or options.keep_sound:
-            source.open_side_tracks()
+            source.open_side_tracks(public_sound=options.keep_sound)
         public = public_part(source, options, summary)
         description = {"name": path.name, "size": before[0], "model": summary.model}
         if mode == Mode.SEALED:  # The original holds its own metadata, which may be large.
@@ -164,10 +165,26 @@ class Protector:
                 f"{mode} mode does not keep {'; '.join(source.losses)}. "
                 "--mode sealed keeps the whole file"
             )
+        if mode != Mode.FRAMES:
+            self._warn_of_presentation(source, summary, mode)
         if self.options.cover not in (None, Cover.FILL):
             summary.warn(f"a {self.options.cover} can be partly undone; the default fill cannot")
         if mode != Mode.FRAMES and not summary.people:
             summary.warn("nobody was found; look at the output before you share it")
+
+    def _warn_of_presentation(self, source: Source, summary: Summary, mode: Mode) -> None:
+        for caution in source.cautions:
+            summary.warn(caution)
+        if source.crop is None:
+            return
+        (width, height), info = source.crop.size, source.info
+        crop = f"players crop it from {info.width}x{info.height} to {width}x{height}"
+        if mode == Mode.REGIONS:
+            summary.warn(
+                f"{crop}, but regions mode shows the whole picture; --mode sealed crops it"
+            )
+        if self._detection.boxes or self._detection.zones:
+            summary.warn(f"{crop}; boxes and zones are taken to describe the whole picture")
 
 
 def _counted(found: Found, summary: Summary, total: int | None, progress: Progress) -> Found:

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -11,6 +12,7 @@ from pixveil.jobs.stages import with_last
 from pixveil.jobs.summary import log
 from pixveil.jobs.task import Task
 from pixveil.media import depth, jpeg, mp4, png, stills
+from pixveil.media.info import Crop
 from pixveil.media.picture import PictureSource
 from pixveil.media.source import open_file
 from pixveil.media.writer import Coding, VideoWriter
@@ -86,13 +88,16 @@ def _write_public(task: Task, on_frame: Callable[[FrameEntry], None]) -> None:
         task.output.file.write(_public_picture(task, frame.pixels, regions, cover))
         return
     extras = public.as_extras()
+    crop = source.crop or Crop(0, 0, source.info.width, source.info.height)
+    shown = replace(source.info, width=crop.size[0], height=crop.size[1])
     with VideoWriter(
-        task.output.path, "mp4", source.info, Coding.PLAYABLE, extras=extras, quality=quality
+        task.output.path, "mp4", shown, Coding.PLAYABLE, extras=extras, quality=quality
     ) as video:
         for (frame, regions), last in with_last(task.found):
             apply_cover(frame.pixels, regions, cover)
             on_frame(FrameEntry.of(frame, regions))
             video.write_side(source.side_packets(None if last else frame.seconds))
-            video.write(frame)
+            pixels = frame.pixels[crop.top : crop.bottom, crop.left : crop.right]
+            video.write(replace(frame, pixels=pixels))
     for loss in video.left_out:
         log.warning("%s: the public video cannot hold %s", task.path, loss)

@@ -19,14 +19,21 @@ _PCM = {"u8": "pcm_u8", "s16": "pcm_s16le", "s32": "pcm_s32le", "dbl": "pcm_f64l
 _AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}
 
 
+def is_decodable_sound(stream: Any) -> bool:
+    if stream.type != "audio" or not stream.codec_context:
+        return False
+    decoder = stream.codec_context
+    return bool(decoder.sample_rate and decoder.channels and decoder.format)
+
+
 def into_matroska(
     output: OutputContainer, stream: Any, codec: str, opener: Opener
 ) -> Convert | None:
     if codec == "mov_text":
         return _mov_text_to_subrip(output, stream)
-    decoder = stream.codec_context
-    if stream.type == "audio" and not (decoder.rate and decoder.channels and decoder.format):
+    if stream.type == "audio" and not is_decodable_sound(stream):
         return None
+    decoder = stream.codec_context
     if codec == "aac" and not decoder.extradata:
         return _unwrap_adts(output, stream, opener) or to_pcm(output, stream)
     if codec != "rawvideo" and (stream.type != "video" or decoder.width):
@@ -76,8 +83,20 @@ def _copy_labels(stream: Any, track: Any) -> None:
 def to_pcm(output: OutputContainer, stream: Any) -> Convert:
     """Keeps the decoder's samples exactly."""
     decoder = stream.codec_context
-    codec = _PCM.get(decoder.format and decoder.format.packed.name, "pcm_f32le")
-    return _transcode(output, stream, codec, decoder.rate, decoder.channels)
+    return _transcode(output, stream, _pcm_codec(stream), decoder.rate, decoder.channels)
+
+
+def add_pcm_track(output: OutputContainer, stream: Any) -> Any:
+    """A track for the samples that are decoded from `stream`, with its labels."""
+    rate, channels = stream.codec_context.sample_rate, stream.codec_context.channels
+    track = output.add_stream(_pcm_codec(stream), rate, layout=_layout(channels))
+    _copy_labels(stream, track)
+    return track
+
+
+def _pcm_codec(stream: Any) -> str:
+    samples = stream.codec_context.format
+    return _PCM.get(samples and samples.packed.name, "pcm_f32le")
 
 
 def to_aac(output: OutputContainer, stream: Any) -> Convert:

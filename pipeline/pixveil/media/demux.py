@@ -26,10 +26,12 @@ _ESCAPE_BAD_TEXT: dict[str, Any] = (
 
 
 @contextmanager
-def open_container(opener: Opener, format_name: str | None = None) -> Iterator[InputContainer]:
+def open_container(
+    opener: Opener, format_name: str | None = None, **demuxer_options: str
+) -> Iterator[InputContainer]:
     with opener() as file:
         # With no protocol allowed, a playlist cannot pull in other files or addresses.
-        options = {"protocol_whitelist": "none", **DECODER_LIMITS}
+        options = {"protocol_whitelist": "none", **DECODER_LIMITS, **demuxer_options}
         with open_input(file, format_name, options) as container:
             yield container
 

@@ -29,6 +29,19 @@ class Colour(NamedTuple):
         return self.primaries in (9, 11, 12) or self.transfer in (16, 18)
 
 
+class Crop(NamedTuple):
+    """The part of a picture that a player shows. Right and bottom are exclusive."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.right - self.left, self.bottom - self.top
+
+
 class Chapter(NamedTuple):
     start_ms: int
     end_ms: int
@@ -131,12 +144,18 @@ class Source(ABC):
         self.losses: list[str] = []  # what the frames, blobs and packets leave out
         self.damage: list[str] = []
         self.sound_tracks: list[int] = []  # which of the side tracks are sound
+        self.crop: Crop | None = None  # of the upright frames, which are given whole
+        self.cautions: list[str] = []  # how any public picture differs from what a player shows
 
     @abstractmethod
     def frames(self) -> Generator[Frame]:
         """Yields at least one frame, in order of time from 0, each with pixels of its own."""
 
-    def open_side_tracks(self) -> None:
+    def read_presentation(self) -> None:
+        """Sets `crop` and `cautions` from how the file tells a player to show it. Call it first."""
+        return
+
+    def open_side_tracks(self, *, public_sound: bool = False) -> None:
         """Adds to `blobs` what describes the sound and subtitles, and starts reading them."""
         return
 

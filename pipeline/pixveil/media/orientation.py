@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from pixveil.frame import Pixels
+from pixveil.media.info import Crop
 
 
 class Orientation(NamedTuple):
@@ -27,6 +28,17 @@ class Orientation(NamedTuple):
         """The nearest quarter turn. The matrix takes (x, y) to (ax + cy, bx + dy)."""
         a, b, _, c, d = struct.unpack_from("=5i", matrix)
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def upright_crop(self, crop: Crop, width: int, height: int) -> Crop:
+        """Where a part of a stored picture of this size lies once the picture is upright."""
+        left, top, right, bottom = crop
+        if self.transpose:
+            left, top, right, bottom, width, height = top, left, bottom, right, height, width
+        if self.mirror:
+            left, right = width - right, width - left
+        if self.flip:
+            top, bottom = height - bottom, height - top
+        return Crop(left, top, right, bottom)
 
     def apply(self, pixels: Pixels) -> Pixels:
         channels = pixels.shape[2]

@@ -4,22 +4,26 @@ The tracks are described by a template, a Matroska file with no frames, and each
 travels as opaque bytes. docs/format.md gives both layouts.
 """
 
+import heapq
 import io
 import struct
 from collections.abc import Iterator
+from contextlib import ExitStack
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
-from pixveil.errors import DamagedFile
+from pixveil.errors import BadInput, DamagedFile
 from pixveil.media import convert as converting
-from pixveil.media import demux
+from pixveil.media import demux, edits, sei
 from pixveil.media.convert import Convert
 from pixveil.media.demux import Packet
 from pixveil.media.info import Opener, Source, note
+from pixveil.media.mp4_boxes import Movie
 
 TEMPLATE = "tracks"
 ATTACHMENT = "attachment/"
@@ -31,11 +35,25 @@ _COVER_TYPES = {"png": "image/png", "mjpeg": "image/jpeg", "gif": "image/gif", "
 
 
 class SideReader:
-    """Reads every stream of `container` but the main video, with times counted from `origin`."""
+    """Reads every stream but the main video, with times counted from `origin`."""
 
     def __init__(
-        self, container: InputContainer, opener: Opener, main: int, origin: Fraction, source: Source
+        self,
+        cleanup: ExitStack,
+        opener: Opener,
+        main: int,
+        origin: Fraction,
+        source: Source,
+        *,
+        public_sound: bool,
     ) -> None:
+        container = cleanup.enter_context(demux.open_container(opener))
+        self._cleanup = cleanup
+        self._main = main
+        self._public_sound = public_sound
+        self._losses = source.losses
+        self._edited: list[Iterator[tuple[float, list[bytes]]]] = []
+        self._count = 0  # of tracks in the template
         self._origin = origin
         self._opener = opener
         self._sound_tracks = source.sound_tracks
@@ -50,10 +68,10 @@ class SideReader:
         for stream in container.streams:
             if stream.index != main and not self._add(stream):
                 source.losses.append(f"its {stream.type} track {stream.index}")
-        if self._tracks:
+        if self._count:
             self._template.start_encoding()
             source.blobs[TEMPLATE] = buffer.getvalue() + _EMPTY_CLUSTER
-        self._packets = self._read(container)
+        self._packets = heapq.merge(self._read(container), *self._edited, key=lambda item: item[0])
         self._ahead = next(self._packets, None)
 
     def take(self, until: float | None) -> Iterator[bytes]:
@@ -69,22 +87,74 @@ class SideReader:
             kind = _COVER_TYPES[codec]
             name = stream.metadata.get("filename", f"cover{stream.index}.{kind.split('/')[1]}")
             self._covers[stream.index] = _attachment_name(kind, name)
+        elif sound := self._cut_by_edit_list(stream):
+            self._losses.append(f"the sound that an edit list cuts from track {stream.index}")
+            encoder = converting.add_pcm_track(self._template, stream)
+            self._edited.append(self._read_edited(sound, encoder, self._number(stream)))
+        elif self._is_cut_by_codec_delay(stream):
+            self._losses.append(f"the sound that a codec delay cuts from track {stream.index}")
+            decode = converting.to_pcm(self._template, stream)  # The decoder drops what is cut.
+            self._tracks[stream.index] = self._number(stream), decode
         elif codec and (
             convert := converting.into_matroska(self._template, stream, codec, self._opener)
         ):
-            if stream.type == "audio":
-                self._sound_tracks.append(len(self._tracks))
-            self._tracks[stream.index] = len(self._tracks), convert
+            self._tracks[stream.index] = self._number(stream), convert
         else:
             return False
         return True
 
+    def _number(self, stream: Any) -> int:
+        """Numbers the track that was just added to the template."""
+        if stream.type == "audio":
+            self._sound_tracks.append(self._count)
+        self._count += 1
+        return self._count - 1
+
+    def _cut_by_edit_list(self, stream: Any) -> edits.EditedSound | None:
+        if demux.family(stream.container) != "mov" or not converting.is_decodable_sound(stream):
+            return None
+        with ExitStack() as opened, self._opener() as file:
+            movie = Movie(file)
+            if self._public_sound and not movie.has_track(stream.id):
+                raise BadInput(
+                    "its edit list cannot be read, so --keep-sound might publish cut sound",
+                    "drop --keep-sound, or export the video again first",
+                )
+            media = opened.enter_context(demux.open_container(self._opener, ignore_editlist="1"))
+            sound = edits.EditedSound(media, stream.index, movie, self._damage)
+            if not sound.is_cut(exactly=self._public_sound):
+                return None
+            self._cleanup.enter_context(opened.pop_all())
+            return sound
+
+    def _is_cut_by_codec_delay(self, stream: Any) -> bool:
+        return (
+            demux.family(stream.container) == "matroska"
+            and converting.is_decodable_sound(stream)
+            and edits.has_long_codec_delay(self._opener, stream.index)
+        )
+
+    def _read_edited(
+        self, sound: edits.EditedSound, encoder: Any, track: int
+    ) -> Iterator[tuple[float, list[bytes]]]:
+        for frame in chain(sound.frames(), [None]):
+            try:
+                packets = encoder.encode(frame)
+            except (av.FFmpegError, ValueError):  # Its rate or channels changed.
+                note(self._damage, "some of its sound does not decode")
+                continue
+            for packet in packets:
+                seconds = float(packet.pts * packet.time_base - self._origin)
+                yield seconds, [_encode(track, packet, self._origin)]
+
     def _read(self, container: InputContainer) -> Iterator[tuple[float, list[bytes]]]:
         """Yields (seconds, packets). Cover art comes first, so it is in `blobs` from the start."""
-        if not self._tracks and not self._covers:
-            return
         for packet in demux.read_packets(container, self._damage):
             index, time = packet.stream.index, self._past_restarts(packet)
+            if index == self._main and sei.has_user_data(
+                packet.stream.codec_context, bytes(packet)
+            ):
+                note(self._losses, "the user data in its video stream (SEI)")
             if index in self._covers:
                 self._blobs[self._covers[index]] = bytes(packet)
                 continue

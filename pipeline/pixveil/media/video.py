@@ -17,9 +17,10 @@ from av.video.reformatter import VideoReformatter
 from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Layout, Pixels
-from pixveil.media import decoders, demux, planes, seeking
+from pixveil.media import decoders, demux, matroska_headers, planes, seeking
 from pixveil.media.clock import Clock
-from pixveil.media.info import Chapter, Colour, MediaInfo, Opener, Source, note
+from pixveil.media.info import Chapter, Colour, Crop, MediaInfo, Opener, Source, note
+from pixveil.media.mp4_boxes import Movie
 from pixveil.media.orientation import Orientation
 from pixveil.media.tracks import SideReader
 
@@ -73,6 +74,9 @@ class VideoSource(Source):
             self.info = _describe(container, stream, first, stamp.time or 0, self._orientation)
             seconds = (container.duration or 0) / av.time_base
             self.expected_frames = stream.frames or round(seconds * self.info.rate) or None
+            self._family, self._track_id = demux.family(container), stream.id
+            self._ordered_chapters = False
+            self._panoramic_tags = _panoramic_tags(first)
             self._first = self._convert(first)
             self._path = path if path and self._suits_opencv(container, stream, path) else None
 
@@ -115,10 +119,42 @@ class VideoSource(Source):
         self._seeker = None
         self._seeking.close()
 
-    def open_side_tracks(self) -> None:
-        container = self._cleanup.enter_context(demux.open_container(self._opener))
+    def read_presentation(self) -> None:
+        width, height = self._stored_size
+        crop = whole = Crop(0, 0, width, height)
+        with self._opener() as file:
+            if self._family == "mov":
+                crop = Movie(file).crop(self._track_id, width, height)
+            elif self._family == "matroska":
+                crop = matroska_headers.crop(file, width, height)
+                self._ordered_chapters = matroska_headers.has_ordered_chapters(file)
+        if not (0 <= crop.left < crop.right <= width and 0 <= crop.top < crop.bottom <= height):
+            self.cautions.append("its crop lies outside the picture, so the whole picture is used")
+        elif crop != whole:
+            self.crop = self._orientation.upright_crop(crop, width, height)
+            self.losses.append("its crop (frames are kept whole)")
+        if self._ordered_chapters:
+            self.losses.append("the order of its chapters")
+            self.cautions.append("its ordered chapters are ignored, so the frames they skip show")
+        if self._panoramic_tags:
+            self.losses.append(f"its {self._panoramic_tags} tags")
+            self.cautions.append(
+                f"the public video has no {self._panoramic_tags} tags, so players show it flat"
+            )
+
+    def open_side_tracks(self, *, public_sound: bool = False) -> None:
         origin = self.info.start * self.info.time_base
-        self._side = SideReader(container, self._opener, self._index, origin, self)
+        self._side = SideReader(
+            self._cleanup, self._opener, self._index, origin, self, public_sound=public_sound
+        )
+        if public_sound and self.sound_tracks and self._ordered_chapters:
+            raise BadInput(
+                "its ordered chapters may skip sound, which --keep-sound would publish",
+                "drop --keep-sound, or export the edited video first",
+            )
+        if self._family == "mov":
+            with self._opener() as file:
+                self.losses += Movie(file).vendor_data()
 
     def side_packets(self, until: float | None) -> Iterable[bytes]:
         return self._side.take(until) if self._side else []
@@ -191,6 +227,16 @@ def _main_stream(container: InputContainer) -> av.VideoStream:
     decoder = streams[0].codec_context
     limits.check_size(decoder.width, decoder.height, video=True)
     return streams[0]
+
+
+def _panoramic_tags(frame: av.VideoFrame) -> str:
+    kinds = []
+    if frame.side_data.get("SPHERICAL"):
+        kinds.append("360-degree")
+    stereo = frame.side_data.get("STEREO3D")
+    if stereo and any(bytes(stereo)[:4]):  # AVStereo3D starts with its type, which is 0 for 2D.
+        kinds.append("stereo 3D")
+    return " and ".join(kinds)
 
 
 def _describe(
