@@ -129,8 +129,8 @@ def _is_header(line: str, row: str) -> bool:
 
 
 def _names(cells: list[str]) -> list[str]:
-    """Words in brackets count unless they say pixels: "x (centre)" is not "x"."""
-    return [re.sub(r"[(\[](px|pixels?)[)\]]|[^a-z0-9%]", "", cell.lower()) for cell in cells]
+    """Every word counts, in any script, but for "(px)": "x (centre)" is not "x"."""
+    return [re.sub(r"[(\[](px|pixels?)[)\]]|[^\w%]|_", "", cell.lower()) for cell in cells]
 
 
 def _named_columns(cells: list[str]) -> dict[str, int]:
