@@ -29,14 +29,14 @@ class Hub:
         self.content = CONTENT
         self.requests = self.downloads = 0
 
-    def metadata(self, url, timeout):
+    def metadata(self, url, **_):
         self.requests += 1
         if not self.reachable:
             raise ConnectionError
         if not any(f"/{repository}/" in url for repository in self.served):
             raise HfHubHTTPError("forbidden", response=MagicMock(status_code=403))
 
-    def download(self, repository, file, local_dir):
+    def download(self, repository, file, local_dir, **_):
         self.downloads += 1
         local_dir.mkdir(exist_ok=True)
         (local_dir / file).write_bytes(self.content or b"wei")
@@ -49,13 +49,11 @@ class Hub:
 def hub(monkeypatch, tmp_path):
     hub = Hub()
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", hub.metadata)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.download)
     monkeypatch.setattr(detr, "convert_detr", lambda path: b"graph of " + path.read_bytes())
-    monkeypatch.setattr(
-        loading, "_load_file", lambda path, name, runtime: SimpleNamespace(name=name)
-    )
+    monkeypatch.setattr(loading, "_load_file", lambda path, name, *_: SimpleNamespace(name=name))
     for name, entry in catalogue().items():
         digest = hashlib.sha256(CONTENT).hexdigest()
         monkeypatch.setitem(catalogue(), name, replace(entry, sha256=digest))

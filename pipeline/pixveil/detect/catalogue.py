@@ -23,6 +23,8 @@ class Entry:
     size: int
     licence: str
     layout: str
+    revision: str | None = None
+    """The hub's commit. Without one the hash alone pins the file."""
 
 
 @cache
