@@ -13,9 +13,19 @@ _SYNONYMS = {
     "aeroplane": "airplane",
     "faces": "face",
     "motorbike": "motorcycle",
+    "pedestrians": "pedestrian",
     "people": "person",
+    "persons": "person",
     "sofa": "couch",
     "tvmonitor": "tv",
+}
+# What VisDrone, KITTI, BDD100K, Cityscapes, Open Images and others call people: first the names
+# that take in anybody on foot, then those of narrower kinds.
+_ANY_PERSON = {"person", "pedestrian", "human", "humans", "humanbody"}
+_SOME_PERSONS = {
+    *("personsitting", "sittingperson", "otherperson", "persongroup", "crowd", "worker"),
+    *("rider", "cyclist", "bicyclist", "motorcyclist"),
+    *("man", "woman", "boy", "girl", "child", "adult"),
 }
 
 
@@ -30,7 +40,12 @@ def coco_classes() -> tuple[str, ...]:
 
 
 def ids_named(name: str, known: Sequence[str]) -> list[int]:
-    return [at for at, candidate in enumerate(known) if _plain(candidate) == _plain(name)]
+    """`person` takes in every kind of person. A kind stands only for itself."""
+    wanted, names = {_plain(name)}, [_plain(candidate) for candidate in known]
+    # A model that knows only cyclists must not pass for one that finds everybody.
+    if "person" in wanted and (_ANY_PERSON.intersection(names) or {"man", "woman"} <= set(names)):
+        wanted = _ANY_PERSON | _SOME_PERSONS
+    return [at for at, candidate in enumerate(names) if candidate in wanted]
 
 
 def class_ids(names: Sequence[str], known: Sequence[str]) -> list[int]:

@@ -1,25 +1,24 @@
-"""Detection models exported by Ultralytics: YOLOv5, YOLOv8 and 11, and the end-to-end ones."""
+"""Detection models exported by Ultralytics: YOLOv5 to YOLO26, and RT-DETR."""
 
-import ast
+import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from pixveil.detect.classes import coco_classes
 from pixveil.detect.detections import Detections, Floats, corners
-from pixveil.detect.detector import Effort, Image, Pass, Tuning, letterboxed, rgb_planes
+from pixveil.detect.detector import Effort, Image, Pass, Tuning, letterboxed, resized, rgb_planes
+from pixveil.detect.layouts.ultralytics_metadata import HINT, read_export
+from pixveil.detect.output_checks import box_fault
 from pixveil.detect.runtime import Session
 from pixveil.errors import ModelError
 
-_TUNING = Tuning(
-    video=Effort((Pass(640 * 640, 0.08),), margin=0.15),
-    still=Effort((Pass(640 * 640, 0.05),), margin=0.2),
-    sure=0.4,
-)
+log = logging.getLogger("pixveil")
+
+_VIDEO_THRESHOLD = 0.08
+_STILL_THRESHOLD = 0.05
 _STRIDE = 64  # The coarsest of any export.
 _GREY = 114
-_HINT = "export a detection model, as in `yolo export model=MODEL.pt format=onnx`"
+_SCORE_SLACK = 0.01  # A quantised sigmoid can overshoot.
 
 
 class UltralyticsDetector:
@@ -31,50 +30,77 @@ class UltralyticsDetector:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        if (task := session.metadata.get("task", "detect")) != "detect":
-            raise ModelError(f"{session.path} is for the task {task!r}, not detection", _HINT)
-        self.classes = _class_names(session)
+        self._export = export = read_export(session)
+        self.classes = export.classes
         height, width = session.shapes[session.inputs[0]][2:]
         fixed = isinstance(width, int) and isinstance(height, int)
-        self.tuning = replace(_TUNING, largest_wh=(width, height) if fixed else None)
+        if not fixed:
+            width, height = export.size_wh
+        self._size_wh = (width, height)
+        self.tuning = Tuning(
+            video=Effort((Pass(width * height, _VIDEO_THRESHOLD),), margin=0.15),
+            still=Effort((Pass(width * height, _STILL_THRESHOLD),), margin=0.2),
+            sure=0.4,
+            largest_wh=self._size_wh if fixed or export.rt_detr else None,
+        )
         half = session.types[session.inputs[0]] == "tensor(float16)"
         self._dtype = np.float16 if half else np.float32
+        if export.nms_threshold is not None and export.nms_threshold > _STILL_THRESHOLD:
+            log.warning(
+                "%s was exported with nms=True, so it drops every box that scores under its own "
+                "threshold (%g, unless exported with another conf) where pixveil hides from %g, "
+                "and more will be missed; export it again without nms=True",
+                *(session.path.name, export.nms_threshold, _STILL_THRESHOLD),
+            )
 
     def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
-        height, width = (side + -side % _STRIDE for side in image_bgr.shape[:2])
-        padded, scale = letterboxed(image_bgr, self.tuning.largest_wh or (width, height), _GREY)
-        feeds = {self._session.inputs[0]: rgb_planes(padded).astype(self._dtype, copy=False)}
-        (table,) = self._session.run(feeds, self._session.outputs[:1])
-        found = self._decode(table[0].astype(np.float32), list(class_ids), threshold)
-        return found.scaled(1 / scale, 1 / scale)
+        height, width = image_bgr.shape[:2]
+        if self._export.rt_detr:
+            # It is trained on pictures that are stretched to fill its input.
+            shown = resized(image_bgr, *self._size_wh)
+            back_xy = (width / self._size_wh[0], height / self._size_wh[1])
+        else:
+            whole_cells_wh = (width + -width % _STRIDE, height + -height % _STRIDE)
+            shown, scale = letterboxed(image_bgr, self.tuning.largest_wh or whole_cells_wh, _GREY)
+            back_xy = (1 / scale, 1 / scale)
+        feeds = {self._session.inputs[0]: rgb_planes(shown).astype(self._dtype, copy=False)}
+        (output,) = self._session.run(feeds, self._session.outputs[:1])
+        boxes, scores = self._decode(output[0].astype(np.float32, copy=False), list(class_ids))
+        # On every frame, as a graph that selects its boxes may have shown none in the self-test.
+        if fault := box_fault(boxes, scores.max(axis=1), (shown.shape[1], shown.shape[0])):
+            raise self._misread(fault)
+        return Detections.above(threshold, boxes, scores, class_ids).scaled(*back_xy)
 
-    def _decode(self, table: Floats, class_ids: list[int], threshold: float) -> Detections:
+    def _decode(self, table: Floats, class_ids: list[int]) -> tuple[Floats, Floats]:
+        """Corners in the input's pixels, and for each box a score for each of `class_ids`."""
         count, (rows, columns) = len(self.classes), table.shape
-        if rows == 4 + count and columns > rows:
-            boxes, scores = corners(table[:2].T, table[2:4].T), table[4:][class_ids].T
-        elif columns == 6 and _is_final(table, count):
-            boxes, scores = table[:, :4], table[:, 4:5] * (table[:, 5:] == class_ids)
-        elif columns == 5 + count:
-            boxes = corners(table[:, :2], table[:, 2:4])
-            scores = table[:, 4:5] * table[:, 5:][:, class_ids]
+        rt_detr, raw = self._export.rt_detr, not self._export.selects
+        selected = columns == 6 and _has_class_column(table, count)
+        if selected:
+            stated, scores = table[:, 4], table[:, 4:5] * (table[:, 5:] == class_ids)
+        elif rt_detr and columns == 4 + count:
+            stated, scores = table[:, 4:], table[:, 4:][:, class_ids]
+        elif raw and not rt_detr and rows == 4 + count and columns > rows:
+            table = table.T
+            stated, scores = table[:, 4:], table[:, 4:][:, class_ids]
+        elif raw and not rt_detr and columns == 5 + count:
+            stated, scores = table[:, 4:], table[:, 4:5] * table[:, 5:][:, class_ids]
         else:
             cause = f"an output of {rows} by {columns} for {count} classes"
-            raise ModelError(f"{self._session.path} has an unknown layout: {cause}", _HINT)
-        return Detections.above(threshold, boxes, scores, class_ids)
+            raise ModelError(f"{self._session.path} has an unknown layout: {cause}", HINT)
+        if stated.min(initial=0) < -_SCORE_SLACK or stated.max(initial=0) > 1 + _SCORE_SLACK:
+            raise self._misread("its scores are not between 0 and 1")
+        if rt_detr:
+            return corners(table[:, :2], table[:, 2:4]) * (self._size_wh * 2), scores
+        return (table[:, :4] if selected else corners(table[:, :2], table[:, 2:4])), scores
+
+    def _misread(self, fault: str) -> ModelError:
+        return ModelError(
+            f"the output of {self._session.path} cannot be read: {fault}",
+            f"{HINT}, and keep its metadata, which says what kind of model it is",
+        )
 
 
-def _is_final(table: Floats, classes: int) -> bool:
-    """YOLOv5 with one class has six columns too, but its last is a score, never always 0."""
+def _has_class_column(table: Floats, classes: int) -> bool:
+    """One-class YOLOv5 and two-class RT-DETR have six columns too, but their last is a score."""
     return bool(np.isin(table[:, 5], np.arange(classes)).all())
-
-
-def _class_names(session: Session) -> tuple[str, ...]:
-    if "names" not in session.metadata:
-        return coco_classes()
-    try:
-        names = ast.literal_eval(session.metadata["names"])
-        if not isinstance(names, dict | list) or not names:
-            raise ValueError
-        return tuple(str(names[at]) for at in range(len(names)))
-    except (ValueError, SyntaxError, KeyError, TypeError, RecursionError) as error:
-        raise ModelError(f"the class names in {session.path} cannot be read", _HINT) from error
