@@ -1,73 +1,29 @@
 """The model zoo's layout, on a graph that wraps the Darknet weights in it."""
 
-import json
+import re
+from pathlib import Path
 
 import cv2
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
-from pixveil.detect import Settings, open_finder
+from detect.zoo_files import FULL_NAMES, TINY_NAMES, write_full_network, zoo_graph
+from pixveil.detect import Settings, integers, loading, open_finder, store
+from pixveil.detect.convert.darknet import convert_darknet
+from pixveil.detect.detections import iou
+from pixveil.detect.detector import rgb_planes
+from pixveil.detect.layouts.darknet import DarknetDetector
 from pixveil.detect.loading import load_model
+from pixveil.detect.presets import PRESETS
+from pixveil.detect.runtime import Runtime, Session
+from pixveil.detect.scanner import Scanner
+from pixveil.detect.scanning import ModelFinder
 from pixveil.errors import ModelError
+from pixveil.frame import Frame
 from support import ROOT
 
-TINY_NAMES = ["yolonms_layer_1", "yolonms_layer_1:1", "yolonms_layer_1:2"]
-FULL_NAMES = [f"yolonms_layer_1/{end}:0" for end in ("ExpandDims_1", "ExpandDims_3", "concat_2")]
-
-
-def zoo_graph(tiny_path, names, *, order=(0, 1), only_416=False):
-    """Boxes as y1, x1, y2, x2 with the letterbox undone, all scores, then 20 picks a class."""
-    model = onnx.load(tiny_path)
-    graph, heads = model.graph, json.loads(model.metadata_props.pop().value)["heads"]
-
-    def op(kind, *inputs, **attributes):
-        inputs = list(inputs)
-        for at, value in enumerate(inputs):
-            if not isinstance(value, str):
-                array = np.array(value)
-                array = array.astype("f4") if array.dtype.kind == "f" else array
-                inputs[at] = f"zoo_constant_{len(graph.initializer)}"
-                graph.initializer.append(numpy_helper.from_array(array, inputs[at]))
-        graph.node.append(helper.make_node(kind, inputs, [f"zoo_{len(graph.node)}"], **attributes))
-        return graph.node[-1].output[0]
-
-    graph.input[0].name = graph.node[0].input[0] = "input_1"
-    graph.input.append(helper.make_tensor_value_info("image_shape", TensorProto.FLOAT, [1, 2]))
-    if only_416:
-        for axis in graph.input[0].type.tensor_type.shape.dim[2:]:
-            axis.dim_value = 416
-    input_hw = op("Cast", op("Shape", "input_1", start=2), to=TensorProto.FLOAT)
-    scale = op("ReduceMin", op("Div", input_hw, "image_shape"))
-    border = op("Div", op("Sub", input_hw, op("Mul", "image_shape", scale)), 2.0)
-    boxes, scores = [], []
-    for head in heads:
-        grid_hw = op("Shape", head["output"], start=2)
-        cells = op("Reshape", head["output"], op("Concat", [3, 85], grid_hw, axis=0))
-        cells = op("Transpose", cells, perm=[2, 3, 0, 1])
-        ones = op("Expand", 1.0, op("Concat", grid_hw, [1, 1], axis=0))
-        grid = op("Concat", *(op("CumSum", ones, axis, exclusive=1) for axis in order), axis=3)
-        offsets = op("Sigmoid", op("Gather", cells, [1, 0], axis=3))
-        centres = op("Mul", op("Add", grid, offsets), float(head["stride"]))
-        anchors_hw = np.array(head["anchors_wh"])[:, ::-1]
-        halves = op("Mul", op("Exp", op("Gather", cells, [3, 2], axis=3)), anchors_hw / 2)
-        ends = [op(kind, op("Sub", centres, border), halves) for kind in ("Sub", "Add")]
-        boxes.append(op("Reshape", op("Div", op("Concat", *ends, axis=3), scale), [1, -1, 4]))
-        parts = [op("Sigmoid", op("Gather", cells, at, axis=3)) for at in ([4], range(5, 85))]
-        scores.append(op("Reshape", op("Mul", *parts), [1, -1, 80]))
-    boxes = op("Concat", *boxes, axis=1)
-    scores = op("Transpose", op("Concat", *scores, axis=1), perm=[0, 2, 1])
-    picks = op("NonMaxSuppression", boxes, scores, [20], [0.5], [0.6])
-    picks = op("Cast", picks, to=TensorProto.INT32)
-    picks = op("Unsqueeze", picks, [0]) if names == TINY_NAMES else picks
-
-    del graph.output[:]
-    kinds = (TensorProto.FLOAT, TensorProto.FLOAT, TensorProto.INT32)
-    for name, value, kind in zip(names, (boxes, scores, picks), kinds, strict=True):
-        graph.node.append(helper.make_node("Identity", [value], [name]))
-        graph.output.append(helper.make_tensor_value_info(name, kind, None))
-    return model
+INTEGERS = Runtime("cpu", integers=True)
 
 
 @pytest.fixture
@@ -100,10 +56,95 @@ def test_the_zoo_layout_gives_the_same_boxes_as_the_imported_one(zoo, tiny_path,
 
 
 def test_a_file_that_takes_only_416_is_used_at_that_size_with_a_warning(zoo, astronaut, caplog):
-    finder = open_finder(Settings(zoo(only_416=True)), video=True)
+    model = load_model(zoo(size=(416, 416)), video=True)
     assert [record.levelname for record in caplog.records] == ["WARNING"]
-    ((_, regions),) = finder.find([astronaut])
+    ((_, regions),) = ModelFinder([(model, ["person"])], Settings(), video=True).find([astronaut])
     assert any(r.left < 160 and r.top < 50 and r.right > 290 and r.bottom > 400 for r in regions)
+
+
+@pytest.mark.parametrize("video", [True, False])
+def test_the_default_model_runs_in_int8_as_the_imported_one_does(
+    zoo, tiny_path, crowd, monkeypatch, caplog, video
+):
+    path = Path(zoo(TINY_NAMES if video else FULL_NAMES))
+    monkeypatch.setattr(store, "fetch", lambda _: path)
+    default = open_finder(Settings(device="cpu"), video=video)
+    assert (default.model, caplog.records) == (f"yolov3{'-tiny' if video else ''} (int8)", [])
+    found, expected = (
+        load_model(str(each), INTEGERS, video=video).detector.detect(crowd, [0], least)
+        for each, least in ((path, 0.2), (tiny_path, 0.3))
+    )
+    assert len(expected) > 20
+    assert iou(expected.boxes_xyxy, found.boxes_xyxy).max(axis=1).min() > 0.85
+
+
+def test_a_file_that_is_not_understood_runs_in_floating_point_and_says_so_each_time(zoo, caplog):
+    path = zoo(anchor_scale=1.05)
+    for _ in range(2):
+        caplog.clear()
+        assert open_finder(Settings(path, device="cpu"), video=True).model == "zoo.onnx"
+        assert ["int8" in record.getMessage() for record in caplog.records] == [True]
+
+
+def test_int8_that_loses_people_is_not_used(zoo, monkeypatch, tmp_path, caplog):
+    monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
+    monkeypatch.setattr("pixveil.detect.convert.int8._LARGEST_WEIGHT", 2)
+    assert load_model(zoo(), INTEGERS, video=True).name == "zoo.onnx"
+    assert "misses" in caplog.text
+
+
+@pytest.mark.parametrize("names", [TINY_NAMES, FULL_NAMES])
+def test_the_graph_s_nms_is_not_run(zoo, monkeypatch, names):
+    graphs = []
+    monkeypatch.setattr(
+        loading, "Session", lambda *given: graphs.append(given[2]) or Session(*given)
+    )
+    load_model(zoo(names), video=False)
+    (graph,) = (onnx.load_from_string(each).graph for each in graphs)
+    assert "NonMaxSuppression" not in {node.op_type for node in graph.node}
+
+
+@pytest.fixture(scope="module")
+def full_path(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("full")
+    (folder / "full.onnx").write_bytes(convert_darknet(*write_full_network(folder)))
+    return folder / "full.onnx"
+
+
+def test_the_full_network_s_shortcuts_survive_int8(full_path, tmp_path, crowd):
+    onnx.save(zoo_graph(full_path, FULL_NAMES), tmp_path / "zoo.onnx")
+    quick = Session(full_path, INTEGERS, integers.graph_for(tmp_path / "zoo.onnx", INTEGERS))
+    exact, picture = Session(full_path, INTEGERS), crowd[:320, :416]
+    pixels = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)[None]
+    found = quick.run({"pixels": pixels}, exact.outputs)
+    expected = exact.run({"image": rgb_planes(picture)}, exact.outputs)
+    for first, second in zip(found, expected, strict=True):
+        # Against what the picture changes, so that a constant output cannot pass.
+        assert (first - second).std() < 0.25 * second.std(axis=(2, 3)).mean()
+
+
+def test_the_full_network_sees_a_still_at_every_scale_only_if_thorough(full_path, monkeypatch):
+    detector, frame = (
+        DarknetDetector(Session(full_path, INTEGERS)),
+        Frame(np.zeros((1080, 1920, 3), "u1")),
+    )
+    nothing, seen = detector.detect(frame.pixels[:32, :32], [0], 2), []
+    monkeypatch.setattr(detector, "detect", lambda image, *_: seen.append(image.size) or nothing)
+    costs = {}
+    for preset in ("balanced", "thorough"):
+        seen.clear()
+        scanner = Scanner(detector, ["person"], PRESETS[preset], video=False)
+        scanner.scan(frame, frame.pixels, scanner.tiles(frame))
+        costs[preset] = sum(seen)
+    assert costs["balanced"] < 0.4 * costs["thorough"]
+
+
+def test_darknet_anchors_that_are_not_in_pixels_are_refused(tmp_path):
+    cfg, weights = write_full_network(tmp_path)
+    cfg.write_text(re.sub("anchors=.*", "anchors=" + ",".join(["0.3"] * 18), cfg.read_text()))
+    (tmp_path / "names").write_text("".join(f"part {at}\n" for at in range(80)))
+    with pytest.raises(ModelError):
+        loading.import_darknet(cfg, weights, tmp_path / "parts.onnx", names=tmp_path / "names")
 
 
 def test_exchanged_axes_fail_the_self_test(zoo):

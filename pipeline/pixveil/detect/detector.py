@@ -40,6 +40,8 @@ class Effort:
     """Added on each side of a small box, as a share of its length; see `cover.regions`."""
     completes_people: bool = False
     """For a model that boxes only what it sees of somebody; see `scanner._completed`."""
+    tile_scale: float = 1.0
+    """Multiplies `Tuning.finest`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,8 @@ class Tuning:
     """The scale at which the model finds a person who is 60 pixels tall."""
     largest_wh: tuple[int, int] | None = None
     """For a model with an input of one size: that size. Smaller images are padded."""
+    quick_still: Effort | None = None
+    """For a costly model: takes the place of `still`, unless the preset is exhaustive."""
 
 
 class Detector(Protocol):

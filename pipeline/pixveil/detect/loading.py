@@ -10,14 +10,17 @@ from pixveil.detect.catalogue import FALLBACK, FOR_STILLS, FOR_VIDEO, catalogue,
 from pixveil.detect.detector import Model
 from pixveil.detect.hub import NoHub, NotServed
 from pixveil.detect.layouts import detectors_for
+from pixveil.detect.layouts.zoo import is_zoo_file
 from pixveil.detect.runtime import Runtime, Session
 from pixveil.detect.selftest import self_test
 from pixveil.errors import ModelError
 from pixveil.output import atomic_output
+from pixveil.textfile import read_bytes
 
 log = logging.getLogger("pixveil")
 
 _PLAIN = Runtime("cpu")
+_INTEGERS = Runtime("cpu", integers=True)
 
 
 def load_model(choice: str | None, runtime: Runtime = _PLAIN, *, video: bool) -> Model:
@@ -33,15 +36,13 @@ def load_model(choice: str | None, runtime: Runtime = _PLAIN, *, video: bool) ->
             f"the model {choice} is neither a file nor a name in the catalogue",
             f"give the path of an ONNX file, or one of: {', '.join(catalogue())}",
         )
-    if runtime.integers and not on_gpu and (quick := _load_integers(path, runtime)):
-        return quick
-    return _load_file(path, path.name, runtime)
+    return _load_fastest(path, path.name, runtime)
 
 
 def pull_model(name: str) -> Path:
     """Fetches and tests a catalogue model, and returns its file."""
     path = store.fetch(entry_named(name))
-    _load_file(path, name, _PLAIN)
+    _load_fastest(path, name, _INTEGERS)  # A copy of the cache then has the 8-bit form too.
     return path
 
 
@@ -56,16 +57,44 @@ def import_darknet(
         graph = convert_darknet(cfg, weights, names)
         _load_file(target, weights.name, _PLAIN, graph)
         output.file.write(graph)
-    integers.graph_for(target, _PLAIN)  # Now, so that the first job does not wait for it.
+    # Now, so that the first job does not wait for it. Each job reports a refusal.
+    with suppress(integers.NoIntegerForm):
+        integers.graph_for(target, _PLAIN)
 
 
-def _load_integers(path: Path, runtime: Runtime) -> Model | None:
-    if graph := integers.graph_for(path, runtime):
+def _load_fastest(path: Path, name: str, runtime: Runtime) -> Model:
+    if (
+        runtime.integers
+        and not runtime.wants_cuda()
+        and (quick := _load_integers(path, name, runtime))
+    ):
+        return quick
+    return _load_file(path, name, runtime, _without_nms(path) if is_zoo_file(path) else None)
+
+
+def _load_integers(path: Path, name: str, runtime: Runtime) -> Model | None:
+    try:
+        graph = integers.graph_for(path, runtime)
+    except integers.NoIntegerForm as refusal:
+        log.warning("%s has no int8 form, as %s; running it in floating point", name, refusal)
+        return None
+    if graph:
         try:
-            return _load_file(path, f"{path.name} (int8)", runtime, graph)
+            return _load_file(path, f"{name} (int8)", runtime, graph)
         except ModelError as error:
             log.warning("%s; trying it in floating point", error)
     return None
+
+
+def _without_nms(path: Path) -> bytes | None:
+    from google.protobuf.message import DecodeError
+
+    from pixveil.detect.convert.zoo import without_nms
+
+    try:
+        return without_nms(read_bytes(path, "model"))
+    except DecodeError:
+        return None  # Loading it reports the cause.
 
 
 def _load_default(runtime: Runtime, *, light: bool) -> Model:
@@ -80,7 +109,7 @@ def _load_default(runtime: Runtime, *, light: bool) -> Model:
 
 
 def _load_named(name: str, runtime: Runtime) -> Model:
-    return _load_file(store.fetch(entry_named(name)), name, runtime)
+    return _load_fastest(store.fetch(entry_named(name)), name, runtime)
 
 
 def _load_file(path: Path, name: str, runtime: Runtime, graph: bytes | None = None) -> Model:

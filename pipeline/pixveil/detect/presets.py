@@ -19,12 +19,16 @@ class Preset:
     """Scales the margins."""
     linger: float = 2.0
     """The least seconds for which somebody stays covered once the model has lost them."""
+    exhaustive: bool = False
+    """Whether a still is seen at every scale, however costly the model."""
 
 
 PRESETS = {
     "fast": Preset(frames=12, seconds=1.2, pixels=0.8, tiles=0.5, margin=1.0),
     "balanced": Preset(frames=7, seconds=0.7, pixels=1.0, tiles=1.0, margin=1.0),
-    "thorough": Preset(frames=4, seconds=0.4, pixels=1.0, tiles=2.0, margin=1.45, linger=3.0),
+    "thorough": Preset(
+        frames=4, seconds=0.4, pixels=1.0, tiles=2.0, margin=1.45, linger=3.0, exhaustive=True
+    ),
 }
 
 

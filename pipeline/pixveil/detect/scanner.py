@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,10 +43,18 @@ class Scanner:
         self._detector = detector
         self._tuning = detector.tuning
         self._effort = detector.tuning.video if video else detector.tuning.still
+        if not video and not preset.exhaustive:
+            self._effort = detector.tuning.quick_still or self._effort
         self._preset = preset
         self._video = video
         self._class_ids = class_ids(classes, detector.classes)
         self._person_ids = ids_named("person", detector.classes)
+        self._labels = list(detector.classes)
+        self._merged_ids = np.arange(len(detector.classes))
+        if self._person_ids and set(self._person_ids) <= set(self._class_ids):
+            # Somebody who is both a `pedestrian` and one of the `people` is one person.
+            self._merged_ids[self._person_ids] = self._person_ids[0]
+            self._labels[self._person_ids[0]] = "person"
 
     def scale(self, frame: Frame) -> float:
         """That of the finest pass over the whole frame."""
@@ -58,7 +66,7 @@ class Scanner:
         excess = (
             frame.width * aspect * frame.height / (_MOST_TILED_PIXELS * self._preset.tiles**0.5)
         )
-        fine = self._tuning.finest / math.sqrt(max(excess, 1))
+        fine = self._tuning.finest * self._effort.tile_scale / math.sqrt(max(excess, 1))
         if fine < _WORTH_TILING * coarse:
             if not enlarged or coarse > _WORTH_TILING * fine:
                 return []
@@ -77,12 +85,13 @@ class Scanner:
         # Tiles multiply the area, and with it the false alarms.
         threshold = self._effort.passes[-1].threshold + _TILE_DOUBT
         parts += [self._run(image_bgr, gain, tile, threshold) for tile in chosen]
-        found = Detections.joined(parts).merged(_SAME_OBJECT_IOU)
+        found = Detections.joined(parts)
+        found = replace(found, class_ids=self._merged_ids[found.class_ids]).merged(_SAME_OBJECT_IOU)
         weights = found.scores / self._tuning.sure * ~_repeats(found)
         margin = self._effort.margin * self._preset.margin
         rows = zip(found.boxes_xyxy, found.scores, found.class_ids, weights, strict=True)
         return [
-            Sighting(box, float(score), self._detector.classes[class_id], margin, float(weight))
+            Sighting(box, float(score), self._labels[class_id], margin, float(weight))
             for box, score, class_id, weight in rows
         ]
 

@@ -51,7 +51,7 @@ def load_finder(settings: Settings, *, video: bool) -> ModelFinder:
     from pixveil.detect.loading import load_model
     from pixveil.detect.runtime import Runtime
 
-    runtime = Runtime(settings.device, settings.threads, integers=video)
+    runtime = Runtime(settings.device, settings.threads, integers=True)
     faces = [name for name in settings.classes if ids_named(name, ["face"])]
     others = [name for name in settings.classes if name not in faces]
     models: list[tuple[Model, Sequence[str]]] = []

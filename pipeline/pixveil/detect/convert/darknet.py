@@ -121,10 +121,7 @@ class _Network:
         factor = layer.integer("stride", 2)
         if x.stride % factor:
             raise layer.error("makes a layer finer than the input")
-        scales = np.array([1.0, 1.0, factor, factor])
-        nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        result = self._graph.op("Resize", x.name, "", scales, mode="nearest", **nearest)
-        return _Tensor(result, x.channels, x.stride // factor)
+        return _Tensor(self._graph.upsample(x.name, factor), x.channels, x.stride // factor)
 
     def _route(self, layer: Section, _: _Tensor) -> _Tensor:
         parts = self._earlier(layer, "layers")

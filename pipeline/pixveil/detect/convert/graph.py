@@ -30,6 +30,11 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, [result], result, **attributes))
         return result
 
+    def upsample(self, x: str, factor: int) -> str:
+        scales = np.array([1.0, 1.0, factor, factor])
+        nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return self.op("Resize", x, "", scales, mode="nearest", **nearest)
+
     def output(self, name: str, value: str, shape: Shape) -> None:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
@@ -53,6 +58,10 @@ class Graph:
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(array, name))
         return name
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def fold_batch_norm(

@@ -13,12 +13,13 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from pixveil.detect.convert.graph import attributes_of
 from pixveil.detect.detections import Floats
 
 Run = Callable[[bytes, list[str]], Iterable[list[Floats]]]
 """Runs a float graph on each calibration picture, and gives the values that are named."""
 
-_KNOWN = {"Concat", "Conv", "Identity", "LeakyRelu", "MaxPool", "Resize"}
+_KNOWN = {"Add", "Concat", "Conv", "Identity", "LeakyRelu", "MaxPool", "Resize"}
 # Without VNNI, x86 sums two products of 255 and a weight in 16 bits. This keeps that from
 # saturating, so every CPU computes the same sums.
 _LARGEST_WEIGHT = 64
@@ -43,17 +44,32 @@ def quantised(graph: bytes, run: Run) -> bytes | None:
     """The graph with one input, `pixels`: [1, H, W, 4] of BGRA. None if it has other layers."""
     model = onnx.load_from_string(graph)
     nodes = model.graph.node
-    if any(n.op_type not in _KNOWN or _attributes(n).get("group", 1) != 1 for n in nodes):
+    if any(n.op_type not in _KNOWN or attributes_of(n).get("group", 1) != 1 for n in nodes):
         return None
     activated = [node.input[0] for node in nodes if node.op_type == "LeakyRelu"]
     heads = [node.input[0] for node in nodes if node.op_type == "Identity"]
     if {node.output[0] for node in nodes if node.op_type == "Conv"} != {*activated, *heads}:
         return None
-    return _Rewriter(model, _statistics(model, activated, run)).rewritten()
+    # Each term and result of a shortcut, by the name under which its range is measured.
+    measured = {node.output[0]: node.input[0] for node in nodes if node.op_type == "LeakyRelu"}
+    shortcuts = [node for node in nodes if node.op_type == "Add"]
+    sums = [node.output[0] for node in shortcuts]
+    measured |= {name: name for name in sums}
+    if any(name not in measured for node in shortcuts for name in node.input):
+        return None
+    if not set(sums).isdisjoint(activated):
+        return None
+    statistics = _statistics(model, activated, sums, run)
+    chains = [[measured[name] for name in (*node.input, *node.output)] for node in shortcuts]
+    _share_ranges(statistics, chains)
+    return _Rewriter(model, statistics).rewritten()
 
 
-def _statistics(model: onnx.ModelProto, names: list[str], run: Run) -> dict[str, Floats]:
-    """For each channel of each named tensor: its largest magnitude, and its activated mean."""
+def _statistics(
+    model: onnx.ModelProto, activated: list[str], sums: list[str], run: Run
+) -> dict[str, Floats]:
+    """For each channel of each named tensor: the peak that must fit, and its activated mean."""
+    names = activated + sums
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
     probe.graph.output.extend(
@@ -63,9 +79,21 @@ def _statistics(model: onnx.ModelProto, names: list[str], run: Run) -> dict[str,
     means: dict[str, list[Floats]] = {name: [] for name in names}
     for values in run(probe.SerializeToString(), names):
         for name, value in zip(names, values, strict=True):
-            peaks[name].append(np.abs(value).max(axis=(0, 2, 3)))
-            means[name].append(np.maximum(value, 0.1 * value).mean(axis=(0, 2, 3)))
+            # A sum is not activated again, and has few codes for its negative values.
+            weight, slope = (255 / _ZERO_AFTER - 1, 1) if name in sums else (1, 0.1)
+            peaks[name].append(np.maximum(value, -weight * value).max(axis=(0, 2, 3)))
+            means[name].append(np.maximum(value, slope * value).mean(axis=(0, 2, 3)))
     return {n: np.stack([np.max(peaks[n], axis=0), np.mean(means[n], axis=0)]) for n in names}
+
+
+def _share_ranges(statistics: dict[str, Floats], shortcuts: list[list[str]]) -> None:
+    """Codes can be added only if their steps are equal, all along a chain of shortcuts."""
+    chains: dict[str, set[str]] = {}
+    for names in shortcuts:
+        chain = set(names).union(*(chains.get(name, ()) for name in names))
+        chains |= dict.fromkeys(chain, chain)
+    for name, chain in chains.items():
+        statistics[name][0] = np.max([statistics[other][0] for other in chain], axis=0)
 
 
 class _Rewriter:
@@ -81,7 +109,7 @@ class _Rewriter:
     def rewritten(self) -> bytes:
         heads: dict[str, str] = {}
         for node in self._model.graph.node:
-            result, attributes = node.output[0], _attributes(node)
+            result, attributes = node.output[0], attributes_of(node)
             if node.op_type == "Identity":
                 self._nodes.append(helper.make_node("Identity", [heads[node.input[0]]], [result]))
             elif node.op_type == "Conv" and result not in self._statistics:
@@ -106,6 +134,13 @@ class _Rewriter:
                 return self._convolve(node, attributes)
             case "LeakyRelu":
                 return replace(self._coded[source], slope=attributes["alpha"])
+            case "Add":
+                x, y = map(self._activated, node.input)
+                codes = _coding(1, _ZERO_AFTER)
+                result = self._op(
+                    "QLinearAdd", x.name, *codes, y.name, *codes, *codes, domain="com.microsoft"
+                )
+                return _Coded(result, x.steps, _ZERO_AFTER, self._statistics[node.output[0]][1])
             case "MaxPool":
                 x = self._coded[source]
                 return replace(x, name=self._op("MaxPool", x.name, **attributes))
@@ -179,7 +214,3 @@ class _Rewriter:
 
 def _coding(step: float, zero: int) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
     return np.array(step, np.float32), np.array(zero, np.uint8)
-
-
-def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}

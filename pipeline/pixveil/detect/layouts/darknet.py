@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -22,11 +23,16 @@ YOLO_TUNING = Tuning(
         (CLOSE_UP, Pass(416 * 320, 0.05), Pass(640 * 480, 0.02), Pass(960 * 704, 0.02)), margin=0.2
     ),
 )
+# The full YOLOv3 costs twelve times as much a pixel as tiny, and has a head of half the stride.
+# At half the scale it has as many cells on a person, so its stills do without the finest scales.
+_FINE_STRIDE = 8
+_FINE_TUNING = replace(
+    YOLO_TUNING,
+    quick_still=replace(YOLO_TUNING.still, passes=YOLO_TUNING.still.passes[:-1], tile_scale=0.5),
+)
 
 
 class DarknetDetector:
-    tuning = YOLO_TUNING
-
     @staticmethod
     def fits(session: Session) -> bool:
         return METADATA_KEY in session.metadata
@@ -38,10 +44,12 @@ class DarknetDetector:
             self.classes = tuple(map(str, described["classes"]))
             self._heads = {head["output"]: _Head(**head) for head in described["heads"]}
             self._stride = int(described["stride"])
+            fine = min(head["stride"] for head in described["heads"]) <= _FINE_STRIDE
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(
                 f"the description inside {session.path} is damaged", "import the weights again"
             ) from error
+        self.tuning = _FINE_TUNING if fine else YOLO_TUNING
 
     def detect(self, image_bgr: Image, class_ids: Sequence[int], threshold: float) -> Detections:
         outputs = self._session.run(self._feeds(image_bgr), list(self._heads))
