@@ -86,15 +86,10 @@ def _load_integers(path: Path, name: str, runtime: Runtime) -> Model | None:
     return None
 
 
-def _without_nms(path: Path) -> bytes | None:
-    from google.protobuf.message import DecodeError
-
+def _without_nms(path: Path) -> bytes:
     from pixveil.detect.convert.zoo import without_nms
 
-    try:
-        return without_nms(read_bytes(path, "model"))
-    except DecodeError:
-        return None  # Loading it reports the cause.
+    return without_nms(read_bytes(path, "model"))
 
 
 def _load_default(runtime: Runtime, *, light: bool) -> Model:

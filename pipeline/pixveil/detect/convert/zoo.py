@@ -33,7 +33,10 @@ _ANCHORS_WH = {
 
 def without_nms(source: bytes) -> bytes:
     """ONNX Runtime runs every node, also those whose output nobody asks for."""
-    model = onnx.load_from_string(source)
+    try:
+        model = onnx.load_from_string(source)
+    except Exception:  # The type is protobuf's. The runtime's verdict on the file is clearer.
+        return source
     graph = model.graph
     dropped: set[str] = set()
     for node in graph.node:
@@ -94,7 +97,7 @@ class _Network:
             for tensor in self._tensors.values()
             if tensor.convolution and len(tensor.convolution[0]) == _HEAD_CHANNELS
         }
-        heads = []
+        heads: list[dict[str, Any]] = []
         for stride, anchors in _ANCHORS_WH[len(found)].items():
             name = f"head_{len(heads)}"
             shape = (1, _HEAD_CHANNELS, f"{name}_rows", f"{name}_columns")
