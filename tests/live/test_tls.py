@@ -1,6 +1,11 @@
 """Cameras and publishing servers behind TLS, with and without a certificate to check."""
 
+import base64
+import threading
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 from types import SimpleNamespace
 
@@ -10,11 +15,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from cameras import behind_tls, finished, http_camera
+from footage import ffmpeg
 from live.test_mishaps import MOTION_JPEG
 from live.test_recorder import jpegs
 from live.test_rtsp import recording, stop
 from pixveil.media.address import Address
-from pixveil.media.camera import SCHEMES, Camera, CameraLost
+from pixveil.media.camera import SCHEMES, Camera, CameraLost, LoginRefused
 from pixveil.media.tls import Trust
 from support import run_cli
 from waiting import wait_until
@@ -91,6 +97,50 @@ def test_a_given_certificate_is_checked(source, certificates):
     assert connects("named", "named", "door.example")
     assert not connects("own", "authority") and not connects("expired", "authority")
     assert not connects("named", "named") and not connects("named", "named", "gate.example")
+
+
+@contextmanager
+def hls_camera(folder):
+    """Serves 30 frames in three parts, to the user `u` with the password `p`."""
+    coding = "-f lavfi -i testsrc2=s=96x64:r=10:d=3 -c:v libx264 -g 10 -hls_time 1"
+    ffmpeg(*coding.split(), folder / "door.m3u8")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.headers["Authorization"] == f"Basic {base64.b64encode(b'u:p').decode()}":
+                return super().do_GET()
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="door"')
+            return self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://u:p@127.0.0.1:{server.server_port}/door.m3u8"
+        finally:
+            server.shutdown()
+
+
+def test_every_part_of_hls_is_checked_like_its_playlist(certificates, tmp_path):
+    def frames(url, trust):
+        with closing(Camera(Address(url, SCHEMES, "NO_SUCH", trust), 120)) as camera:
+            return len(list(camera.units()))
+
+    named = certificates["named"]
+    trust = Trust(named.pem, "door.example")
+    with (
+        hls_camera(tmp_path) as plain,
+        behind_tls(plain, named.both) as url,
+        behind_tls(plain, certificates["own"].both) as elsewhere,
+    ):
+        assert frames(url, None) == frames(url, trust) == 30
+        with pytest.raises(LoginRefused):
+            frames(url.replace("u:p", "u:wrong"), trust)
+        playlist = tmp_path / "door.m3u8"
+        moved = elsewhere.replace("door.m3u8", "door2.ts")
+        playlist.write_text(playlist.read_text().replace("door2.ts", moved))
+        with pytest.raises(CameraLost, match="certificate"):
+            frames(url, trust)
 
 
 @pytest.mark.parametrize("trusted", [None, "named", "authority"])

@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Pixels
-from pixveil.media import demux, planes, tls
+from pixveil.media import demux, hls, planes, tls
 from pixveil.media.address import Address
 from pixveil.media.demux import Packet
 from pixveil.media.info import Colour, MediaInfo
@@ -64,10 +64,13 @@ class Camera:
         self._timeout = timeout
         self._early: list[Unit] = []  # read while connecting
         self._reformatter = VideoReformatter()
+        self._fetcher = hls.Fetcher(address, timeout) if hls.needs_fetcher(address) else None
         failure = None
         try:
-            self._container = _open(address, timeout, transport)
+            self._container = _open(address, timeout, transport, self._fetcher)
             try:
+                if address.trust and not self._fetcher and demux.family(self._container) == "hls":
+                    raise CameraLost("HLS can be checked only at an address that ends in .m3u8")
                 self._start()
             except BaseException:
                 self.close()
@@ -205,6 +208,8 @@ class Camera:
                 yield Unit(track, bytes(packet), pts, max(0, duration), keyframe, due, leading)
             if track == VIDEO:
                 deadline = time.monotonic() + self._timeout
+        if failure := self._not_fetched():
+            raise failure
 
     def _can_start(self, packet: Packet) -> bool:
         """Whether decoding can start here: at a keyframe, once the parameter sets have come."""
@@ -237,9 +242,16 @@ class Camera:
                 self.configurations[track] = bytes(bare.get_sidedata("new_extradata"))
         return packets
 
+    def _not_fetched(self) -> CameraLost | None:
+        if not (self._fetcher and self._fetcher.failure):
+            return None
+        return (LoginRefused if self._fetcher.login_refused else CameraLost)(self._fetcher.failure)
+
     def _lost(
         self, error: av.FFmpegError | IndexError, trust: tls.Trust | None = None
     ) -> CameraLost:
+        if failure := self._not_fetched():
+            return failure
         if not isinstance(error, av.FFmpegError):
             return CameraLost("its tracks changed")
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
@@ -249,7 +261,9 @@ class Camera:
         return CameraLost(tls.reason(error, trust))
 
 
-def _open(address: Address, timeout: float, transport: str) -> InputContainer:
+def _open(
+    address: Address, timeout: float, transport: str, fetcher: hls.Fetcher | None
+) -> InputContainer:
     options = {
         # A playlist or a redirection must not be able to name a local file.
         "protocol_whitelist": "http,https,tcp,tls,udp,rtp,crypto",
@@ -260,17 +274,14 @@ def _open(address: Address, timeout: float, transport: str) -> InputContainer:
         **tls.options(address.trust),
         **demux.DECODER_LIMITS,
     }
+    if fetcher:  # FFmpeg can keep only its own connections open.
+        options |= {"http_persistent": "0", "http_multiple": "0"}
+        return demux.open_input(address.url, "hls", options, timeout, fetcher)
     kind = None
     if address.scheme == "webcam":
         kind = "v4l2"
         with suppress(av.FFmpegError):  # Raw frames, the last resort, take ten times the room.
-            return _connect(address, kind, options | {"input_format": "mjpeg"}, timeout)
-    return _connect(address, kind, options, timeout)
-
-
-def _connect(
-    address: Address, kind: str | None, options: dict[str, str], timeout: float
-) -> InputContainer:
+            return demux.open_input(address.url, kind, options | {"input_format": "mjpeg"}, timeout)
     return demux.open_input(address.url, kind, options, timeout)
 
 

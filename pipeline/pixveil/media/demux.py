@@ -41,9 +41,12 @@ def open_input(
     format_name: str | None,
     options: dict[str, str],
     timeout: float | None = None,
+    io_open: Any = None,
 ) -> InputContainer:
     """Opens a file or address, with tags that are valid text. `timeout` is in seconds."""
-    container = av.open(source, "r", format_name, options, timeout=timeout, **_ESCAPE_BAD_TEXT)
+    container = av.open(
+        source, "r", format_name, options, timeout=timeout, io_open=io_open, **_ESCAPE_BAD_TEXT
+    )
     for tags in (container.metadata, *(stream.metadata for stream in container.streams)):
         repaired = {valid_text(name): valid_text(text) for name, text in tags.items()}
         tags.clear()
