@@ -34,7 +34,8 @@ def pictures(data):
 @pytest.mark.parametrize("rejoined", [False, True])
 @pytest.mark.parametrize("coding", [X264 + "keyint=30", X265 + "keyint=30:open-gop=0"])
 def test_joining_long_before_the_parameter_sets_come(coding, rejoined, key, tmp_path):
-    data = clip(coding, 6)
+    # The sound fills FFmpeg's short probe before any keyframe has come.
+    data = clip(f"-f lavfi -i sine=d=6 {coding} -c:a aac", 6)
     starts = [offset for offset, _ in offsets(data)]
     late = data[: starts[0]] + data[starts[2] :]  # The tables, and then no keyframe for 2.8 s.
     streams = iter([data[: starts[5]], late] if rejoined else [late])

@@ -125,7 +125,8 @@ class Camera:
             raise CameraLost("it sends no video that can be decoded")
         self.streams: list[Any] = [found.best("video")]
         for stream in found.audio:
-            if stream.codec_context is not None and stream.rate and stream.channels:
+            codec = stream.codec_context
+            if codec is not None and codec.sample_rate and codec.channels:
                 self.streams.append(stream)
             else:
                 self.left_out.append("a sound track of unknown format")

@@ -188,6 +188,6 @@ class OriginalWriter:
         if configuration:
             copy.codec_context.extradata = configuration
         if track == VIDEO:
-            copy.width, copy.height = camera.stored_size
+            copy.codec_context.width, copy.codec_context.height = camera.stored_size
             if source.name == "rawvideo":
                 copy.codec_context.codec_tag = source.codec_tag
