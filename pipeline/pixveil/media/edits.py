@@ -32,6 +32,7 @@ _PADDING_LEVEL = 0.1  # the most that padding measures, against the sound beside
 _PRE_ROLL = Fraction(1, 2)  # seconds in which a decoder settles after a seek
 _SILENCE_SAMPLES = 4096  # in one frame
 _LONGEST_PAUSE = 24 * 3600  # seconds
+_LATEST_TICK = 1 << 62  # An edit can end later than FFmpeg can count.
 
 
 class EditedSound:
@@ -41,12 +42,12 @@ class EditedSound:
         self, container: InputContainer, index: int, movie: Movie, damage: list[str]
     ) -> None:
         self._container = container
-        self._stream: Any = container.streams[index]
-        self._decoder = self._stream.codec_context
+        stream: Any = container.streams[index]
+        self._stream, self._decoder = stream, stream.codec_context
         self._rate: int = self._decoder.sample_rate
-        time_base = self._stream.time_base
+        time_base = stream.time_base
         self._samples_a_tick = Fraction(time_base.numerator * self._rate, time_base.denominator)
-        self._edits = movie.edits(self._stream.id)
+        self._edits = movie.edits(stream.id)
         self._tick = movie.tick
         self._damage = damage
 
@@ -90,9 +91,11 @@ class EditedSound:
             if start is not None and speed > 0:
                 first, end = round(start * self._rate), None
                 if duration is not None:  # A slowed edit reaches less far into the media.
-                    end = first + round(duration * min(speed, 1) * self._rate)
+                    end = first + round(duration * min(speed, Fraction(1)) * self._rate)
                 for position, frame in self._decoded(first, end):
                     position += round(elapsed * self._rate) - first
+                    if position - (written or 0) > _LONGEST_PAUSE * self._rate:
+                        raise LimitExceeded("the edit list of its sound has a pause of over a day")
                     if written is not None:
                         yield from self._silence(frame, written, position)
                     position = position if written is None else max(position, written)
@@ -123,7 +126,8 @@ class EditedSound:
     def _decoded_from(self, sample: int) -> Generator[tuple[int, av.AudioFrame]]:
         stream, expected = self._stream, None
         try:
-            self._container.seek(max(0, sample // self._samples_a_tick), stream=stream)
+            ticks = min(max(0, sample // self._samples_a_tick), _LATEST_TICK)
+            self._container.seek(ticks, stream=stream)
             self._decoder.flush_buffers()
             for packet in self._container.demux(stream):
                 for frame in self._decode(packet):
@@ -144,8 +148,6 @@ class EditedSound:
             return []
 
     def _silence(self, like: av.AudioFrame, first: int, end: int) -> Iterator[av.AudioFrame]:
-        if end - first > _LONGEST_PAUSE * self._rate:
-            raise LimitExceeded("the edit list of its sound has a pause of over a day")
         for position in range(first, end, _SILENCE_SAMPLES):
             frame = _new_frame(like, min(_SILENCE_SAMPLES, end - position))
             zero = b"\x80" if frame.format.packed.name == "u8" else b"\0"
