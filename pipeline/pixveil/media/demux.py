@@ -1,6 +1,6 @@
 """Opens a container and reads its packets, noticing when there are fewer than it promised."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -41,10 +41,10 @@ def open_input(
     format_name: str | None,
     options: dict[str, str],
     timeout: float | None = None,
-    io_open: Any = None,
+    io_open: Callable[..., BinaryIO] | None = None,
 ) -> InputContainer:
     """Opens a file or address, with tags that are valid text. `timeout` is in seconds."""
-    container = av.open(
+    container: InputContainer = av.open(
         source, "r", format_name, options, timeout=timeout, io_open=io_open, **_ESCAPE_BAD_TEXT
     )
     for tags in (container.metadata, *(stream.metadata for stream in container.streams)):

@@ -88,4 +88,5 @@ class _NamedContext(ssl.SSLContext):
     name: str
 
     def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
-        return super().wrap_socket(*arguments, **options | {"server_hostname": self.name})
+        options["server_hostname"] = self.name
+        return super().wrap_socket(*arguments, **options)
