@@ -59,7 +59,7 @@ def batch(*arguments: object) -> tuple[float, float]:
 
 
 def compare(folder: Path, model: Path, kind: str, counts: list[int]) -> None:
-    finder = detect.open_finder(detect.Settings(str(model), (kind,)), video=False)
+    finder = detect.open_finder(detect.DetectSettings(str(model), (kind,)), video=False)
     sample = sorted((folder / str(max(counts))).iterdir())[::PEER_STEP]
 
     def run(count: int) -> tuple[float, float]:

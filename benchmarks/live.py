@@ -17,10 +17,10 @@ import numpy as np
 import psutil
 
 from harness import PETS_FRAMES, import_tiny, measure, pixveil, shared
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.veil import keys
-from pixveil.veil.fields import FrameEntry
-from pixveil.veil.filekey import FileKey
+from pixveil.format.filekey import FileKey
+from pixveil.format.record_body import FrameEntry
+from pixveil.keys import identities as keys
+from pixveil.storage.reader import ProtectedFile
 
 RATE = 25
 SERVER = Path(__file__).resolve().parents[1] / "tests/live/rtsp_server.py"

@@ -57,7 +57,7 @@ def score(held, labels):
 def main() -> None:
     read = runpy.run_path(str(shared("tools/hidden.py")))["frames"]
     with tempfile.TemporaryDirectory() as name:
-        finder = detect.open_finder(detect.Settings(str(import_tiny(Path(name)))), video=True)
+        finder = detect.open_finder(detect.DetectSettings(str(import_tiny(Path(name)))), video=True)
     print("| Clip | people | track numbers | somebody else, % | under one number, % |")
     print("|---|" + "--:|" * 4)
     for title, (folder, source, rate) in CLIPS.items():

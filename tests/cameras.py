@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 import av
 
-from pixveil.jobs import salvage
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
+from pixveil.storage import salvage
 from support import ROOT, unavailable
 from waiting import free_port, wait_until
 

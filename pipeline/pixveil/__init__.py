@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pixveil.jobs.grant import grant
     from pixveil.jobs.rekey import rekey
     from pixveil.jobs.summary import Summary
-    from pixveil.veil.keys import keygen
+    from pixveil.keys.identities import keygen
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
 _HOMES = {
     "Summary": "jobs.summary",
     "grant": "jobs.grant",
-    "keygen": "veil.keys",
+    "keygen": "keys.identities",
     "rekey": "jobs.rekey",
 }
 _SUBMODULES = ["ciphers", "errors", "fields"]

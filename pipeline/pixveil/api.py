@@ -7,16 +7,16 @@ from typing import Any
 
 from pixveil import detect
 from pixveil.errors import UsageError
+from pixveil.format.header import Mode
 from pixveil.jobs import inspect as inspecting
 from pixveil.jobs import reveal as revealing
 from pixveil.jobs.options import Options, choose
 from pixveil.jobs.protect import Protector
 from pixveil.jobs.selection import Selection, Time
-from pixveil.jobs.stages import Progress, no_progress
 from pixveil.jobs.summary import Summary
-from pixveil.veil.cover import Cover
-from pixveil.veil.header import Mode
-from pixveil.veil.keys import KeySources
+from pixveil.keys.identities import KeySources
+from pixveil.regions.cover import Cover
+from pixveil.system.threads import Progress, no_progress
 
 StrPath = str | os.PathLike[str]
 
@@ -58,7 +58,7 @@ def protect(
         keep_sound=keep_sound,
         keep_metadata=split_names(keep_metadata),
     )
-    detection = detect.Settings(
+    detection = detect.DetectSettings(
         model=None if model is None else os.fspath(model),
         classes=split_names(classes),
         boxes=_optional_path(boxes),

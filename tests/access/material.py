@@ -8,14 +8,15 @@ from itertools import pairwise
 import av
 
 from format.surgery import CARRIERS
+from pixveil.format import wire
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import NO_DIGEST, Core, Mode
+from pixveil.format.records import Flag
+from pixveil.format.sealed import SealedRecordWriter
 from pixveil.frame import Layout
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.media import mp4
-from pixveil.veil import keys, wire
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import NO_DIGEST, Core, Mode
-from pixveil.veil.records import Flag
-from pixveil.veil.vault import VaultWriter
+from pixveil.keys import identities as keys
+from pixveil.media.containers import mp4
+from pixveil.storage.reader import ProtectedFile
 from support import ROOT
 
 VECTORS = ROOT / "tests" / "format" / "vectors"
@@ -67,7 +68,7 @@ def write_recording(folder, fragmented, recipient, count=3):
         paths.append(folder / f"{count - number}.mp4")  # The names sort against the chain.
         with paths[-1].open("wb") as out:
             out.writelines(boxes[:2])
-            vault = VaultWriter(
+            vault = SealedRecordWriter(
                 key, key.header([recipient]), {}, lambda item, out=out: out.write(mp4.wrap(item))
             )
             vault.public.update(b"".join(boxes[:2]))

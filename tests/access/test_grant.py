@@ -19,9 +19,9 @@ from footage import ffmpeg, read_frames, same_frames, write_picture
 from format.surgery import flipped
 from format.test_vectors import revealed_digest
 from pixveil import errors
+from pixveil.format import wire
 from pixveil.jobs.grant import grant
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.veil import wire
+from pixveil.storage.reader import ProtectedFile
 from support import program, run_cli
 
 

@@ -12,13 +12,13 @@ import pytest
 
 from access.material import KEY, VECTORS
 from pixveil import errors
-from pixveil.jobs import disclosure_log
-from pixveil.jobs.batch.plan import Item
-from pixveil.jobs.batch.report import write_report
-from pixveil.jobs.disclosure_log_audit import LogReport, check_log, export
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.veil import keys
-from pixveil.veil.filekey import FileKey
+from pixveil.batch.plan import Item
+from pixveil.batch.report import write_report
+from pixveil.format.filekey import FileKey
+from pixveil.jobs.log import write as disclosure_log
+from pixveil.jobs.log.check import LogReport, check_log, export
+from pixveil.keys import identities as keys
+from pixveil.storage.reader import ProtectedFile
 from support import program, run_cli
 
 FILE = VECTORS / "sealed.jpg"

@@ -9,9 +9,9 @@ from access.material import FAULTY, INDEX, KEY, VECTORS, WHOLE, dissect, links, 
 from footage import ffmpeg, ffprobe, read_frames, same_frames
 from format.test_vectors import revealed_digest
 from pixveil import errors
-from pixveil.jobs.protected import ProtectedFile
 from pixveil.jobs.rekey import BrokenChain, rekey
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
+from pixveil.storage.reader import ProtectedFile
 from support import run_cli
 
 

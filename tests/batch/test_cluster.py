@@ -14,7 +14,7 @@ import pytest
 import pixveil
 from footage import write_clip
 from pixveil import detect
-from pixveil.jobs.batch.recipe import Recipe
+from pixveil.batch.recipe import Recipe
 from pixveil.jobs.options import Options
 from support import command, run_cli, unavailable
 from waiting import free_port, refusing_port, started, wait_until
@@ -85,7 +85,7 @@ def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, ho
 
 
 def test_workers_are_sent_the_public_key_even_when_given_a_secret_one(key):
-    sent = pickle.dumps(Recipe.of(Options(), detect.Settings(), key.path))
+    sent = pickle.dumps(Recipe.of(Options(), detect.DetectSettings(), key.path))
     assert key.public.encode() in sent
     assert b"SECRET" not in sent and os.fsencode(key.path) not in sent
 

@@ -13,18 +13,18 @@ import pytest
 import pixveil
 from footage import read_frames, same_frames, write_clip, write_picture
 from pixveil import detect
+from pixveil.batch import protected_files
+from pixveil.batch.ledger import sole_writer
+from pixveil.batch.plan import Item
+from pixveil.batch.recipe import Recipe
+from pixveil.batch.report import write_report
+from pixveil.batch.run import Batch
 from pixveil.cli.folders import reveal_folder
 from pixveil.errors import DamagedFile, ModelError, OutputError, UsageError
-from pixveil.jobs.batch import protected_files
-from pixveil.jobs.batch.ledger import sole_writer
-from pixveil.jobs.batch.plan import Item
-from pixveil.jobs.batch.recipe import Recipe
-from pixveil.jobs.batch.report import write_report
-from pixveil.jobs.batch.run import Batch
+from pixveil.format.header import Mode
 from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
 from pixveil.jobs.rekey import rekey
-from pixveil.veil.header import Mode
 from support import command, run_cli
 from waiting import started, wait_until
 
@@ -44,7 +44,7 @@ def snapshot(folder):
 
 
 def batch(source, output, key, options=FRAMES, settings=None, **more):
-    recipe = Recipe.of(options, settings or detect.Settings(), key.public)
+    recipe = Recipe.of(options, settings or detect.DetectSettings(), key.public)
     return Batch([source], output, recipe, **more)
 
 
@@ -130,7 +130,7 @@ def test_a_changed_zones_file_changes_the_recipe(key, tmp_path):
     zones, digests = tmp_path / "zones.txt", set()
     for text in ("one", "two"):
         zones.write_text(text)
-        digests.add(Recipe.of(Options(), detect.Settings(zones=zones), key.public).digest)
+        digests.add(Recipe.of(Options(), detect.DetectSettings(zones=zones), key.public).digest)
     assert len(digests) == 2
 
 
@@ -168,7 +168,7 @@ def test_outputs_among_the_inputs_are_not_taken_as_inputs(inside, tree, key):
 
 
 def test_a_missing_model_stops_the_batch_at_once(tree, key, tmp_path):
-    settings = detect.Settings(model=str(tmp_path / "missing.onnx"))
+    settings = detect.DetectSettings(model=str(tmp_path / "missing.onnx"))
     with pytest.raises(ModelError):
         run(tree, tmp_path / "out", key, Options(), settings)
     assert not files_in(tmp_path / "out")

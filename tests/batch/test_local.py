@@ -1,6 +1,6 @@
 import pytest
 
-from pixveil.jobs.batch.local import default_jobs
+from pixveil.batch.local import default_jobs
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import cv2
 import pytest
 
-from pixveil.detect.loading import import_darknet
+from pixveil.detect.models.load import import_darknet
 from pixveil.frame import Frame
 from support import ROOT, shared
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 import cv2
 import numpy as np
 
-from pixveil.detect import Settings
+from pixveil.detect import DetectSettings
 from pixveil.detect.detections import Detections
 from pixveil.detect.detector import Effort, Model, Pass, Tuning
-from pixveil.detect.scanning import ModelFinder
+from pixveil.detect.finder import ModelFinder
 from pixveil.frame import Frame
 
 WIDTH, HEIGHT = 320, 256
@@ -39,7 +39,7 @@ def is_figure(pixels):
 
 
 def finder(detector=None, video=True, **settings):
-    settings = Settings(**settings)
+    settings = DetectSettings(**settings)
     model = Model("figures", "cpu", detector or Figures())
     return ModelFinder([(model, settings.classes)], settings, video=video)
 

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from pixveil.detect import Settings, open_finder
+from pixveil.detect import DetectSettings, open_finder
 from pixveil.errors import BadInput, UsageError
 from pixveil.frame import NO_TRACK, Frame, Region
 
@@ -18,7 +18,7 @@ def find(tmp_path):
         path = tmp_path / "boxes.txt"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         frames = (Frame(np.zeros((60, 80, 3), np.uint8), index) for index in range(length))
-        finder = open_finder(Settings(boxes=path), video=True)
+        finder = open_finder(DetectSettings(boxes=path), video=True)
         return [regions for _, regions in finder.find(frames)]
 
     return run
@@ -92,11 +92,11 @@ def test_a_file_that_does_not_fit_the_clip_is_warned_of(find, content, length, c
 
 def test_bad_settings_fail_before_any_frame(tmp_path):
     with pytest.raises(BadInput):
-        open_finder(Settings(boxes=tmp_path / "missing.txt"), video=True)
+        open_finder(DetectSettings(boxes=tmp_path / "missing.txt"), video=True)
     with pytest.raises(UsageError):
-        open_finder(Settings(model="yolov3", boxes=tmp_path / "boxes.txt"), video=True)
+        open_finder(DetectSettings(model="yolov3", boxes=tmp_path / "boxes.txt"), video=True)
     with pytest.raises(UsageError):
-        open_finder(Settings(classes=()), video=True)
+        open_finder(DetectSettings(classes=()), video=True)
 
 
 def test_boxes_need_no_model_runtime(tmp_path):

@@ -12,12 +12,12 @@ from typer.testing import CliRunner
 import pixveil
 from footage import write_boxes
 from pixveil.cli import app
-from pixveil.detect import Settings, open_finder
+from pixveil.detect import DetectSettings, open_finder
 from pixveil.errors import BadInput, OutputExists, UsageError
 from pixveil.frame import Frame, Region
-from pixveil.jobs.contact_sheet import ContactSheet
-from pixveil.jobs.detecting import write_regions
 from pixveil.media.source import open_source
+from pixveil.review.contact_sheet import ContactSheet
+from pixveil.review.find import write_regions
 from support import ROOT, shared
 
 STREET = ROOT / "samples/street.mp4"
@@ -38,7 +38,9 @@ def test_what_detect_writes_reads_back_as_the_same_regions(tiny_path, tmp_path):
     zones.write_text("always,0,0,1,40\nnever,1,200,766,30\n")
     command = "detect", STREET, "-o", rows, "--model", tiny_path, "--zones", zones
     run(*command, "--sheet", sheet)
-    assert boxes_from(Settings(boxes=rows)) == boxes_from(Settings(str(tiny_path), zones=zones))
+    assert boxes_from(DetectSettings(boxes=rows)) == boxes_from(
+        DetectSettings(str(tiny_path), zones=zones)
+    )
     assert np.loadtxt(rows, delimiter=",").shape[1] == 10
     assert cv2.imread(str(sheet)).std() > 30
     assert sheet.stat().st_mode & 0o777 == 0o600
@@ -51,7 +53,7 @@ def test_what_detect_writes_reads_back_as_the_same_regions(tiny_path, tmp_path):
 def test_detect_warns_of_a_damaged_source(small, tmp_path, caplog):
     cut = tmp_path / "cut.jpg"
     jpeg = cv2.imencode(".jpg", cv2.imread(str(small.picture)))[1].tobytes()
-    settings = Settings(boxes=small.picture_boxes)
+    settings = DetectSettings(boxes=small.picture_boxes)
     for warnings, length in enumerate([len(jpeg), len(jpeg) * 3 // 4]):
         cut.write_bytes(jpeg[:length])
         write_regions(cut, tmp_path / "rows.txt", settings, force=True)

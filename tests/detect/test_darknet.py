@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from pixveil.cli.models import app
-from pixveil.detect import Settings, open_finder
-from pixveil.detect.convert.darknet import convert_darknet
-from pixveil.detect.loading import import_darknet
+from pixveil.detect import DetectSettings, open_finder
+from pixveil.detect.models.convert.darknet import convert_darknet
+from pixveil.detect.models.load import import_darknet
 from pixveil.errors import BadInput, ModelError, OutputExists
 
 CFG = """[net]
@@ -156,7 +156,7 @@ def test_a_model_that_fails_the_self_test_is_neither_written_nor_used(files, tmp
     assert sorted(tmp_path.iterdir()) == sorted([cfg, weights, names])
     target.write_bytes(convert_darknet(cfg, weights, names))
     with pytest.raises(ModelError):
-        open_finder(Settings(str(target)), video=False)
+        open_finder(DetectSettings(str(target)), video=False)
 
 
 def test_the_import_command_replaces_a_file_only_when_forced(tiny_files, tmp_path, astronaut):
@@ -167,7 +167,7 @@ def test_the_import_command_replaces_a_file_only_when_forced(tiny_files, tmp_pat
     assert target.read_text() == "mine"
     assert CliRunner().invoke(app, [*command, "--force"]).exit_code == 0
 
-    ((_, regions),) = open_finder(Settings(str(target)), video=False).find([astronaut])
+    ((_, regions),) = open_finder(DetectSettings(str(target)), video=False).find([astronaut])
     covered = np.zeros((512, 512), np.uint8)
     for region in regions:
         covered[region.window] = 1
@@ -181,7 +181,7 @@ def test_a_model_that_gives_nan_is_an_error_not_an_empty_frame(tiny_path, tmp_pa
     bias.raw_data = np.full(bias.dims, np.nan, np.float32).tobytes()
     onnx.save(model, tmp_path / "nan.onnx")
     with pytest.raises(ModelError):
-        open_finder(Settings(str(tmp_path / "nan.onnx")), video=True)
+        open_finder(DetectSettings(str(tmp_path / "nan.onnx")), video=True)
 
 
 def test_running_a_model_leaves_no_telemetry_behind(tiny_path, tmp_path):

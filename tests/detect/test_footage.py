@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
-from pixveil.detect import Settings, open_finder
-from pixveil.detect.hub import NotServed
+from pixveil.detect import DetectSettings, open_finder
+from pixveil.detect.models.download import NotServed
 from pixveil.frame import NO_TRACK, Frame
 from support import ROOT, shared, unavailable
 
@@ -47,20 +47,24 @@ def measure(finder, frames, folder):
 
 
 def test_the_labels_as_boxes_hide_everyone():
-    finder = open_finder(Settings(boxes=shared(f"{PETS}/gt.txt")), video=True)
+    finder = open_finder(DetectSettings(boxes=shared(f"{PETS}/gt.txt")), video=True)
     hidden, area = measure(finder, pets_frames(), PETS)
     assert hidden == 1
     assert area < 0.05
 
 
 def test_tiny_hides_the_people_in_pets(tiny_path):
-    hidden, area = measure(open_finder(Settings(str(tiny_path)), video=True), pets_frames(), PETS)
+    hidden, area = measure(
+        open_finder(DetectSettings(str(tiny_path)), video=True), pets_frames(), PETS
+    )
     assert hidden >= 0.995
     assert area <= 0.12
 
 
 def test_tiny_hides_the_people_in_tud_campus(tiny_path):
-    hidden, area = measure(open_finder(Settings(str(tiny_path)), video=True), tud_frames(), TUD)
+    hidden, area = measure(
+        open_finder(DetectSettings(str(tiny_path)), video=True), tud_frames(), TUD
+    )
     assert hidden >= 0.98
     assert area <= 0.52
 
@@ -74,7 +78,9 @@ def test_tiny_finds_somebody_60_pixels_tall_in_4k(tiny_path, video):
     small = cv2.resize(street, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     picture = np.full((2160, 3840, 3), 110, np.uint8)
     picture[1500 : 1500 + small.shape[0], 2900 : 2900 + small.shape[1]] = small
-    ((_, regions),) = open_finder(Settings(str(tiny_path)), video=video).find([Frame(picture)])
+    ((_, regions),) = open_finder(DetectSettings(str(tiny_path)), video=video).find(
+        [Frame(picture)]
+    )
     left, top = 2900 + x * scale, 1500 + y * scale
     assert any(
         r.left <= left and r.top <= top and r.right >= left + w * scale and r.bottom >= top + 60
@@ -84,7 +90,7 @@ def test_tiny_finds_somebody_60_pixels_tall_in_4k(tiny_path, video):
 
 
 def test_a_portrait_is_one_person(tiny_path, astronaut):
-    ((_, regions),) = open_finder(Settings(str(tiny_path)), video=False).find([astronaut])
+    ((_, regions),) = open_finder(DetectSettings(str(tiny_path)), video=False).find([astronaut])
     assert [region.track for region in regions if region.track != NO_TRACK] == [1]
 
 
@@ -95,7 +101,7 @@ def test_tiny_hides_a_face_that_fills_the_frame(tiny_path, crop, video):
     face = np.zeros(picture.shape[:2], bool)
     face[65:175, 175:275] = True
     frame = Frame(np.ascontiguousarray(picture[crop]))
-    ((_, regions),) = open_finder(Settings(str(tiny_path)), video=video).find([frame])
+    ((_, regions),) = open_finder(DetectSettings(str(tiny_path)), video=video).find([frame])
     for region in regions:
         face[crop][region.window] = False
     assert not face.any()
@@ -106,7 +112,7 @@ def test_detr_hides_everyone_in_stills(tmp_path, monkeypatch):
     stills = [frame for frame in pets_frames() if frame.index in (351, 480, 549)]
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
     try:
-        finder = open_finder(Settings("detr-resnet-50"), video=False)
+        finder = open_finder(DetectSettings("detr-resnet-50"), video=False)
     except NotServed as error:
         unavailable(str(error))
     hidden, area = measure(finder, stills, PETS)

@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants
 
-from pixveil.detect import loading, store
-from pixveil.detect.catalogue import FALLBACK, catalogue, entry_named
-from pixveil.detect.convert import detr
-from pixveil.detect.hub import NotServed
+from pixveil.detect.models import cache
+from pixveil.detect.models import load as loading
+from pixveil.detect.models.catalogue import FALLBACK, catalogue, entry_named
+from pixveil.detect.models.convert import detr
+from pixveil.detect.models.download import NotServed
 from pixveil.errors import ModelError
 
 CONTENT = b"weights"
@@ -80,7 +81,7 @@ def test_no_token_is_sent(hub):
 
 @pytest.mark.parametrize("name", [FALLBACK, "yunet"])
 def test_a_known_revision_is_the_only_one_asked_for(hub, name):
-    store.fetch(entry_named(name))
+    cache.fetch(entry_named(name))
     (revision,) = {path.split("/")[4] for path, _ in hub.requests if "/resolve/" in path}
     assert len(bytes.fromhex(revision)) == 20
 
@@ -90,7 +91,7 @@ def test_without_a_revision_the_hash_pins_the_file(hub):
     with pytest.raises(ModelError) as caught:
         load_default()
     assert not isinstance(caught.value, NotServed)
-    assert not any(map(store.is_cached, catalogue().values()))
+    assert not any(map(cache.is_cached, catalogue().values()))
 
 
 @pytest.mark.parametrize("method", ["HEAD", "GET"])
@@ -104,7 +105,7 @@ def test_a_busy_hub_is_tried_again(hub, method, status):
     "faults", [[429] * 99, [502] * 99, [503] + [None] * 99, [503] + [403] * 99]
 )
 def test_an_outage_is_an_error_and_never_changes_the_model(hub, faults):
-    store.fetch(entry_named(FALLBACK))
+    cache.fetch(entry_named(FALLBACK))
     hub.faults["HEAD"] = list(faults)
     with pytest.raises(ModelError) as caught:
         load_default()

@@ -9,10 +9,12 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from pixveil.detect import Settings, integers, loading, open_finder, store
-from pixveil.detect.catalogue import entry_named
+from pixveil.detect import DetectSettings, open_finder
 from pixveil.detect.detections import iou
-from pixveil.detect.runtime import Runtime
+from pixveil.detect.models import cache, load
+from pixveil.detect.models import int8_cache as integers
+from pixveil.detect.models.catalogue import entry_named
+from pixveil.detect.models.runtime import Runtime
 from pixveil.errors import BackendUnavailable, ModelError, UsageError
 from pixveil.frame import Frame
 from support import ROOT
@@ -21,7 +23,7 @@ PLATE = [100.0, 200.0, 180.0, 240.0]  # In the model's 640 by 640.
 
 
 def regions_of(pixels, **settings):
-    ((_, regions),) = open_finder(Settings(**settings), video=False).find([Frame(pixels)])
+    ((_, regions),) = open_finder(DetectSettings(**settings), video=False).find([Frame(pixels)])
     return regions
 
 
@@ -53,7 +55,7 @@ def export(path, layout, names=("wheel", "plate"), **metadata):
 @pytest.mark.parametrize("layout", ["v5", "v8", "end to end"])
 def test_each_ultralytics_layout_places_the_box(tmp_path, layout, names):
     model = export(tmp_path, layout, names)
-    detector = loading.load_model(model, video=False).detector
+    detector = load.load_model(model, video=False).detector
     found = detector.detect(np.zeros((720, 1280, 3), np.uint8), range(len(names)), 0.5)
     assert found.boxes_xyxy.tolist() == [[2 * edge for edge in PLATE]]
     assert found.class_ids.tolist() == [len(names) - 1]
@@ -70,14 +72,14 @@ def test_what_an_export_cannot_do_is_an_error_with_a_hint(tmp_path):
         (ModelError, {"layout": "v8", "names": ("wheel", "person")}),  # It fails the self-test.
     ]:
         with pytest.raises(error) as caught:
-            open_finder(Settings(export(tmp_path, **options)), video=False)
+            open_finder(DetectSettings(export(tmp_path, **options)), video=False)
         assert caught.value.hint
 
 
 def test_yunet_agrees_with_opencv(yunet_path, astronaut):
     picture = cv2.copyMakeBorder(astronaut.pixels, 0, 128, 0, 128, cv2.BORDER_CONSTANT)
     (face,) = cv2.FaceDetectorYN.create(str(yunet_path), "", (640, 640)).detect(picture)[1]
-    found = loading.load_model(str(yunet_path), video=False).detector.detect(picture, [0], 0.5)
+    found = load.load_model(str(yunet_path), video=False).detector.detect(picture, [0], 0.5)
     best = found.scores.argmax()
     np.testing.assert_allclose(found.boxes_xyxy[best], [*face[:2], *face[:2] + face[2:4]], atol=0.5)
     assert found.scores[best] == pytest.approx(face[-1], abs=0.01)
@@ -87,7 +89,7 @@ def test_faces_come_from_the_catalogue_and_belong_to_their_person(
     yunet_path, tiny_path, astronaut, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
-    shutil.copy(yunet_path, store.cached_path(entry_named("yunet")))
+    shutil.copy(yunet_path, cache.cached_path(entry_named("yunet")))
     (face,) = regions_of(astronaut.pixels, classes=("face",))
     assert (face.label, face.track) == ("face", 1)
     assert face.area < 200 * 200
@@ -99,7 +101,7 @@ def test_faces_come_from_the_catalogue_and_belong_to_their_person(
 def test_int8_finds_what_floating_point_does(tiny_path):
     picture = cv2.VideoCapture(str(ROOT / "samples/street.mp4")).read()[1]
     exact, quick = (
-        loading.load_model(str(tiny_path), Runtime("cpu", integers=wanted), video=True)
+        load.load_model(str(tiny_path), Runtime("cpu", integers=wanted), video=True)
         for wanted in (False, True)
     )
     assert quick.name != exact.name
@@ -131,7 +133,10 @@ def test_int8_that_fails_its_self_test_gives_way_with_a_warning(tiny_path, monke
     first = next(t for t in model.graph.initializer if t.data_type == TensorProto.INT8)
     first.raw_data = bytes(len(first.raw_data))
     monkeypatch.setattr(integers, "graph_for", lambda *_: model.SerializeToString())
-    assert open_finder(Settings(str(tiny_path), device="cpu"), video=True).model == tiny_path.name
+    assert (
+        open_finder(DetectSettings(str(tiny_path), device="cpu"), video=True).model
+        == tiny_path.name
+    )
     assert [record.levelname for record in caplog.records] == ["WARNING"]
 
 
@@ -142,8 +147,8 @@ def test_cuda_is_never_replaced_silently(yunet_path, monkeypatch, caplog, offere
         pytest.skip("needs an ONNX Runtime without CUDA")
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: offered)
     with pytest.raises(BackendUnavailable):
-        open_finder(Settings(str(yunet_path), ("face",), device="cuda"), video=False)
-    assert open_finder(Settings(str(yunet_path), ("face",)), video=False).device == "cpu"
+        open_finder(DetectSettings(str(yunet_path), ("face",), device="cuda"), video=False)
+    assert open_finder(DetectSettings(str(yunet_path), ("face",)), video=False).device == "cpu"
     assert len(caplog.records) == len(offered)
 
 
@@ -152,4 +157,4 @@ def test_cuda_is_never_replaced_silently(yunet_path, monkeypatch, caplog, offere
 )
 def test_a_wrong_setting_is_refused_before_any_model_is_fetched(wrong):
     with pytest.raises(UsageError):
-        open_finder(Settings(**wrong), video=True)
+        open_finder(DetectSettings(**wrong), video=True)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pixveil.detect.glance import Glance
-from pixveil.detect.looks import looks_of, unlikeness
+from pixveil.detect.tracking.appearance import colour_histogram, hellinger_distance
+from pixveil.detect.tracking.flow import Thumbnail
 
 BOX = np.array([40.0, 20, 80, 110])
 NAVY, MAROON, JEANS, BLACK = (60, 25, 20), (20, 20, 60), (140, 95, 70), (15, 15, 15)
@@ -17,16 +17,18 @@ def looks(coat, trousers, ground=ROAD, light=1.0, box=BOX):
     picture[20:75, 51:69], picture[75:110, 51:69] = np.multiply([coat, trousers], light)
     foreground = np.zeros((128, 128), np.uint8)
     foreground[20:110, 51:69] = 255
-    return looks_of(Glance(picture, None), box, foreground)
+    return colour_histogram(Thumbnail(picture, None), box, foreground)
 
 
 @pytest.mark.parametrize("change", [{"ground": GRASS}, {"light": 0.7}, {"box": BOX + 5}])
 @pytest.mark.parametrize("other", [(MAROON, JEANS), (JEANS, NAVY), (BLACK, BLACK)])
 def test_clothes_count_for_more_than_the_ground_a_shadow_or_a_poor_box(change, other):
     known = looks(NAVY, JEANS)
-    assert unlikeness(known, looks(NAVY, JEANS, **change)) < unlikeness(known, looks(*other))
+    assert hellinger_distance(known, looks(NAVY, JEANS, **change)) < hellinger_distance(
+        known, looks(*other)
+    )
 
 
 def test_a_box_outside_the_frame_has_no_looks_and_costs_nothing():
     assert looks(NAVY, JEANS, box=BOX + 200) is None
-    assert unlikeness(looks(NAVY, JEANS), None) == 0
+    assert hellinger_distance(looks(NAVY, JEANS), None) == 0

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 import pixveil
-from pixveil.detect import Settings, open_finder
-from pixveil.detect.mot import mot_line
+from pixveil.detect import DetectSettings, open_finder
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Region
+from pixveil.regions.mot import mot_line
 from support import run_cli, shared
 
 WIDTH, HEIGHT = 768, 576
@@ -47,7 +47,7 @@ def find(tmp_path):
         path = tmp_path / "boxes.txt"
         path.write_text(content, "utf-8")
         pixels = np.zeros((size[1], size[0], 1), np.uint8)
-        finder = open_finder(Settings(boxes=path), video=True)
+        finder = open_finder(DetectSettings(boxes=path), video=True)
         return [regions for _, regions in finder.find(Frame(pixels, n) for n in range(length))]
 
     return run

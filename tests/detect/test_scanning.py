@@ -9,13 +9,13 @@ import pytest
 
 from detect.shapes import DARK, Figures, Outcome, finder, scenery, timed, walk, with_figure
 from pixveil import limits
-from pixveil.detect import clip
 from pixveil.detect.detections import Detections
-from pixveil.detect.fitting import FittedFinder
 from pixveil.detect.scanner import fitted_size
 from pixveil.detect.tiles import tiles
+from pixveil.detect.tracking import lookahead as clip
 from pixveil.errors import UsageError
 from pixveil.frame import NO_TRACK, Frame
+from pixveil.regions.capping import CappedFinder
 
 
 def lags(chosen, frames):
@@ -237,7 +237,7 @@ def test_more_regions_than_a_file_holds_are_joined(monkeypatch, caplog):
     picture = scenery()
     for left in range(10, 300, 50):
         picture = with_figure(picture, left, top=left // 2)
-    outcome = Outcome(FittedFinder(finder(video=False)), timed([picture]))
+    outcome = Outcome(CappedFinder(finder(video=False)), timed([picture]))
     assert (outcome.exposed, len(outcome.regions[0]), len(caplog.records)) == ([], 3, 1)
 
 

@@ -13,10 +13,12 @@ from huggingface_hub.errors import HfHubHTTPError
 from typer.testing import CliRunner
 
 from pixveil.cli.models import app
-from pixveil.detect import Settings, loading, open_finder, store
-from pixveil.detect.catalogue import FALLBACK, catalogue
-from pixveil.detect.convert import detr
-from pixveil.detect.hub import NoHub, NotServed
+from pixveil.detect import DetectSettings, open_finder
+from pixveil.detect.models import cache
+from pixveil.detect.models import load as loading
+from pixveil.detect.models.catalogue import FALLBACK, catalogue
+from pixveil.detect.models.convert import detr
+from pixveil.detect.models.download import NoHub, NotServed
 from pixveil.errors import ModelError, UsageError
 
 CONTENT = b"weights"
@@ -132,9 +134,9 @@ def test_an_unusable_cache_is_a_model_error(hub, tmp_path, monkeypatch):
 def test_the_cache_follows_the_environment(monkeypatch, tmp_path):
     monkeypatch.delenv("PIXVEIL_CACHE", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", "")
-    assert store.cache_folder() == Path.home() / ".cache/pixveil"
+    assert cache.cache_folder() == Path.home() / ".cache/pixveil"
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert store.cache_folder() == tmp_path / "pixveil"
+    assert cache.cache_folder() == tmp_path / "pixveil"
 
 
 def test_pull_prints_the_path_and_list_shows_it_cached(hub, tmp_path):
@@ -152,4 +154,4 @@ def test_a_path_that_is_no_model_is_a_model_error(tmp_path, content):
     if content is not None:
         path.write_bytes(content)
     with pytest.raises(ModelError):
-        open_finder(Settings(str(path)), video=False)
+        open_finder(DetectSettings(str(path)), video=False)

@@ -5,9 +5,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from pixveil.detect import Settings, open_finder
-from pixveil.detect.loading import load_model
-from pixveil.detect.runtime import Session
+from pixveil.detect import DetectSettings, open_finder
+from pixveil.detect.models.load import load_model
+from pixveil.detect.models.runtime import Session
 from pixveil.errors import ModelError, UsageError
 from pixveil.frame import Frame
 
@@ -40,7 +40,7 @@ def export(tmp_path):
 
 
 def regions_of(model, *classes, size_hw=(480, 640)):
-    finder = open_finder(Settings(model, classes), video=False)
+    finder = open_finder(DetectSettings(model, classes), video=False)
     ((_, regions),) = finder.find([Frame(np.zeros((*size_hw, 3), np.uint8))])
     return regions
 
@@ -91,7 +91,7 @@ MISREAD = {
 @pytest.mark.parametrize("kind", MISREAD)
 def test_a_misread_model_is_refused_before_the_first_frame(export, kind):
     with pytest.raises(ModelError) as caught:
-        open_finder(Settings(export(**MISREAD[kind]), ("plate",)), video=False)
+        open_finder(DetectSettings(export(**MISREAD[kind]), ("plate",)), video=False)
     assert caught.value.hint
 
 
@@ -101,7 +101,7 @@ def test_sound_candidates_pass(export):
 
 
 def test_boxes_that_first_show_during_the_job_are_checked_too(export, monkeypatch):
-    finder = open_finder(Settings(export([[0] * 6]), ("plate",)), video=False)
+    finder = open_finder(DetectSettings(export([[0] * 6]), ("plate",)), video=False)
     monkeypatch.setattr(Session, "run", lambda *_: [np.array([[[0.2, 0.4, 0.3, 0.6, 0.9, 0]]])])
     with pytest.raises(ModelError):
         list(finder.find([Frame(np.zeros((480, 640, 3), np.uint8))]))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pixveil.detect import Settings, open_finder
+from pixveil.detect import DetectSettings, open_finder
 from pixveil.errors import BadInput
 from pixveil.frame import NO_TRACK, Frame
 
@@ -14,7 +14,7 @@ def find(tmp_path):
         zones, boxes = tmp_path / "zones.txt", tmp_path / "boxes.txt"
         zones.write_bytes(content if isinstance(content, bytes) else content.encode())
         boxes.write_text("1,7,11,6,39,44")
-        finder = open_finder(Settings(boxes=boxes, zones=zones), video=True)
+        finder = open_finder(DetectSettings(boxes=boxes, zones=zones), video=True)
         return next(finder.find([Frame(np.zeros((60, 80, 3), np.uint8))]))[1]
 
     return run

@@ -9,16 +9,19 @@ import onnx
 import pytest
 
 from detect.zoo_files import FULL_NAMES, TINY_NAMES, write_full_network, zoo_graph
-from pixveil.detect import Settings, integers, loading, open_finder, store
-from pixveil.detect.convert.darknet import convert_darknet
+from pixveil.detect import DetectSettings, open_finder
 from pixveil.detect.detections import iou
 from pixveil.detect.detector import rgb_planes
-from pixveil.detect.layouts.darknet import DarknetDetector
-from pixveil.detect.loading import load_model
+from pixveil.detect.finder import ModelFinder
+from pixveil.detect.models import cache as store
+from pixveil.detect.models import int8_cache
+from pixveil.detect.models import load as loading
+from pixveil.detect.models.adapters.darknet import DarknetDetector
+from pixveil.detect.models.convert.darknet import convert_darknet
+from pixveil.detect.models.load import load_model
+from pixveil.detect.models.runtime import Runtime, Session
 from pixveil.detect.presets import PRESETS
-from pixveil.detect.runtime import Runtime, Session
 from pixveil.detect.scanner import Scanner
-from pixveil.detect.scanning import ModelFinder
 from pixveil.errors import ModelError
 from pixveil.frame import Frame
 from support import ROOT
@@ -58,7 +61,9 @@ def test_the_zoo_layout_gives_the_same_boxes_as_the_imported_one(zoo, tiny_path,
 def test_a_file_that_takes_only_416_is_used_at_that_size_with_a_warning(zoo, astronaut, caplog):
     model = load_model(zoo(size=(416, 416)), video=True)
     assert [record.levelname for record in caplog.records] == ["WARNING"]
-    ((_, regions),) = ModelFinder([(model, ["person"])], Settings(), video=True).find([astronaut])
+    ((_, regions),) = ModelFinder([(model, ["person"])], DetectSettings(), video=True).find(
+        [astronaut]
+    )
     assert any(r.left < 160 and r.top < 50 and r.right > 290 and r.bottom > 400 for r in regions)
 
 
@@ -68,7 +73,7 @@ def test_the_default_model_runs_in_int8_as_the_imported_one_does(
 ):
     path = Path(zoo(TINY_NAMES if video else FULL_NAMES))
     monkeypatch.setattr(store, "fetch", lambda _: path)
-    default = open_finder(Settings(device="cpu"), video=video)
+    default = open_finder(DetectSettings(device="cpu"), video=video)
     assert (default.model, caplog.records) == (f"yolov3{'-tiny' if video else ''} (int8)", [])
     found, expected = (
         load_model(str(each), INTEGERS, video=video).detector.detect(crowd, [0], least)
@@ -82,13 +87,13 @@ def test_a_file_that_is_not_understood_runs_in_floating_point_and_says_so_each_t
     path = zoo(anchor_scale=1.05)
     for _ in range(2):
         caplog.clear()
-        assert open_finder(Settings(path, device="cpu"), video=True).model == "zoo.onnx"
+        assert open_finder(DetectSettings(path, device="cpu"), video=True).model == "zoo.onnx"
         assert ["int8" in record.getMessage() for record in caplog.records] == [True]
 
 
 def test_int8_that_loses_people_is_not_used(zoo, monkeypatch, tmp_path, caplog):
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
-    monkeypatch.setattr("pixveil.detect.convert.int8._LARGEST_WEIGHT", 2)
+    monkeypatch.setattr("pixveil.detect.models.convert.int8._LARGEST_WEIGHT", 2)
     assert load_model(zoo(), INTEGERS, video=True).name == "zoo.onnx"
     assert "misses" in caplog.text
 
@@ -113,7 +118,7 @@ def full_path(tmp_path_factory):
 
 def test_the_full_network_s_shortcuts_survive_int8(full_path, tmp_path, crowd):
     onnx.save(zoo_graph(full_path, FULL_NAMES), tmp_path / "zoo.onnx")
-    quick = Session(full_path, INTEGERS, integers.graph_for(tmp_path / "zoo.onnx", INTEGERS))
+    quick = Session(full_path, INTEGERS, int8_cache.graph_for(tmp_path / "zoo.onnx", INTEGERS))
     exact, picture = Session(full_path, INTEGERS), crowd[:320, :416]
     pixels = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)[None]
     found = quick.run({"pixels": pixels}, exact.outputs)
@@ -149,4 +154,4 @@ def test_darknet_anchors_that_are_not_in_pixels_are_refused(tmp_path):
 
 def test_exchanged_axes_fail_the_self_test(zoo):
     with pytest.raises(ModelError):
-        open_finder(Settings(zoo(order=(1, 0))), video=True)
+        open_finder(DetectSettings(zoo(order=(1, 0))), video=True)

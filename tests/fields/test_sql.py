@@ -16,11 +16,11 @@ from pixveil.fields.sql import (
     UnsafeTable,
     WrongState,
     _connection,
-    _parking,
     _rewrite,
     decrypt_table,
     encrypt_table,
 )
+from pixveil.fields.sql import _unique_values as _parking
 from support import run_cli
 
 LOG = "id INTEGER PRIMARY KEY, plate VARCHAR(8), note VARCHAR(20)"

@@ -17,10 +17,11 @@ import pixveil
 from footage import ffmpeg, scene
 from format.surgery import checksummed, flipped, resealed, with_blocks, with_items
 from pixveil import ciphers
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.media import png
-from pixveil.veil import keys, wire
-from pixveil.veil.filekey import FileKey
+from pixveil.format import wire
+from pixveil.format.filekey import FileKey
+from pixveil.keys import identities as keys
+from pixveil.media.containers import png
+from pixveil.storage.reader import ProtectedFile
 
 VECTORS = Path(__file__).parent / "vectors"
 KEY = VECTORS / "key.txt"

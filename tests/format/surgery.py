@@ -8,9 +8,9 @@ import av
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
 from blake3 import blake3
 
-from pixveil.media import jpeg, matroska, mp4, png
-from pixveil.veil import wire
-from pixveil.veil.filekey import Purpose
+from pixveil.format import wire
+from pixveil.format.filekey import Purpose
+from pixveil.media.containers import jpeg, matroska, mp4, png
 
 CARRIERS = {
     ".png": (png, png.wrap, png.END),

@@ -9,7 +9,7 @@ from PIL import Image
 import pixveil
 from footage import scene
 from format.test_vectors import KEY, SEGMENT, VECTORS
-from pixveil.media import png
+from pixveil.media.containers import png
 from support import run_cli
 
 

@@ -12,7 +12,7 @@ import pixveil
 from format.surgery import flipped
 from pixveil import errors
 from pixveil.frame import Layout
-from pixveil.media.planes import PACKED
+from pixveil.media.pixel_formats import PACKED
 
 VECTORS = Path(__file__).parent / "vectors"
 KEY = VECTORS / "key.txt"

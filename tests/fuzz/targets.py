@@ -19,23 +19,26 @@ from PIL import Image
 
 import pixveil
 from pixveil import detect
-from pixveil.detect.convert.darknet_files import read_cfg
-from pixveil.detect.zones import read_zones
+from pixveil.batch.ledger import Entry, Ledger, owner_of
+from pixveil.batch.recipe import Recipe
+from pixveil.batch.run import Batch
+from pixveil.batch.verify import verify_folder
+from pixveil.detect.models.convert.darknet_files import read_cfg
 from pixveil.fields import FieldCipher, decrypt_csv, encrypt_csv
+from pixveil.format import pixels, record_body
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Header, Mode
 from pixveil.frame import Frame, Layout
-from pixveil.jobs import disclosure_log, disclosure_log_audit
-from pixveil.jobs.batch.checking import verify_folder
-from pixveil.jobs.batch.ledger import Entry, Ledger, owner_of
-from pixveil.jobs.batch.recipe import Recipe
-from pixveil.jobs.batch.run import Batch
+from pixveil.jobs.log import check as log_check
+from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.options import Options
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.media import exif, png
+from pixveil.keys import identities as keys
+from pixveil.media.containers import png
 from pixveil.media.info import MediaInfo
+from pixveil.media.pictures import exif
 from pixveil.media.source import open_stream
-from pixveil.veil import fields, keys, pixels
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Header, Mode
+from pixveil.regions.zones import read_zones
+from pixveil.storage.reader import ProtectedFile
 
 VECTORS = Path(__file__).parents[1] / "format/vectors"
 KEY = VECTORS / "key.txt"
@@ -76,14 +79,16 @@ def header(data):
 def _bodies():
     paths = [VECTORS / name for name in ("regions-sound.mkv", "sealed.mp4", "regions-bgr8.png")]
     records = [opened.record for p in paths for opened in ProtectedFile(p).records(file_key(p))]
-    return [bytes(fields.encode(record.contents)).rstrip(b"\0") + bytes(64) for record in records]
+    return [
+        bytes(record_body.encode(record.contents)).rstrip(b"\0") + bytes(64) for record in records
+    ]
 
 
 @target(_bodies)
 def record(data):
     """A decrypted body, which anyone who has the public key can choose."""
     key = file_key(VECTORS / "regions-grey8.png")
-    contents = fields.decode(data, key.core)
+    contents = record_body.decode(data, key.core)
     for entry in contents.frames:
         pixels.decrypt(key, 0, np.zeros((8, 12, 1), np.uint8), entry.regions)
     info = MediaInfo.from_json(contents.source or {}, (12, 8), Layout.GREY8, True, Fraction(1))
@@ -156,10 +161,10 @@ def key_file(data):
     lambda: [b"frame;id;left;top;width;height\r\n1;2;3,5;4;5;6\r\n", b"# x\n1,1,2,2,5,5,1,-1\n"]
 )
 def boxes(data):
-    finder = detect.open_finder(detect.Settings(boxes=as_file(data)), video=True)
+    finder = detect.open_finder(detect.DetectSettings(boxes=as_file(data)), video=True)
     for frame, regions in finder.find([Frame(np.zeros((8, 12, 3), np.uint8))]):
         pixels.encrypt(file_key(VECTORS / "regions-bgr8.png"), 0, frame.pixels, regions)
-        fields.encode(fields.Contents([fields.FrameEntry.of(frame, regions)]))
+        record_body.encode(record_body.Contents([record_body.FrameEntry.of(frame, regions)]))
 
 
 @target(lambda: [b"# zone\nalways, 1, 0, 4, 4\r\nnever;0%;92,5%;40%;8%\n"])
@@ -209,16 +214,16 @@ def _not_json(word):
 @target(_logs)
 def disclosures(data):
     log = as_file(data)
-    before = disclosure_log_audit.check_log(log)
+    before = log_check.check_log(log)
     as_json, as_csv = (
-        "".join(disclosure_log_audit.export(disclosure_log_audit.LogReport(log), as_json=wanted))
+        "".join(log_check.export(log_check.LogReport(log), as_json=wanted))
         for wanted in (True, False)
     )
     rows = list(csv.reader(io.StringIO(as_csv.encode().decode())))[1:]
     assert len(json.loads(as_json, parse_constant=_not_json)) == len(rows) == before.lines
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for row in rows for cell in row)
     _disclose(log)
-    assert disclosure_log_audit.check_log(log).problems == before.problems
+    assert log_check.check_log(log).problems == before.problems
 
 
 @cache
@@ -228,7 +233,7 @@ def _batch():
     Image.new("L", (12, 8)).save(source)
     folder.mkdir()
     (folder / source.name).write_bytes((VECTORS / "regions-grey8.png").read_bytes())
-    return source, folder, Recipe.of(Options(Mode.FRAMES), detect.Settings(), KEY)
+    return source, folder, Recipe.of(Options(Mode.FRAMES), detect.DetectSettings(), KEY)
 
 
 def _ledgers():

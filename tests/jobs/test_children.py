@@ -1,7 +1,7 @@
 import os
 from contextlib import closing
 
-from pixveil.jobs.children import Child
+from pixveil.system.processes import Child
 
 
 def send_environment(pipe):

@@ -11,7 +11,7 @@ from PIL import Image
 import pixveil
 from footage import ffmpeg, read_frames, scene, write_clip
 from format.surgery import flipped
-from pixveil.veil.vault import ORIGINAL_SLICE
+from pixveil.format.sealed import ORIGINAL_SLICE
 from support import run_cli
 
 

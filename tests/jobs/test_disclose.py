@@ -11,9 +11,9 @@ import pytest
 import pixveil
 from footage import SIZE, boxes_in, ffmpeg, ffprobe, frame_times, read_frames, write_boxes
 from pixveil.errors import DamagedFile, OutputError, UsageError
+from pixveil.format.record_body import FrameEntry
+from pixveil.format.sealed import SealedRecordWriter
 from pixveil.frame import NO_TRACK
-from pixveil.veil.fields import FrameEntry
-from pixveil.veil.vault import VaultWriter
 from support import run_cli, shared
 
 GREY = 127
@@ -186,8 +186,10 @@ def test_a_sealed_file_with_bytes_added_can_be_salvaged(small, key, tmp_path):
 def test_sealed_frames_with_no_entry_are_wholly_covered(
     small, key, tmp_path, monkeypatch, timed, dropped, blank
 ):
-    add = VaultWriter.add_frame
-    monkeypatch.setattr(VaultWriter, "add_frame", lambda v, e: e.index in dropped or add(v, e))
+    add = SealedRecordWriter.add_frame
+    monkeypatch.setattr(
+        SealedRecordWriter, "add_frame", lambda v, e: e.index in dropped or add(v, e)
+    )
     with_entries(monkeypatch, lambda entry: entry if timed else replace(entry, source_pts=None))
     path, target = protect(small, key, tmp_path, ".mp4"), tmp_path / "out.mkv"
     summary = pixveil.reveal(path, target, key.path, tracks=[1])
@@ -201,7 +203,7 @@ def test_sealed_frames_with_no_entry_are_wholly_covered(
 def test_a_sealed_original_of_another_size_is_wholly_covered(small, key, tmp_path, monkeypatch):
     larger = tmp_path / "larger.mp4"
     ffmpeg("-i", small.clip, "-vf", "scale=192:128", larger)
-    monkeypatch.setattr("pixveil.jobs.write_sealed.open_file", lambda _: larger.open("rb"))
+    monkeypatch.setattr("pixveil.storage.sealed.write.open_file", lambda _: larger.open("rb"))
     path, target = protect(small, key, tmp_path, ".mp4"), tmp_path / "out.mkv"
     pixveil.reveal(path, target, key.path, tracks=[1])
     assert np.array_equal(read_frames(target), np.full((25, *SIZE[::-1], 3), GREY))

@@ -16,9 +16,9 @@ import pixveil
 from footage import write_clip
 from pixveil import limits
 from pixveil.errors import BadInput, LimitExceeded, OutputExists
-from pixveil.media import png
-from pixveil.media.video import VideoSource
-from pixveil.output import atomic_output
+from pixveil.media.containers import png
+from pixveil.media.video.read import VideoSource
+from pixveil.system.atomic import atomic_output
 from support import command, run_cli, unavailable
 from waiting import started, wait_until
 

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 import pytest
 
 import pixveil
-from pixveil.output import atomic_output
+from pixveil.system.atomic import atomic_output
 from support import command, run_cli
 from waiting import started, wait_until
 
 KILLED = """
 import os, sys
 from pathlib import Path
-from pixveil.output import atomic_output
+from pixveil.system.atomic import atomic_output
 vars(os).pop("O_TMPFILE", None)
 with atomic_output(Path(sys.argv[1]), private=True):
     os._exit(0)

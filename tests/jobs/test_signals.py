@@ -85,7 +85,7 @@ def test_nohup_keeps_a_job_going(protected, key, hold, tmp_path):
 ABANDONED = """
 import os, sys, threading
 from pathlib import Path
-from pixveil.output import atomic_output
+from pixveil.system.atomic import atomic_output
 vars(os).pop("O_TMPFILE", None)
 writing = threading.Event()
 def write():

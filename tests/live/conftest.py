@@ -26,4 +26,4 @@ def server(camera_clip):
 def no_frame_is_late(monkeypatch):
     """For tests of what the public video shows, from which a busy machine would drop frames."""
     for limit in ("covering._PATIENCE", "covering._DECODER_PATIENCE", "connection._LINGER"):
-        monkeypatch.setattr(f"pixveil.jobs.live.{limit}", 120)
+        monkeypatch.setattr(f"pixveil.live.{limit}", 120)

@@ -83,7 +83,7 @@ def kept_in(folder, key):
 
 
 def test_leading_frames_that_come_late_are_waited_for(key, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixveil.jobs.live.connection._LINGER", 0.1)
+    monkeypatch.setattr("pixveil.live.connection._LINGER", 0.1)
     data = clip(X265 + "keyint=10:bframes=3", 4, "nut")
     cut = [offset + 1 for offset, _ in offsets(data)]
     cut = cut[[n for n, (_, keyframe) in enumerate(offsets(data)) if keyframe][1] + 1]

@@ -13,15 +13,15 @@ import pixveil
 from cameras import contents, finished, http_camera, packets
 from footage import SIZE, ffmpeg
 from live.test_recorder import PERSON, Finder, faults, jpegs, recorder, running
+from pixveil.batch.verify import verify_folder
 from pixveil.cli.folders import reveal_folder
 from pixveil.errors import BadInput, DamagedFile, WrongKey
 from pixveil.frame import Frame
-from pixveil.jobs.batch.checking import verify_folder
 from pixveil.jobs.grant import grant
-from pixveil.jobs.live.covering import Search, is_backlog
 from pixveil.jobs.rekey import rekey
-from pixveil.media.camera import CameraLost, Unit
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
+from pixveil.live.public_stream import RestartingFinder, is_backlog
+from pixveil.media.camera.read import CameraLost, CameraPacket
 from waiting import wait_until
 
 MOTION_JPEG = "multipart/x-mixed-replace;boundary=frame"
@@ -68,7 +68,7 @@ def test_a_detector_stuck_in_an_earlier_connection_is_not_used_twice_at_once():
     def found():
         return [r for _, r in search.find(iter([Frame(np.zeros((64, 96, 3), np.uint8))]))]
 
-    search = Search(Finder(stall_once))
+    search = RestartingFinder(Finder(stall_once))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(found)
         entered.wait()
@@ -81,7 +81,7 @@ def test_a_library_error_while_connecting_is_a_lost_camera(key, tmp_path, monkey
     def fail(address, *rest):
         raise ValueError(address.url)
 
-    monkeypatch.setattr("pixveil.jobs.live.recorder.Camera", fail)
+    monkeypatch.setattr("pixveil.live.recorder.Camera", fail)
     with pytest.raises(CameraLost) as caught:
         recorder("rtsp://u:hunter2@127.0.0.1/v", tmp_path, key, timeout=0.01).run()
     assert "hunter" not in str(caught.value)
@@ -127,5 +127,5 @@ def test_a_dead_link_does_not_stand_in_for_a_missing_segment(key, tmp_path):
 
 
 def test_raw_video_fills_a_queue_by_its_bytes():
-    coded, raw = (Unit(0, bytes(size), 0, 0, True, 0) for size in (20_000, 1920 * 1080 * 2))
+    coded, raw = (CameraPacket(0, bytes(size), 0, 0, True, 0) for size in (20_000, 1920 * 1080 * 2))
     assert is_backlog(300, 1000, raw) and not is_backlog(300, 1000, coded)

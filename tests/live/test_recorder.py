@@ -24,15 +24,15 @@ from cameras import (
     wait_for_segments,
 )
 from footage import SIZE, ffmpeg, read_frames, scene
+from pixveil.batch.verify import verify_folder
 from pixveil.errors import DamagedFile, OutputError
 from pixveil.frame import Region
-from pixveil.jobs.batch.checking import verify_folder
-from pixveil.jobs.live import publisher
-from pixveil.jobs.live.recorder import Recorder, Settings
 from pixveil.jobs.options import Options
-from pixveil.media import camera
-from pixveil.media.address import Address
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
+from pixveil.live import publisher
+from pixveil.live.recorder import Recorder, Settings
+from pixveil.media.camera import read as camera
+from pixveil.media.camera.address import Address
 from waiting import refusing_port, wait_until
 
 PERSON = Region(16, 16, 64, 48, track=1)
@@ -105,7 +105,7 @@ def test_a_stalled_detector_costs_public_frames_and_nothing_else(server, key, tm
 
 @pytest.mark.usefixtures("no_frame_is_late")
 def test_a_failing_detector_blanks_frames_and_renumbers_tracks(server, key, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixveil.jobs.live.covering._REST", 0.3)
+    monkeypatch.setattr("pixveil.live.public_stream._REST", 0.3)
 
     def fail_once(frame):
         if frame.index == 3:
@@ -165,7 +165,7 @@ def test_a_change_of_size_starts_a_segment_of_the_new_size(key, tmp_path):
 
 
 def test_a_long_outage_ends_the_recording_and_the_next_cites_it(server, key, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixveil.jobs.live.recorder._LONGEST_OUTAGE", 0)
+    monkeypatch.setattr("pixveil.live.recorder._LONGEST_OUTAGE", 0)
     with running(server.url(), tmp_path, key):
         wait_for_segments(tmp_path, 1)
         server.stop()

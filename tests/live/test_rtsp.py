@@ -20,7 +20,7 @@ SECRET = PASSWORD.partition(":")[0]
 PATIENT = "--timeout", "120"  # A busy machine must not pass for a lost camera.
 NO_FRAME_IS_LATE = """
 from pixveil.cli import main
-from pixveil.jobs.live import connection, covering
+from pixveil.live import connection, covering
 covering._PATIENCE = covering._DECODER_PATIENCE = connection._LINGER = 120
 main()
 """

@@ -13,13 +13,14 @@ from cameras import contents, finished, http_camera
 from live.test_mishaps import MOTION_JPEG, record_two_segments
 from live.test_recorder import faults, jpegs
 from pixveil.errors import DamagedFile
+from pixveil.format import wire
+from pixveil.format.filekey import FileKey
+from pixveil.format.records import RecordWriter
 from pixveil.jobs.grant import grant
-from pixveil.jobs.protected import ProtectedFile
 from pixveil.jobs.rekey import BrokenChain, rekey
-from pixveil.media import mp4
-from pixveil.veil import keys, wire
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.records import RecordWriter
+from pixveil.keys import identities as keys
+from pixveil.media.containers import mp4
+from pixveil.storage.reader import ProtectedFile
 from support import command, run_cli
 
 
@@ -93,7 +94,7 @@ def test_a_citation_without_a_digest_still_verifies(key, tmp_path, monkeypatch):
     def as_in_the_first_release(cited):
         return {"stream": cited.stream, "segment": cited.segment, "records": cited.records}
 
-    monkeypatch.setattr("pixveil.jobs.live.citation.Citation._asdict", as_in_the_first_release)
+    monkeypatch.setattr("pixveil.storage.sealed.citation.Citation._asdict", as_in_the_first_release)
     earlier, later = record(tmp_path, key), record(tmp_path, key)
     assert "digest" not in contents(later[0], key).events[0]["after"]
     rekey(earlier[-1], None, key.public, key.path)

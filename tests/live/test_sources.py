@@ -7,9 +7,9 @@ import pytest
 
 from pixveil.cli import console
 from pixveil.errors import UsageError
-from pixveil.media.address import Address
-from pixveil.media.camera import SCHEMES
-from pixveil.media.timeline import Timeline
+from pixveil.media.camera.address import Address
+from pixveil.media.camera.read import SCHEMES
+from pixveil.media.camera.timestamps import Timeline
 
 
 def address(text):

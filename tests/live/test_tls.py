@@ -19,9 +19,9 @@ from footage import ffmpeg
 from live.test_mishaps import MOTION_JPEG
 from live.test_recorder import jpegs
 from live.test_rtsp import recording, stop
-from pixveil.media.address import Address
-from pixveil.media.camera import SCHEMES, Camera, CameraLost, LoginRefused
-from pixveil.media.tls import Trust
+from pixveil.media.camera.address import Address
+from pixveil.media.camera.read import SCHEMES, Camera, CameraLost, LoginRefused
+from pixveil.media.camera.tls import Trust
 from support import run_cli
 from waiting import wait_until
 

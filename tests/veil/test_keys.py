@@ -6,8 +6,8 @@ import pytest
 
 import pixveil
 from pixveil.errors import BadKey, UsageError
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
+from pixveil.storage.reader import ProtectedFile
 from support import program
 
 SAVED_AS = {

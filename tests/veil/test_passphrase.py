@@ -16,8 +16,8 @@ import pytest
 
 import pixveil
 from pixveil import errors
-from pixveil.veil import keys
-from pixveil.veil.passphrase import VARIABLE, locked_message
+from pixveil.keys import identities as keys
+from pixveil.keys.passphrase import VARIABLE, locked_message
 from support import command, program, run_cli
 
 PHRASE = "horse 말 staple"

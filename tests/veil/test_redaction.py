@@ -8,7 +8,7 @@ import pytest
 import pixveil
 from pixveil.cli import console
 from pixveil.errors import BadKey, PixveilError
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
 from support import run_cli
 
 BODY = "".join(random.Random(1).choices("QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L", k=58))

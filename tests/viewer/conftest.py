@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import pixveil
-from pixveil.jobs.viewing import Library
+from pixveil.viewer.library import Library
 from pixveil.viewer.server import Viewer
 
 

@@ -11,21 +11,23 @@ import pytest
 import pixveil
 from footage import SIZE, ffmpeg, read_frames, write_boxes
 from pixveil.errors import PixveilError
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Core, Mode
+from pixveil.format.record_body import FrameEntry
+from pixveil.format.sealed import SealedRecordWriter
 from pixveil.frame import Layout, Region
-from pixveil.jobs import salvage
-from pixveil.jobs.reel import Reel
-from pixveil.media import mp4
-from pixveil.veil import keys
-from pixveil.veil.fields import FrameEntry
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Core, Mode
-from pixveil.veil.vault import VaultWriter
+from pixveil.keys import identities as keys
+from pixveil.media.containers import mp4
+from pixveil.storage import salvage
+from pixveil.storage.seeking import FrameSeeker
 
 VECTORS = Path(__file__).parents[1] / "format" / "vectors"
 
 
 def open_reel(path, key_file):
-    return closing(Reel(path, salvage.find_key(path, keys.load_identities(key_file), "auto")))
+    return closing(
+        FrameSeeker(path, salvage.find_key(path, keys.load_identities(key_file), "auto"))
+    )
 
 
 def played(reel):
@@ -145,7 +147,7 @@ def test_a_recording_that_was_cut_short_shows_all_that_it_has(small, key, tmp_pa
     ffmpeg("-i", small.clip, *options.split(), stream)
     data, items = stream.read_bytes(), []
     secret = FileKey.generate(Core(Mode.SEALED, "pipo-128", Layout.BGR8, True, *SIZE))
-    vault = VaultWriter(secret, secret.header([key.public]), {}, items.append)
+    vault = SealedRecordWriter(secret, secret.header([key.public]), {}, items.append)
     for n in (*range(8), *range(10, 25)):
         regions = [Region(0, 0, 8, 8, track=1)]
         vault.add_frame(FrameEntry(n, 100 * n, 100, Fraction(1, 1000), regions, 100 * n))
@@ -155,7 +157,7 @@ def test_a_recording_that_was_cut_short_shows_all_that_it_has(small, key, tmp_pa
     path.write_bytes(b"".join(map(mp4.wrap, items))[:-20])
 
     source = read_frames(stream)
-    with closing(Reel(path, secret)) as reel:
+    with closing(FrameSeeker(path, secret)) as reel:
         shots = played(reel)
         intact = [shot.frame for shot, _ in shots if shot.frame]
         assert 12 < len(intact) < len(shots) == 25

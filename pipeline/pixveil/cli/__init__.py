@@ -6,7 +6,6 @@ from typing import Annotated, NoReturn
 import typer
 
 import pixveil
-from pixveil import leftovers
 from pixveil.cli import (
     access,
     cipher_tools,
@@ -25,6 +24,7 @@ from pixveil.cli import (
     view,
 )
 from pixveil.errors import PixveilError
+from pixveil.system import leftovers
 
 _INTERRUPTED = 130
 

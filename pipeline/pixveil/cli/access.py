@@ -12,8 +12,8 @@ from pixveil.cli import arguments, console
 from pixveil.errors import BadInput, DamagedFile, PixveilError, UsageError
 
 if TYPE_CHECKING:
-    from pixveil.jobs.disclosure_log_audit import LogReport
-    from pixveil.jobs.stages import Progress
+    from pixveil.jobs.log.check import LogReport
+    from pixveil.system.threads import Progress
 
 app = typer.Typer()
 log_app = typer.Typer(help="Check or export the log of who revealed what.", no_args_is_help=True)
@@ -41,7 +41,7 @@ def grant(
     """Let another key open protected files. No frame is encrypted again."""
     from pixveil import ciphers
     from pixveil.jobs.grant import grant as granting
-    from pixveil.veil import keys
+    from pixveil.keys import identities as keys
 
     ciphers.resolve_backend(backend)
     viewers, paths = keys.load_recipients(recipient), _files(sources)
@@ -108,7 +108,7 @@ def public_key(
     ] = None,
 ) -> None:
     """Print the public key of a secret key."""
-    from pixveil.veil import keys
+    from pixveil.keys import identities as keys
 
     for identity in keys.load_identities(key):
         print(identity.public)
@@ -122,9 +122,9 @@ def check_log(
     ] = None,
 ) -> None:
     """Report edited or removed lines, and print the head: the last line's hash."""
-    from pixveil.jobs import disclosure_log_audit
+    from pixveil.jobs.log import check as log_check
 
-    report = disclosure_log_audit.check_log(log, anchor=anchor)
+    report = log_check.check_log(log, anchor=anchor)
     _fail_if_broken(report)
     print(report.head)
     console.say("intact", "bold green", f"{report.path}, {console.counted(report.lines, 'line')}")
@@ -145,13 +145,14 @@ def export_log(
     force: arguments.Force = False,
 ) -> None:
     """Write the log as CSV or JSON, each line with the result of its check."""
-    from pixveil.jobs import disclosure_log, disclosure_log_audit
-    from pixveil.output import atomic_output
-    from pixveil.veil.keys import key_files
+    from pixveil.jobs.log import check as log_check
+    from pixveil.jobs.log import write as disclosure_log
+    from pixveil.keys.identities import key_files
+    from pixveil.system.atomic import atomic_output
 
-    report = disclosure_log_audit.LogReport(log or disclosure_log.location())
+    report = log_check.LogReport(log or disclosure_log.location())
     as_json |= output is not None and output.suffix.lower() == ".json"
-    pieces = map(str.encode, disclosure_log_audit.export(report, as_json=as_json))
+    pieces = map(str.encode, log_check.export(report, as_json=as_json))
     if output is None:
         sys.stdout.buffer.writelines(pieces)
     else:
@@ -173,7 +174,7 @@ def _fail_if_broken(report: "LogReport") -> None:
 
 def _files(sources: list[Path], without: Path | None = None) -> dict[Path, Path]:
     """Each file once, with its name below the folder that it was found in."""
-    from pixveil.jobs.batch import protected_files
+    from pixveil.batch import protected_files
 
     found: dict[Path, tuple[Path, Path]] = {}
     for source in sources:
@@ -188,7 +189,7 @@ def _files(sources: list[Path], without: Path | None = None) -> dict[Path, Path]
 
 
 def _targets(files: dict[Path, Path], sources: list[Path], named: str) -> dict[Path, Path]:
-    from pixveil.jobs.batch.tree import check_folder
+    from pixveil.batch.tree import check_folder
 
     output = Path(named)
     if len(sources) == 1 and not (sources[0].is_dir() or output.is_dir() or named.endswith("/")):

@@ -36,7 +36,7 @@ def random(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Write random bytes from a CTR_DRBG that the system seeds."""
-    from pixveil.output import atomic_output
+    from pixveil.system.atomic import atomic_output
 
     count = _byte_count(size)
     drbg = ciphers.CtrDrbg(cipher, prediction_resistance=prediction_resistance, backend=backend)

@@ -11,7 +11,7 @@ from pixveil.cli import arguments, console
 from pixveil.errors import UsageError
 
 if TYPE_CHECKING:
-    from pixveil.jobs.evaluate import Evaluation
+    from pixveil.review.evaluate import Evaluation
 
 app = typer.Typer()
 
@@ -42,10 +42,10 @@ def detect(
 ) -> None:
     """Write what would be hidden as a MOTChallenge file, to edit and give to --boxes."""
     from pixveil.api import split_names
-    from pixveil.detect import Settings
-    from pixveil.jobs.detecting import write_regions
+    from pixveil.detect import DetectSettings
+    from pixveil.review.find import write_regions
 
-    settings = Settings(model, split_names(classes), boxes, preset, device, zones)
+    settings = DetectSettings(model, split_names(classes), boxes, preset, device, zones)
     target = output or source.parent / f"{source.stem}.boxes.txt"
     with console.progress_bar(source.name) as progress:
         done = write_regions(source, target, settings, sheet=sheet, force=force, progress=progress)
@@ -83,13 +83,13 @@ def evaluate(
 ) -> None:
     """Measure the share of labelled people hidden, the area, and the longest exposure."""
     from pixveil.api import split_names
-    from pixveil.detect import Settings
-    from pixveil.jobs.evaluate import evaluate_output, evaluate_settings
-    from pixveil.jobs.plot import write_plot
-    from pixveil.output import atomic_output
+    from pixveil.detect import DetectSettings
+    from pixveil.review.evaluate import evaluate_output, evaluate_settings
+    from pixveil.review.plot import write_plot
+    from pixveil.system.atomic import atomic_output
 
-    settings = Settings(model, split_names(classes), boxes, preset, device, zones)
-    if protected and settings != Settings():
+    settings = DetectSettings(model, split_names(classes), boxes, preset, device, zones)
+    if protected and settings != DetectSettings():
         raise UsageError("a protected file is measured as it is", "drop the detector's options")
     if plot and plot.suffix.lower() != ".png":
         raise UsageError(f"the plot cannot be {plot}", "name it .png")

@@ -75,8 +75,8 @@ def _run(
     ] = False,
 ) -> None:
     from pixveil import fields
-    from pixveil.output import check_target
-    from pixveil.veil import keys
+    from pixveil.keys import identities as keys
+    from pixveil.system.atomic import check_target
 
     identity = identity or None
     decrypt = context.info_name == "decrypt"

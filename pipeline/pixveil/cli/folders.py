@@ -13,10 +13,10 @@ from pixveil.errors import BadInput, DamagedFile, NotProtected, PixveilError, Wr
 from pixveil.jobs.summary import Summary
 
 if TYPE_CHECKING:
-    from pixveil.detect import Settings
-    from pixveil.jobs.batch.plan import Item
+    from pixveil.batch.plan import Item
+    from pixveil.detect import DetectSettings
     from pixveil.jobs.options import Options
-    from pixveil.veil.keys import KeySources
+    from pixveil.keys.identities import KeySources
 
 _PROGRESS_SECONDS = 30
 
@@ -33,14 +33,14 @@ def protect_many(
     sources: list[Path],
     output: Path | None,
     options: "Options",
-    detection: "Settings",
+    detection: "DetectSettings",
     recipients: list[str] | None,
     wishes: BatchWishes,
 ) -> None:
-    from pixveil.jobs.batch.recipe import Recipe
-    from pixveil.jobs.batch.report import check_report, write_report
-    from pixveil.jobs.batch.run import Batch
-    from pixveil.veil import keys
+    from pixveil.batch.recipe import Recipe
+    from pixveil.batch.report import check_report, write_report
+    from pixveil.batch.run import Batch
+    from pixveil.keys import identities as keys
 
     started = time.perf_counter()
     inputs = [*keys.key_files(recipients), *filter(None, [detection.boxes, detection.zones])]
@@ -119,9 +119,10 @@ def reveal_folder(
     reveal_one: Callable[[Path, Path], Summary],
 ) -> None:
     """Mirrors the protected files under `source` into `output`. A bad file stops no other."""
-    from pixveil.jobs.batch import checking, originals, tree
-    from pixveil.jobs.live.names import is_being_recorded
-    from pixveil.veil import keys
+    from pixveil.batch import revealed_names, tree
+    from pixveil.batch import verify as checking
+    from pixveil.keys import identities as keys
+    from pixveil.storage.sealed.segment_names import is_being_recorded
 
     tree.check_folder(output)
     identities = keys.load_identities(identity or None)
@@ -130,7 +131,7 @@ def reveal_folder(
         raise NotProtected(f"{source} holds no protected file")
     errors = [_shown(fault.path, fault.error) for fault in faults if fault.error]
     with console.progress_bar(source.name) as progress:
-        pairs = originals.revealed_names(files, source, output, identities)
+        pairs = revealed_names.revealed_names(files, source, output, identities)
         for done, (path, target) in enumerate(pairs):
             progress(done, len(files))
             try:
@@ -154,8 +155,8 @@ def reveal_folder(
 def verify_folder(
     folder: Path, identity: list[str] | None, backend: str, *, pruned: bool, interrupted: bool
 ) -> None:
-    from pixveil.jobs.batch import checking
-    from pixveil.veil import keys
+    from pixveil.batch import verify as checking
+    from pixveil.keys import identities as keys
 
     identities = keys.load_identities(identity or None)
     errors: list[PixveilError] = []

@@ -23,8 +23,8 @@ def keygen(
     ] = False,
 ) -> None:
     """Make a secret key, and print its public key."""
-    from pixveil.veil import keys
-    from pixveil.veil.passphrase import choose
+    from pixveil.keys import identities as keys
+    from pixveil.keys.passphrase import choose
 
     path = output or keys.own_key_path()
     keys.check_new_key(path, locked=passphrase)  # before anybody types a passphrase twice

@@ -14,8 +14,8 @@ def list_models() -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from pixveil.detect.catalogue import catalogue
-    from pixveil.detect.store import cache_folder, is_cached
+    from pixveil.detect.models.cache import cache_folder, is_cached
+    from pixveil.detect.models.catalogue import catalogue
 
     name, size = Column("name", no_wrap=True), Column("size", justify="right")
     table = Table(name, size, "licence", "cached", "use", box=None, pad_edge=False)
@@ -30,7 +30,7 @@ def list_models() -> None:
 @app.command()
 def pull(name: Annotated[str, typer.Argument(help="A name from `pixveil models list`.")]) -> None:
     """Fetch and test a model now, for use without a network. Prints its path."""
-    from pixveil.detect.loading import pull_model
+    from pixveil.detect.models.load import pull_model
 
     typer.echo(pull_model(name))
 
@@ -46,7 +46,7 @@ def import_model(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing output.")] = False,
 ) -> None:
     """Convert a Darknet YOLOv3 model, such as yolov3-tiny, to an ONNX file for --model."""
-    from pixveil.detect.loading import import_darknet
+    from pixveil.detect.models.load import import_darknet
 
     import_darknet(cfg, weights, output, names=names, force=force)
     typer.echo(f"Wrote {output}. Use it with: pixveil protect --model {output} ...", err=True)

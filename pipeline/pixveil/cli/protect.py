@@ -106,10 +106,10 @@ def protect(
     """Hide the people in pictures or videos."""
     from pixveil import detect
     from pixveil.api import split_names
+    from pixveil.format.header import Mode
     from pixveil.jobs.options import Options, choose
     from pixveil.jobs.protect import Protector
-    from pixveil.veil.cover import Cover
-    from pixveil.veil.header import Mode
+    from pixveil.regions.cover import Cover
 
     options = Options(
         mode=choose(Mode, mode),
@@ -126,7 +126,7 @@ def protect(
     many = len(sources) > 1 or sources[0].is_dir()
     if boxes and many:
         raise UsageError("--boxes describes one input, and several were given")
-    detection = detect.Settings(
+    detection = detect.DetectSettings(
         model=model,
         classes=split_names(classes),
         boxes=boxes,

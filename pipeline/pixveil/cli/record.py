@@ -10,8 +10,8 @@ from pixveil.cli import arguments, console, signals
 from pixveil.errors import UsageError
 
 if TYPE_CHECKING:
-    from pixveil.jobs.live.segment import Counts
-    from pixveil.media.tls import Trust
+    from pixveil.live.segment import Counts
+    from pixveil.media.camera.tls import Trust
 
 app = typer.Typer()
 
@@ -95,14 +95,14 @@ def record(
     """Record a live camera as sealed segments, until stopped."""
     from pixveil import detect
     from pixveil.api import split_names
-    from pixveil.jobs.live import publisher, recorder
+    from pixveil.format.header import Mode
     from pixveil.jobs.options import Options, choose
     from pixveil.jobs.summary import log
-    from pixveil.media import camera
-    from pixveil.media.address import Address
-    from pixveil.veil import keys
-    from pixveil.veil.cover import Cover
-    from pixveil.veil.header import Mode
+    from pixveil.keys import identities as keys
+    from pixveil.live import publisher, recorder
+    from pixveil.media.camera import read as camera
+    from pixveil.media.camera.address import Address
+    from pixveil.regions.cover import Cover
 
     if context.args or ":/" in str(output):
         raise UsageError("record takes one source and one folder", "run one recorder per camera")
@@ -128,7 +128,7 @@ def record(
         wall,
     )
     options = Options(Mode.SEALED, cipher, backend, choose(Cover, cover), quality)
-    detection = detect.Settings(
+    detection = detect.DetectSettings(
         model=model,
         classes=split_names(classes),
         preset=preset,
@@ -149,7 +149,7 @@ def record(
 
 
 def _trust(ca_file: Path | None, name: str | None, prefix: str) -> "Trust | None":
-    from pixveil.media.tls import Trust
+    from pixveil.media.camera.tls import Trust
 
     if name and not ca_file:
         raise UsageError(f"{prefix}-name needs {prefix}-ca")

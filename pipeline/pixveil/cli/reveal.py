@@ -10,7 +10,7 @@ import pixveil
 from pixveil.cli import arguments, console, folders
 from pixveil.errors import DamagedFile, UsageError
 from pixveil.jobs.summary import Summary
-from pixveil.output import check_target
+from pixveil.system.atomic import check_target
 
 Reason = Annotated[
     str | None, typer.Option(metavar="TEXT", help="Why you are looking, for the disclosure log.")
@@ -51,8 +51,8 @@ def reveal(
     force: arguments.Force = False,
 ) -> None:
     """Verify a protected file and get back what it hides."""
-    from pixveil.jobs.stages import Progress, no_progress
-    from pixveil.veil import keys
+    from pixveil.keys import identities as keys
+    from pixveil.system.threads import Progress, no_progress
 
     if source.is_dir() and (tracks or start or end):
         raise UsageError(

@@ -30,7 +30,7 @@ def view(
     """Look at protected files in your browser. Nothing decrypted is written to disk."""
     from contextlib import closing, suppress
 
-    from pixveil.jobs.viewing import Library
+    from pixveil.viewer.library import Library
     from pixveil.viewer.server import Viewer
 
     library = Library(source, identity or None, exports, reason=reason, backend=backend)

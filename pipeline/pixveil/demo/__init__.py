@@ -6,8 +6,8 @@ from pathlib import Path
 from pixveil import ciphers
 from pixveil.demo import experiment, figure, page, pictures
 from pixveil.errors import UsageError
-from pixveil.media.stills import encode_png
-from pixveil.output import atomic_output, check_target
+from pixveil.media.pictures.write import encode_png
+from pixveil.system.atomic import atomic_output, check_target
 
 __all__ = ["demo"]
 

@@ -11,11 +11,11 @@ from pixveil import ciphers
 from pixveil.demo.measures import Measures, measure
 from pixveil.demo.pictures import Picture, second_message
 from pixveil.errors import PixveilError
+from pixveil.format import pixels as veiling
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Core, Mode
 from pixveil.frame import Frame, Layout, Pixels, Region
-from pixveil.media.stills import encode_png
-from pixveil.veil import pixels as veiling
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Core, Mode
+from pixveil.media.pictures.write import encode_png
 
 PREVIEW_SIDE = 512
 HEADLINE = "One cipher, one picture: the mode decides what shows"

@@ -7,7 +7,7 @@ from importlib import resources
 
 from pixveil.demo import experiment, measures
 from pixveil.demo.experiment import Panel, Result
-from pixveil.media.stills import encode_png
+from pixveil.media.pictures.write import encode_png
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _NOTES = {

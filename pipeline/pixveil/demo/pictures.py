@@ -12,7 +12,7 @@ import numpy as np
 from pixveil.demo import drawing
 from pixveil.demo.drawing import colour
 from pixveil.frame import Pixels, Region
-from pixveil.media import picture
+from pixveil.media.pictures import read as picture
 from pixveil.media.source import open_source
 
 log = logging.getLogger("pixveil")

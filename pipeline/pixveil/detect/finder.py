@@ -1,80 +1,71 @@
-"""What the jobs see of detection: settings, and a finder made from them."""
+"""Finds regions with one model or several."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
+from pixveil.detect.classes import ids_named
+from pixveil.detect.detector import Model
+from pixveil.detect.models.catalogue import FOR_FACES
 from pixveil.detect.presets import preset_named
-from pixveil.errors import UsageError
+from pixveil.detect.scanner import Scanner
+from pixveil.detect.settings import DetectSettings
+from pixveil.detect.tracking import margins
+from pixveil.detect.tracking.lookahead import LookAhead
+from pixveil.detect.tracking.state import Track, TrackBox
 from pixveil.frame import Frame, Region
 
-_DEVICES = ("auto", "cpu", "cuda")
 
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    """`model` is a catalogue name or a path; `boxes` is a MOTChallenge file that replaces it."""
-
-    model: str | None = None
-    classes: tuple[str, ...] = ("person",)
-    boxes: Path | None = None
-    preset: str = "balanced"
-    device: str = "auto"
-    zones: Path | None = None
-    look_ahead: float | None = None
-    """The most seconds of video that a frame is held back for; None means 2."""
-    threads: int | None = None
-    """How many cores the model may use; None means all that the process may."""
-
-
-class Finder(Protocol):
-    @property
-    def model(self) -> str:
-        """Where the regions come from, as the closing summary names it."""
-
-    @property
-    def device(self) -> str:
-        """What the model runs on."""
+class ModelFinder:
+    def __init__(
+        self,
+        models: Sequence[tuple[Model, Sequence[str]]],
+        settings: DetectSettings,
+        *,
+        video: bool,
+    ) -> None:
+        """`models` gives each with the classes that it is to find."""
+        self.model = " and ".join(model.name for model, _ in models)
+        self.device = models[0][0].device
+        self._preset = preset_named(settings.preset)
+        self._scanners = [
+            Scanner(model.detector, classes, self._preset, video=video) for model, classes in models
+        ]
+        self._settings = settings
+        self._video = video
 
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
-        """Yields every frame of one clip once, in order, with the regions to hide in it.
-
-        The look-ahead is bounded, and a frame is not read again after it has been yielded.
-        """
-
-
-def open_finder(settings: Settings, *, video: bool) -> Finder:
-    """Does everything that can fail before the first frame: fetching, loading, the self-test."""
-    from pixveil.detect.fitting import FittedFinder
-    from pixveil.detect.zones import ZonedFinder, read_zones
-
-    _check(settings)
-    zones = None if settings.zones is None else read_zones(Path(settings.zones))
-    finder: Finder
-    if settings.boxes is not None:
-        from pixveil.detect.boxes import BoxesFinder
-
-        finder = BoxesFinder(Path(settings.boxes), video=video)
-    else:
-        from pixveil.detect.scanning import load_finder
-
-        finder = load_finder(settings, video=video)
-    if zones:
-        finder = ZonedFinder(finder, zones)
-    # A boxes file on its own is followed to the letter, or refused.
-    return finder if settings.boxes is not None and not zones else FittedFinder(finder)
+        if not self._video:
+            return ((frame, in_still(self._scanners, frame)) for frame in frames)
+        net = bool(ids_named("person", self._settings.classes))
+        return LookAhead(self._scanners, self._preset, self._settings.look_ahead, net=net).find(
+            frames
+        )
 
 
-def _check(settings: Settings) -> None:
-    preset_named(settings.preset)
-    if not settings.classes:
-        raise UsageError("no class to hide was given", "name one, as in --classes person")
-    if settings.boxes is not None and settings.model is not None:
-        raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
-    if settings.device not in _DEVICES:
-        raise UsageError(f"there is no device {settings.device!r}", f"try {', '.join(_DEVICES)}")
-    if settings.look_ahead is not None and not settings.look_ahead >= 0:
-        raise UsageError("the look-ahead must be 0 seconds or more")
-    if settings.threads is not None and settings.threads < 1:
-        raise UsageError("the detector needs at least one thread")
+def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
+    image = frame.bgr()
+    marks = {
+        Track.at(sighting): TrackBox(sighting.box_xyxy, sighting)
+        for scanner in scanners
+        for sighting in scanner.scan(frame, image, scanner.tiles(frame))
+    }
+    return margins.regions(marks, frame, count(1))
+
+
+def load_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
+    """Faces go to YuNet, unless the chosen model has a class for them."""
+    from pixveil.detect.models.load import load_model
+    from pixveil.detect.models.runtime import Runtime
+
+    runtime = Runtime(settings.device, settings.threads, integers=True)
+    faces = [name for name in settings.classes if ids_named(name, ["face"])]
+    others = [name for name in settings.classes if name not in faces]
+    models: list[tuple[Model, Sequence[str]]] = []
+    if others or settings.model is not None:
+        chosen = load_model(settings.model, runtime, video=video)
+        if not others or ids_named("face", chosen.detector.classes):
+            others, faces = list(settings.classes), []
+        models.append((chosen, others))
+    if faces:
+        models.append((load_model(FOR_FACES, runtime, video=video), faces))
+    return ModelFinder(models, settings, video=video)

@@ -11,7 +11,7 @@ from pixveil.errors import BadKey, UsageError
 from pixveil.fields._batch import MIN_GROUP, Batch
 from pixveil.fields._errors import BadValue
 from pixveil.fields._mapping import Mapping
-from pixveil.veil import keys
+from pixveil.keys import identities as keys
 
 Value = TypeVar("Value", bound=str | int | None)
 Tweak = str | bytes | int | None

@@ -14,7 +14,7 @@ from pixveil.fields import _encoding, _header, _rows
 from pixveil.fields._alphabets import GUARDED
 from pixveil.fields._cipher import FieldCipher, distinct_columns
 from pixveil.fields._errors import BadValue
-from pixveil.output import atomic_output
+from pixveil.system.atomic import atomic_output
 
 log = logging.getLogger("pixveil")
 

@@ -8,22 +8,24 @@ from itertools import chain
 from pathlib import Path
 
 from pixveil.errors import DamagedFile, UsageError
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Mode
+from pixveil.format.record_body import FrameEntry
 from pixveil.frame import NO_TRACK, Frame, Pixels
-from pixveil.jobs import restore, salvage
-from pixveil.jobs.original import Original
-from pixveil.jobs.protected import Opened, ProtectedFile
-from pixveil.jobs.reel import SECOND, Reel, cover_others, others, span
+from pixveil.jobs import export
 from pixveil.jobs.selection import Selection, listed
-from pixveil.jobs.stages import Progress, in_thread
 from pixveil.jobs.summary import Gap, Summary
-from pixveil.jobs.vault_index import VaultIndex
-from pixveil.media import depth, icc, stills
 from pixveil.media.info import MediaInfo
-from pixveil.media.writer import VideoWriter
-from pixveil.output import Output, atomic_output
-from pixveil.veil.fields import FrameEntry
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Mode
+from pixveil.media.pictures import depth, icc
+from pixveil.media.pictures import write as stills
+from pixveil.media.video.write import VideoWriter
+from pixveil.storage import salvage
+from pixveil.storage.reader import ProtectedFile, VerifiedRecord
+from pixveil.storage.sealed.index import SealedIndex
+from pixveil.storage.sealed.original import Original
+from pixveil.storage.seeking import SECOND, FrameSeeker, cover_others, others, span
+from pixveil.system.atomic import Output, atomic_output
+from pixveil.system.threads import Progress, in_thread
 
 _Frames = Generator[tuple[MediaInfo, FrameEntry, Callable[[], Pixels]]]
 
@@ -47,7 +49,7 @@ class Disclosure:
                 f"{self.path} was protected in frames mode, which has no tracks",
                 "reveal it, and protect the result in regions or sealed mode",
             )
-        restore.check_kind(self.key.core, target)
+        export.check_kind(self.key.core, target)
         self._check_tracks()
         suffix = target.suffix.lower()
         with ExitStack() as cleanup:
@@ -60,7 +62,7 @@ class Disclosure:
             announce()
             rest = (frame for _, frame in chain([first], frames))
             _encode(first[0], rest, self._blobs, output, suffix)
-        restore.warn_if_lossy(self.key.core, target, self.summary)
+        export.warn_if_lossy(self.key.core, target, self.summary)
 
     def _check_tracks(self) -> None:
         """Reads until every chosen track has turned up; a sealed file is verified to its end."""
@@ -120,11 +122,11 @@ class Disclosure:
                 yield info, opened.entry, partial(self._decrypted, opened)
                 self.progress(self.protected.position, self.protected.size)
 
-    def _decrypted(self, opened: Opened) -> Pixels:
+    def _decrypted(self, opened: VerifiedRecord) -> Pixels:
         return opened.decrypted(self.key).pixels
 
     def _sealed(self) -> _Frames:
-        index = VaultIndex.scanned(self.path, self.key)
+        index = SealedIndex.scanned(self.path, self.key)
         with (
             closing(Original(index)) as original,
             closing(original.frames(self.selection.start / SECOND)) as frames,
@@ -138,7 +140,7 @@ class Disclosure:
 
     def _salvaged(self) -> _Frames:
         time, next_frame, lost = self.selection.start, 0, False
-        with closing(Reel(self.path, self.key)) as reel:
+        with closing(FrameSeeker(self.path, self.key)) as reel:
             while time < self.selection.end:
                 shot = reel.at(time)
                 if shot.frame:
@@ -172,14 +174,12 @@ def _encode(
             bare = icc.anonymous(profile) if profile else None
             picture = stills.encode_png(frame.pixels, {"icc": bare} if bare else {}, {})
         else:
-            quality = restore.VIEWING_QUALITY
+            quality = export.VIEWING_QUALITY
             picture = stills.encode_for_viewing(frame.pixels, profile, {}, {}, quality)
         output.file.write(picture)
         return
-    container, coding = restore.VIDEO_TARGETS[suffix]
-    with VideoWriter(
-        output.path, container, info, coding, quality=restore.VIEWING_QUALITY
-    ) as video:
+    container, coding = export.VIDEO_TARGETS[suffix]
+    with VideoWriter(output.path, container, info, coding, quality=export.VIEWING_QUALITY) as video:
         for frame in _from_zero(frames, info):
             video.write(frame)
 

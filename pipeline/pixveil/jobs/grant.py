@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 
 from pixveil.errors import UsageError
-from pixveil.jobs import disclosure_log, rewrite
-from pixveil.jobs.protected import ProtectedFile
-from pixveil.jobs.stages import Progress, no_progress
-from pixveil.output import replacement
-from pixveil.veil import keys
-from pixveil.veil.filekey import FileKey
+from pixveil.format.filekey import FileKey
+from pixveil.jobs.log import write as disclosure_log
+from pixveil.keys import identities as keys
+from pixveil.storage import rewrite
+from pixveil.storage.reader import ProtectedFile
+from pixveil.system.atomic import replacement
+from pixveil.system.threads import Progress, no_progress
 
 
 def grant(

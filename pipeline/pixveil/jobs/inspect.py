@@ -4,12 +4,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import NO_STREAM, VERSION
 from pixveil.frame import NO_TRACK
-from pixveil.jobs.protected import Container, ProtectedFile
-from pixveil.media.matroska import MatroskaReader
-from pixveil.veil import keys
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import NO_STREAM, VERSION
+from pixveil.keys import identities as keys
+from pixveil.media.containers.matroska import MatroskaReader
+from pixveil.storage.reader import Container, ProtectedFile
 
 
 def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from pixveil import ciphers
 from pixveil.errors import UsageError
-from pixveil.media.writer import DEFAULT_QUALITY
-from pixveil.veil.cover import Cover
-from pixveil.veil.header import CIPHER_NAMES, Mode
+from pixveil.format.header import CIPHER_NAMES, Mode
+from pixveil.media.video.write import DEFAULT_QUALITY
+from pixveil.regions.cover import Cover
 
 VIDEO_SUFFIXES = (".mkv", ".mp4")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")

@@ -8,28 +8,29 @@ from pathlib import Path
 
 from pixveil import ciphers, detect, limits
 from pixveil.errors import BadInput, UsageError
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Core, Mode
 from pixveil.frame import Frame
-from pixveil.jobs import write_lossless, write_sealed
+from pixveil.jobs.kept_metadata import public_part
 from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
-from pixveil.jobs.protected import is_marked
-from pixveil.jobs.public import public_part
-from pixveil.jobs.stages import Progress, in_thread, no_progress
 from pixveil.jobs.summary import Summary, Tally, log
-from pixveil.jobs.task import Found, Task
+from pixveil.keys import identities as keys
 from pixveil.media.info import Source
 from pixveil.media.source import is_video, open_source
-from pixveil.output import atomic_output, check_target
-from pixveil.veil import keys
-from pixveil.veil.cover import Cover
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Core, Mode
+from pixveil.regions.cover import Cover
+from pixveil.storage.lossless import write as write_lossless
+from pixveil.storage.reader import is_marked
+from pixveil.storage.sealed import write as write_sealed
+from pixveil.storage.writer import Found, Task
+from pixveil.system.atomic import atomic_output, check_target
+from pixveil.system.threads import Progress, in_thread, no_progress
 
 
 class Protector:
     """Protects any number of files alike, loading each model once. It holds public keys only."""
 
     def __init__(
-        self, options: Options, detection: detect.Settings, recipients: keys.KeySources | None
+        self, options: Options, detection: detect.DetectSettings, recipients: keys.KeySources | None
     ) -> None:
         if options.cover_only and recipients:
             raise UsageError(

@@ -11,18 +11,19 @@ from itertools import islice
 from pathlib import Path
 
 from pixveil.errors import PixveilError, UsageError
-from pixveil.jobs import disclosure_log, rewrite
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import NO_STREAM, Core
+from pixveil.format.records import Flag, Record
 from pixveil.jobs.grant import named_recipients
-from pixveil.jobs.live import names
-from pixveil.jobs.live.citation import Citation, citations_in
-from pixveil.jobs.protected import Opened, ProtectedFile
-from pixveil.jobs.rekey_writing import Rewriter
-from pixveil.jobs.stages import Progress, no_progress
-from pixveil.output import atomic_output, replacement
-from pixveil.veil import keys
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import NO_STREAM, Core
-from pixveil.veil.records import Flag, Record
+from pixveil.jobs.log import write as disclosure_log
+from pixveil.keys import identities as keys
+from pixveil.storage import rewrite
+from pixveil.storage.reader import ProtectedFile, VerifiedRecord
+from pixveil.storage.reencrypt import Rewriter
+from pixveil.storage.sealed import segment_names as names
+from pixveil.storage.sealed.citation import Citation, citations_in
+from pixveil.system.atomic import atomic_output, replacement
+from pixveil.system.threads import Progress, no_progress
 
 log = logging.getLogger("pixveil")
 
@@ -185,7 +186,7 @@ class Rekeyer:
                     raise _cut_off(path)
                 log.warning("%s: the next recording will no longer follow on from it", path)
 
-    def _cite_again(self, opened: Opened) -> Opened:
+    def _cite_again(self, opened: VerifiedRecord) -> VerifiedRecord:
         """Swaps the digest alone, and only one that held: the rest of the body stays as it is."""
         record = opened.record
         for cited in citations_in(record.contents.events):
@@ -225,7 +226,9 @@ def _place(path: Path) -> tuple[str, int] | None:
     return None if core.stream_id == NO_STREAM else (core.stream_id.hex(), core.segment)
 
 
-def _noting(records: Iterable[Opened], last: list[Record], path: Path) -> Iterator[Opened]:
+def _noting(
+    records: Iterable[VerifiedRecord], last: list[Record], path: Path
+) -> Iterator[VerifiedRecord]:
     signed = False
     for opened in records:
         last[:] = [opened.record]

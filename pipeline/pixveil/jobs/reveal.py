@@ -7,16 +7,18 @@ from pathlib import Path
 
 from pixveil import ciphers
 from pixveil.errors import DamagedFile
-from pixveil.jobs import disclosure_log, restore, salvage
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Mode
+from pixveil.jobs import export
 from pixveil.jobs.disclose import Disclosure
-from pixveil.jobs.protected import Opened, ProtectedFile
+from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.selection import Selection
-from pixveil.jobs.stages import Progress, in_thread, no_progress
 from pixveil.jobs.summary import Gap, Summary, Tally, Unit
-from pixveil.output import Output, atomic_output, check_target
-from pixveil.veil import keys
-from pixveil.veil.filekey import FileKey
-from pixveil.veil.header import Mode
+from pixveil.keys import identities as keys
+from pixveil.storage import salvage
+from pixveil.storage.reader import ProtectedFile, VerifiedRecord
+from pixveil.system.atomic import Output, atomic_output, check_target
+from pixveil.system.threads import Progress, in_thread, no_progress
 
 
 def verify(
@@ -75,7 +77,7 @@ def reveal(
             disclosure = Disclosure(path, protected, key, selection, summary, progress)
             disclosure.write(target, force=force, announce=lambda: announce(key))
             return summary
-        restore.check_suffix(key.core, target)
+        export.check_suffix(key.core, target)
         # The output gets its name only after the last check has passed.
         with atomic_output(target, force=force, private=True) as output:
             announce(key)
@@ -106,26 +108,26 @@ def _reveal(
     summary: Summary,
     progress: Progress,
 ) -> None:
-    def reported(records: Iterable[Opened]) -> Iterator[Opened]:
+    def reported(records: Iterable[VerifiedRecord]) -> Iterator[VerifiedRecord]:
         for opened in records:
             yield opened
             progress(protected.position, protected.size)
 
     with in_thread(protected.records(key)) as verified:
-        first, records = restore.peeked(reported(_counted(verified, summary)))
-        restore.restore(key, first, records, output, target, summary)
+        first, records = export.peeked(reported(_counted(verified, summary)))
+        export.restore(key, first, records, output, target, summary)
 
 
 def _salvage(path: Path, key: FileKey, output: Output, target: Path, summary: Summary) -> None:
     described = _described(path, key)
     with closing(salvage.intact_records(path, key)) as intact:
         records = _noting_gaps(_counted(intact, summary), key, summary.gaps)
-        restore.restore(key, described, records, output, target, summary)
+        export.restore(key, described, records, output, target, summary)
     if key.core.mode == Mode.SEALED and not output.file.tell():
         raise DamagedFile("no part of the original is intact")
 
 
-def _described(path: Path, key: FileKey) -> Opened:
+def _described(path: Path, key: FileKey) -> VerifiedRecord:
     """The first intact record that describes the source, or failing that any intact one."""
     fallback = None
     with closing(salvage.intact_records(path, key)) as intact:
@@ -138,7 +140,9 @@ def _described(path: Path, key: FileKey) -> Opened:
     return fallback
 
 
-def _noting_gaps(records: Iterable[Opened], key: FileKey, gaps: list[Gap]) -> Iterator[Opened]:
+def _noting_gaps(
+    records: Iterable[VerifiedRecord], key: FileKey, gaps: list[Gap]
+) -> Iterator[VerifiedRecord]:
     sealed = key.core.mode == Mode.SEALED
     unit: Unit = "bytes" if sealed else "frames"
     reached, size, whole_to_the_end, next_index = 0, None, False, 0
@@ -159,7 +163,7 @@ def _noting_gaps(records: Iterable[Opened], key: FileKey, gaps: list[Gap]) -> It
         gaps.append(Gap(unit, reached, None))
 
 
-def _counted(records: Iterable[Opened], summary: Summary) -> Iterator[Opened]:
+def _counted(records: Iterable[VerifiedRecord], summary: Summary) -> Iterator[VerifiedRecord]:
     tally = Tally(summary)
     for opened in records:
         for entry in opened.record.contents.frames:

@@ -9,7 +9,7 @@ from operator import index
 from typing import Any
 
 from pixveil.errors import UsageError
-from pixveil.jobs.reel import SECOND
+from pixveil.storage.seeking import SECOND
 
 Time = float | str
 """Seconds, or text such as `90`, `1:30` and `0:01:30.5`."""

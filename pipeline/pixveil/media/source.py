@@ -11,9 +11,10 @@ import av
 from PIL import Image
 
 from pixveil.errors import BadInput
-from pixveil.media import jpeg, picture
+from pixveil.media.containers import jpeg
 from pixveil.media.info import Opener, Source
-from pixveil.media.video import VideoSource
+from pixveil.media.pictures import read as picture
+from pixveil.media.video.read import VideoSource
 
 _MOTION_JPEG_PROBE = 8 << 20
 

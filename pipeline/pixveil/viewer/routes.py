@@ -15,9 +15,9 @@ from starlette.routing import Mount, Route
 
 from pixveil.errors import PixveilError, UsageError
 from pixveil.frame import Frame, Pixels
-from pixveil.jobs.reel import SECOND
 from pixveil.jobs.selection import Selection
-from pixveil.jobs.viewing import Library
+from pixveil.storage.seeking import SECOND
+from pixveil.viewer.library import Library
 
 log = logging.getLogger("pixveil")
 

@@ -11,9 +11,9 @@ import webbrowser
 import uvicorn
 
 from pixveil.errors import PixveilError
-from pixveil.jobs.viewing import Library
 from pixveil.redaction import SECRET_VARIABLES
 from pixveil.viewer.guard import Guard
+from pixveil.viewer.library import Library
 from pixveil.viewer.routes import application
 from pixveil.viewer.ticket import Ticket
 

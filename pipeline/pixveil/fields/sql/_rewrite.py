@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pixveil.errors import PixveilError, UsageError, WrongKey
 from pixveil.fields._cipher import FieldCipher, distinct_columns
 from pixveil.fields._errors import BadValue
-from pixveil.fields.sql import _ledger, _parking
+from pixveil.fields.sql import _ledger, _unique_values
 from pixveil.fields.sql._connection import Database, UnsafeTable, connect
 from pixveil.fields.sql._ledger import Ledger, State, WrongState
 from pixveil.fields.sql._rows import Key, Row, Rows
@@ -197,7 +197,7 @@ class _Job:
     def _park(self, rows: list[Row], results: list[Row]) -> list[Row]:
         """Moves aside the values that are in the way. Returns the rows as they then are."""
         spares = [
-            _parking.spares(
+            _unique_values.spares(
                 [r.values[i] for r in rows], [r.values[i] for r in results], self.cipher
             )
             if name in self.table.unique
@@ -224,7 +224,7 @@ class _Job:
         """What a row holds, apart from the parts of its key that writing it changes."""
         moving = {*self.table.columns, "ctid"}
         lasting = (v for name, v in zip(self.table.key, row.key, strict=True) if name not in moving)
-        return (*lasting, *map(_parking.unpadded, row.values), row.tweak)
+        return (*lasting, *map(_unique_values.unpadded, row.values), row.tweak)
 
     def _convert(self, rows: list[Row], before: int) -> list[Row]:
         apply = self.cipher.decrypt_many if self.decrypt else self.cipher.encrypt_many

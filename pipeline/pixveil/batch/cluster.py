@@ -1,0 +1,89 @@
+"""Workers on a Dask cluster. They share storage with this machine, and are sent only names."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pixveil.batch.recipe import Recipe
+from pixveil.batch.work import Job, Outcome, work
+from pixveil.errors import PixveilError, UsageError
+from pixveil.jobs.summary import log
+
+_JOBS_PER_THREAD = 2  # One runs while the next is on its way.
+_RECOUNT_SECONDS = 5
+
+
+class ClusterPool:
+    """`jobs` caps the files in hand at once; by default that follows the cluster's size."""
+
+    def __init__(self, recipe: Recipe, address: str, jobs: int | None) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise UsageError("--scheduler needs Dask", "pip install 'pixveil[dask]'") from None
+        # Dask's own messages come with tracebacks; each failure is reported here in one line.
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        self._dask: Any = distributed
+        self._recipe, self._address, self._jobs = recipe, address, jobs
+        self._running: dict[Any, Job] = {}
+        self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._threads, self._counted = -1, -float("inf")
+        try:
+            self._client = self._dask.Client(address, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise PixveilError(
+                f"cannot reach the scheduler at {address}: {error}",
+                "check the address, and for tls:// the certificates in Dask's configuration",
+            ) from None
+
+    def has_room(self) -> bool:
+        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
+            try:
+                threads = sum(self._client.nthreads().values())
+            except (OSError, RuntimeError, AttributeError):
+                raise self._lost() from None
+            if not threads and self._threads:
+                log.warning("the cluster has no worker; waiting for one")
+            self._threads, self._counted = threads, time.monotonic()
+        return len(self._running) < (self._jobs or _JOBS_PER_THREAD * max(self._threads, 4))
+
+    def submit(self, job: Job) -> None:
+        if self._client.status != "running":
+            raise self._lost()
+        future = self._client.submit(partial(work, self._recipe, job), pure=False)
+        self._running[future] = job
+        future.add_done_callback(self._ended.put)
+
+    def wait(self, progress: Callable[[Job, float], None]) -> tuple[Job, Outcome]:
+        while True:
+            try:
+                future = self._ended.get(timeout=_RECOUNT_SECONDS)
+                break
+            except queue.Empty:
+                self.has_room()
+        job = self._running.pop(future)
+        try:
+            return job, future.result()
+        except self._dask.KilledWorker:  # Dask has already tried it on several.
+            return job, Outcome(error=PixveilError("every worker that took it died"))
+        except Exception as error:
+            if self._client.status != "running":
+                raise self._lost() from None
+            failure = PixveilError(f"the cluster failed: {type(error).__name__}: {error}")
+            return job, Outcome(error=failure, transient=True)
+        finally:
+            future.release()
+
+    def close(self) -> None:
+        with suppress(OSError, RuntimeError):  # The scheduler may be gone.
+            self._client.close()
+
+    def _lost(self) -> PixveilError:
+        return PixveilError(
+            f"lost the scheduler at {self._address}", "run the same command again to carry on"
+        )

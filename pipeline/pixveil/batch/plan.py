@@ -1,0 +1,190 @@
+"""Decides what each file's output is called, and whether it still has to be made."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from pixveil.batch import ledger as ledgers
+from pixveil.batch.ledger import Entry, Ledger
+from pixveil.batch.recipe import Recipe
+from pixveil.batch.tree import Names, walk
+from pixveil.errors import BadInput, OutputExists, PixveilError
+from pixveil.jobs.options import VIDEO_SUFFIXES, default_suffix
+from pixveil.jobs.summary import Summary
+from pixveil.media.source import is_video
+from pixveil.storage.reader import ProtectedFile, is_marked
+from pixveil.system.atomic import check_target
+
+# Recorders use all manner of extensions, so only those known to hold no footage are passed over.
+_NOT_FOOTAGE = re.compile(
+    r"(?i)\.(aae|csv|db|docx|html|idx|ini|json|log|md|md5|mp3|nfo|pdf|pub|sha256|srt|toml|txt|vtt"
+    r"|wav|xlsx|xml|xmp|ya?ml|zip)"
+)
+
+
+class Status(StrEnum):
+    PLANNED = "planned"
+    PROTECTED = "protected"
+    SKIPPED = "skipped"  # finished by an earlier run
+    IGNORED = "ignored"  # no input
+    FAILED = "failed"
+
+
+@dataclass(slots=True)
+class Item:
+    source: Path
+    target: Path | None = None
+    status: Status = Status.PLANNED
+    reason: str = ""
+    hint: str | None = None
+    size: int = 0
+    summary: Summary | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def fail(self, error: PixveilError | OSError) -> None:
+        self.status, self.hint = Status.FAILED, getattr(error, "hint", None)
+        self.reason = str(error) if str(self.source) in str(error) else f"{self.source}: {error}"
+
+
+class Planner:
+    """`inputs` are the files, such as keys, that an output must never replace."""
+
+    def __init__(self, recipe: Recipe, ledger: Ledger, inputs: Sequence[Path], force: bool) -> None:
+        self._recipe, self._ledger, self._inputs, self._force = recipe, ledger, inputs, force
+        self._mode = recipe.options.mode_for(None)
+        self._by_owner: dict[str, list[Path]] = defaultdict(list)
+        self._by_stamp: dict[str, list[Path]] = defaultdict(list)
+        for target, entry in ledger.entries.items():
+            self._by_owner[entry.owner].append(target)
+            self._by_stamp[entry.stamp].append(target)
+
+    def plan(self, sources: Sequence[Path]) -> list[Item]:
+        items, pending = self._gather(sources)
+        folders = {parent for _, folder in pending for parent in (folder, *folder.parents)}
+        # The sources, the folders to come, and the outputs that this run has assigned.
+        used = Names([*(item.source for item, _ in pending), *self._inputs, *folders])
+        # An output whose source is gone may be the only copy, so its name is not given again.
+        names = Names([*(item.source for item, _ in pending), *self._inputs, *folders])
+        for target in filter(os.path.exists, self._ledger.entries):  # Path.exists may raise.
+            names.take(target)
+        present = {ledgers.owner_of(item.source) for item, _ in pending}
+        for item, folder in pending:
+            try:
+                self._name(item, folder, present, used, names)
+            except (PixveilError, OSError) as error:
+                item.fail(error)
+        return items
+
+    def check(self, item: Item) -> None:
+        """Raises unless the item's output may be written."""
+        assert item.target
+        known = self._ledger.entries.get(item.target)
+        check_target(item.target, force=self._force or bool(known), sources=[item.source])
+        if known and not self._force and self._was_replaced(item.target, known):
+            raise OutputExists(
+                f"{item.target} is no longer the file that pixveil wrote",
+                "move it away, or add --force",
+            )
+
+    def _gather(self, sources: Sequence[Path]) -> tuple[list[Item], list[tuple[Item, Path]]]:
+        """All items, and those that are inputs with the folder of their output."""
+        output, sources = self._ledger.folder, list({s.resolve(): s for s in sources}.values())
+        outputs = Names(self._ledger.entries)
+        items: list[Item] = []
+        pending: dict[Path, tuple[Item, Path]] = {}
+
+        def unreadable(path: Path, error: BadInput) -> None:
+            items.append(Item(path))
+            items[-1].fail(error)
+
+        for source in sources:
+            walked = source.is_dir()
+            for path in walk(source, without=output, on_error=unreadable) if walked else [source]:
+                inside = path.relative_to(source) if walked else Path(path.name)
+                if path.absolute() in pending:
+                    continue
+                items.append(item := Item(path))
+                if path in outputs:
+                    item.status, item.reason = Status.IGNORED, "it is an output"
+                elif walked and (reason := _why_no_input(path)):
+                    item.status, item.reason = Status.IGNORED, reason
+                else:
+                    prefix = source.resolve().name if walked and len(sources) > 1 else ""
+                    folder = output / prefix / inside.parent if output else path.parent
+                    pending[path.absolute()] = item, folder
+        return items, list(pending.values())
+
+    def _name(self, item: Item, folder: Path, present: set[str], used: Names, names: Names) -> None:
+        source, entries = item.source, self._ledger.entries
+        try:
+            status = source.stat()
+        except OSError as error:
+            raise BadInput(f"cannot read {source}: {error.strerror}") from error
+        item.size, (stamp, touched) = status.st_size, ledgers.stamps_of(status)
+        stems = [source.stem, source.name]
+        if folder.resolve() == source.parent.resolve():
+            stems = [f"{stem}.{self._recipe.options.infix}" for stem in stems]
+
+        def unchanged(entry: Entry) -> bool:
+            return entry.stamp == stamp and (
+                entry.touched == touched or entry.checksum == ledgers.checksum_of(source)
+            )
+
+        def usable(target: Path) -> bool:
+            unnumbered = re.sub(r"-\d+\Z", "", target.stem)
+            return target.parent == folder and (target.stem in stems or unnumbered == stems[-1])
+
+        earlier = list(filter(usable, self._by_owner[ledgers.owner_of(source)]))
+        # The sources may have moved, or be mounted elsewhere.
+        moved = (
+            t for t in filter(usable, self._by_stamp[stamp]) if entries[t].owner not in present
+        )
+        earlier = earlier or [target for target in moved if unchanged(entries[target])]
+        same = [target for target in earlier if unchanged(entries[target])]
+        video = same[0].suffix in VIDEO_SUFFIXES if same else is_video(source)
+        suffix = default_suffix(self._mode, video=video)
+        kept = next((t for t in earlier if t.suffix == suffix and t not in used), None)
+        item.target = kept or names.first_free(folder, stems, suffix)
+        used.take(item.target)
+        names.take(item.target)
+        if kept and kept in same and not self._force and self._is_finished(kept):
+            item.status = Status.SKIPPED
+            return
+        self.check(item)
+        if kept and not self._force:
+            changed = entries[kept].recipe not in ("", self._recipe.digest)
+            item.reason = "the output is missing or unfinished"
+            if entries[kept].recipe and (changed or kept not in same):
+                item.reason = "the settings or recipients changed" if changed else "it changed"
+
+    def _is_finished(self, target: Path) -> bool:
+        entry = self._ledger.entries[target]
+        if entry.recipe != self._recipe.digest or not target.is_file():
+            return False
+        if target.stat().st_size == entry.size:
+            return True
+        with suppress(PixveilError):  # Making it again would undo a change of who can open it.
+            header = ProtectedFile(target).header
+            rekeyed = entry.file_id not in ("", header.core.file_id.hex())
+            return rekeyed or len(header.slots) != len(self._recipe.recipients)
+        return False
+
+    def _was_replaced(self, target: Path, entry: Entry) -> bool:
+        if self._recipe.options.cover_only or not entry.recipe or not target.is_file():
+            return False
+        return target.stat().st_size not in (0, entry.size) and not is_marked(target)
+
+
+def _why_no_input(path: Path) -> str | None:
+    housekeeping = path.name.startswith("._") or (path.name.startswith(".") and not path.suffix)
+    if housekeeping or _NOT_FOOTAGE.fullmatch(path.suffix):
+        return "it is not a picture or video"
+    with suppress(BadInput):  # It is reported when its turn comes.
+        if is_marked(path):
+            return "it is already protected"
+    return None

@@ -1,0 +1,73 @@
+"""What every file of a batch has in common. It is all that a worker is told, and has no secret."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from blake3 import blake3
+
+import pixveil
+from pixveil import detect
+from pixveil.errors import UsageError
+from pixveil.jobs.options import Options
+from pixveil.jobs.protect import Protector
+from pixveil.keys import identities as keys
+
+# These change how fast an output is made, and not what it is.
+_INCIDENTAL = {"backend", "device", "threads"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    options: Options
+    detection: detect.DetectSettings
+    recipients: tuple[str, ...]
+    digest: str
+    """Changes with the recipients, the settings, and the contents of the files that they name."""
+    version: str
+
+    @classmethod
+    def of(
+        cls,
+        options: Options,
+        detection: detect.DetectSettings,
+        recipients: keys.KeySources | None,
+        *,
+        make_key: bool = True,
+    ) -> "Recipe":
+        """Without `make_key`, a user who has no key of their own is not given one."""
+        Protector(options, detection, recipients)  # It refuses what cannot work.
+        keyless = options.cover_only or not (recipients or make_key or keys.own_key_path().exists())
+        public = () if keyless else tuple(keys.load_recipients(recipients))
+        model = detection.model
+        detection = replace(  # A worker has a working folder of its own.
+            detection,
+            model=str(Path(model).absolute()) if model and Path(model).exists() else model,
+            boxes=detection.boxes and detection.boxes.absolute(),
+            zones=detection.zones and detection.zones.absolute(),
+        )
+        settings = asdict(options) | asdict(detection) | {"recipients": sorted(public)}
+        settings["mode"] = options.mode_for(None)
+        for name in ("model", "boxes", "zones"):
+            if settings[name] and (path := Path(str(settings[name]))).is_file():
+                settings[name] = hash_file(path).hex()
+        # With unset ones left out, a release that adds a setting does not redo every archive.
+        chosen = {k: v for k, v in settings.items() if v is not None and k not in _INCIDENTAL}
+        digest = blake3(json.dumps(chosen, sort_keys=True, default=str).encode()).hexdigest(16)
+        return cls(options, detection, public, digest, pixveil.__version__)
+
+    def protector(self) -> Protector:
+        if self.version != pixveil.__version__:
+            raise UsageError(
+                f"a worker has pixveil {pixveil.__version__}, and this is {self.version}",
+                "install the same release everywhere",
+            )
+        return Protector(self.options, self.detection, self.recipients or None)
+
+
+def hash_file(path: Path) -> bytes:
+    hasher = blake3()
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            hasher.update(piece)
+    return hasher.digest()

@@ -1,0 +1,68 @@
+"""What became of each file of a batch, as JSON or CSV."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pixveil.batch.plan import Item, Status
+from pixveil.errors import UsageError
+from pixveil.system.atomic import atomic_output, check_target
+from pixveil.system.spreadsheet import escape_formula
+
+_FACTS = ("mode", "model", "frames", "people", "seconds")
+_COLUMNS = ("source", "output", "status", "reason", *_FACTS, "warnings")
+_STARTS = {".json": b'{\n  "pixveil_report"', ".csv": b'\xef\xbb\xbf"source","output","status"'}
+
+
+def check_report(path: Path, *, force: bool, sources: Sequence[Path]) -> None:
+    """An earlier report may be replaced, so that a scheduled command can repeat."""
+    if (start := _STARTS.get(path.suffix.lower())) is None:
+        raise UsageError(f"cannot tell from the name {path} what to write", "use .json or .csv")
+    if path.is_file():
+        with path.open("rb") as file:
+            force = force or file.read(len(start)) == start
+    check_target(path, force=force, sources=sources)
+
+
+def write_report(path: Path, items: Sequence[Item]) -> None:
+    rows = [_row(item) for item in items]
+    with atomic_output(path, force=True) as output:
+        output.file.write(_json(rows) if path.suffix.lower() == ".json" else _csv(rows))
+
+
+def _row(item: Item) -> dict[str, Any]:
+    has_output = item.target and item.status != Status.FAILED
+    facts = {name: getattr(item.summary, name, None) for name in _FACTS}
+    return {
+        "source": str(item.source),
+        "output": str(item.target) if has_output else None,
+        "status": item.status.value,
+        "reason": item.reason or None,
+        **facts,
+        "seconds": facts["seconds"] and round(facts["seconds"], 3),
+        "warnings": item.warnings,
+    }
+
+
+def _json(rows: list[dict[str, Any]]) -> bytes:
+    counts = Counter(row["status"] for row in rows)
+    totals = {status.value: counts[status] for status in Status}
+    return json.dumps({"pixveil_report": 1, "totals": totals, "files": rows}, indent=2).encode()
+
+
+def _csv(rows: list[dict[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_COLUMNS)
+    for row in rows:
+        cells = row | {"warnings": "; ".join(row["warnings"])}
+        values = (cells[column] for column in _COLUMNS)
+        writer.writerow(
+            escape_formula(value) if isinstance(value, str) else value for value in values
+        )
+    # Spreadsheets need the byte order mark to read UTF-8.
+    return text.getvalue().encode("utf-8-sig")

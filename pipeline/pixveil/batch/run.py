@@ -1,0 +1,170 @@
+"""Runs a batch: hands files to workers, tries again where that may help, and keeps the ledger."""
+
+import logging
+import os
+import secrets
+import shutil
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from pixveil.batch.cluster import ClusterPool
+from pixveil.batch.ledger import Entry, Ledger, owner_of, sole_writer
+from pixveil.batch.local import LocalPool
+from pixveil.batch.plan import Item, Planner, Status
+from pixveil.batch.recipe import Recipe
+from pixveil.batch.tree import OWN_PREFIX, check_folder
+from pixveil.batch.work import Job, Outcome, Pool
+from pixveil.errors import OutputError, PixveilError
+from pixveil.jobs.summary import log
+from pixveil.system.threads import Progress, no_progress
+
+_TRIES = 3
+
+
+class Batch:
+    """Protects files and folders into `output`, or with none, each file beside its source.
+
+    `items` says what became of every file, even if `run` raises.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Path],
+        output: Path | None,
+        recipe: Recipe,
+        *,
+        inputs: Sequence[Path] = (),
+        force: bool = False,
+    ) -> None:
+        if output:
+            check_folder(output)
+        self.items: list[Item] = []
+        self._sources, self._output, self._recipe = sources, output, recipe
+        self._inputs, self._force = inputs, force
+        # Named after the locked folder, drafts can belong to no other run that is still alive.
+        self._drafts = f"{OWN_PREFIX}drafts-{owner_of(output) if output else secrets.token_hex(12)}"
+        self._noted: set[str] = set()
+
+    def plan(self) -> None:
+        """Fills `items`, and writes nothing."""
+        self._ledger = Ledger(self._output)
+        self._planner = Planner(self._recipe, self._ledger, self._inputs, self._force)
+        self.items = self._planner.plan(self._sources)
+
+    def run(
+        self,
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        on_item: Callable[[Item], None] = lambda item: None,
+        progress: Progress = no_progress,
+    ) -> None:
+        """`on_item` hears of each file once its fate is known. Progress counts source bytes."""
+        with ExitStack() as stack:
+            if self._output:
+                stack.enter_context(sole_writer(self._output))
+            self.plan()
+            waiting = deque(item for item in self.items if item.status == Status.PLANNED)
+            for item in self.items:
+                if item.status != Status.PLANNED:
+                    on_item(item)
+            targets = (*self._ledger.entries, *(item.target for item in self.items))
+            stack.callback(self._tidy, {target.parent for target in targets if target})
+            if not waiting:
+                return
+            pool: Pool = (
+                ClusterPool(self._recipe, scheduler, jobs)
+                if scheduler
+                else LocalPool(self._recipe, jobs, [item.target for item in waiting if item.target])
+            )
+            self._drive(stack.enter_context(closing(pool)), waiting, on_item, progress)
+
+    def _drive(
+        self, pool: Pool, waiting: deque[Item], on_item: Callable[[Item], None], progress: Progress
+    ) -> None:
+        running: dict[Job, Item] = {}
+        shares: dict[Job, float] = {}
+        tries = Counter[Path]()
+        done, total = 0, sum(item.size for item in waiting)
+
+        def advanced(job: Job, share: float) -> None:
+            shares[job] = share
+            progress(done + round(sum(running[j].size * s for j, s in shares.items())), total)
+
+        def fill() -> None:
+            while waiting and pool.has_room():
+                item = waiting.popleft()
+                assert item.target
+                name = secrets.token_hex(8) + item.target.suffix
+                job = Job(
+                    item.source.absolute(), item.target.parent.absolute() / self._drafts / name
+                )
+                running[job] = item
+                tries[item.source] += 1
+                pool.submit(job)
+
+        progress(0, total)
+        fill()
+        while running:
+            job, outcome = pool.wait(advanced)
+            item = running.pop(job)
+            shares.pop(job, None)
+            if outcome.error and outcome.fatal:
+                raise outcome.error
+            if outcome.transient and tries[item.source] < _TRIES:
+                log.warning("%s: %s; trying again", item.source, _named(outcome.error, job, item))
+                waiting.append(item)
+                fill()
+                continue
+            fill()  # The worker starts on its next file while this one is put away.
+            try:
+                self._accept(item, job, outcome)
+            except (PixveilError, OSError) as error:
+                item.fail(PixveilError(_named(error, job, item), getattr(error, "hint", None)))
+            done += item.size
+            progress(done + round(sum(running[j].size * s for j, s in shares.items())), total)
+            on_item(item)
+
+    def _accept(self, item: Item, job: Job, outcome: Outcome) -> None:
+        for level, note in outcome.notes:
+            text = _named(note, job, item)
+            if text.startswith(f"{item.source}: ") and level >= logging.WARNING:
+                item.warnings.append(text.removeprefix(f"{item.source}: "))
+            elif text not in self._noted:  # Every worker says the same about its model.
+                self._noted.add(text)
+                log.log(level, "%s", text)
+        if outcome.error:
+            raise outcome.error
+        assert item.target and outcome.entry and outcome.summary
+        self._planner.check(item)
+        # With this line first, a crash at any point leaves an output that the next run may redo.
+        self._ledger.put(item.target, Entry(owner_of(item.source)))
+        try:
+            job.draft.replace(item.target)
+        except OSError as error:
+            shared = "every worker must see the same folders under the same paths"
+            hint = shared if isinstance(error, FileNotFoundError) else None
+            raise OutputError(f"cannot write {item.target}: {error.strerror}", hint) from error
+        self._ledger.put(item.target, outcome.entry._replace(owner=owner_of(item.source)))
+        item.status, item.summary = Status.PROTECTED, outcome.summary
+        item.summary.source, item.summary.target = item.source, item.target
+
+    def _tidy(self, folders: set[Path]) -> None:
+        """Removes this run's drafts and any that a killed one left, and makes the names last."""
+        for folder in folders:
+            if os.path.isdir(drafts := folder / self._drafts):  # noqa: PTH112 (never raises)
+                shutil.rmtree(drafts, ignore_errors=True)
+                with suppress(OSError):
+                    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                    try:
+                        os.fsync(descriptor)
+                    finally:
+                        os.close(descriptor)
+
+
+def _named(message: object, job: Job, item: Item) -> str:
+    """A worker's words, with the files named as the user names them."""
+    text = str(message).replace(str(job.draft), str(item.target))
+    return text.replace(str(job.source), str(item.source))

@@ -1,0 +1,100 @@
+"""Walks folders, and hands out names that no two files share."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, count
+from pathlib import Path
+
+from pixveil.errors import BadInput, NotProtected, PixveilError, UsageError
+from pixveil.jobs.options import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from pixveil.storage.reader import ProtectedFile, is_marked
+
+OWN_PREFIX = ".pixveil-"
+"""Starts the name of all that pixveil keeps in a folder for itself."""
+
+OnError = Callable[[Path, BadInput], None]
+
+
+def _raise(path: Path, error: BadInput) -> None:
+    raise error
+
+
+def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _raise) -> list[Path]:
+    """Every file under `folder`, in order of name, but none under the subfolder `without`.
+
+    A linked folder is entered once, and only if the walk does not reach it by its real name.
+    """
+    seen = {without.resolve()} - {folder.resolve()} if without else set()
+    files, folders, links = [], [folder], list[Path]()
+    while folders or links:
+        current = (folders or links).pop()
+        if (real := current.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            paths = [path for path in current.iterdir() if not path.name.startswith(OWN_PREFIX)]
+        except OSError as error:
+            on_error(current, BadInput(f"cannot read {current}: {error.strerror}"))
+            continue
+        for path in sorted(paths, reverse=True):
+            if os.path.isdir(path):  # noqa: PTH112 (never raises)
+                (links if path.is_symlink() else folders).append(path)
+            else:
+                files.append(path)
+    return sorted(files)
+
+
+def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
+    """The protected files under `folder`, damaged ones included, in order of name."""
+    return [path for path in walk(folder, without=without) if may_be_protected(path)]
+
+
+def has_output_suffix(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES + PICTURE_SUFFIXES and path.name[:2] != "._"
+
+
+def may_be_protected(path: Path) -> bool:
+    """True for an unreadable file with a likely name, so that whoever opens it reports why."""
+    try:
+        if is_marked(path):
+            return True
+        if has_output_suffix(path):
+            ProtectedFile(path)  # Damage, or a remux, may have taken the marker alone.
+    except NotProtected:
+        return False
+    except PixveilError:
+        pass
+    return has_output_suffix(path)
+
+
+def check_folder(output: Path) -> None:
+    if not output.is_dir() and (os.path.lexists(output) or has_output_suffix(output)):
+        raise UsageError(f"the output has to be a folder, and {output} is not one")
+
+
+class Names:
+    """Paths that are spoken for, compared as a file system that ignores case would."""
+
+    def __init__(self, taken: Iterable[Path] = ()) -> None:
+        self._taken: set[str] = set()
+        for path in taken:
+            self.take(path)
+
+    def take(self, path: Path) -> None:
+        self._taken.add(_folded(path))
+
+    def __contains__(self, path: Path) -> bool:
+        return _folded(path) in self._taken
+
+    def first_free(self, folder: Path, stems: list[str], suffix: str) -> Path:
+        """Takes the first free name: one of `stems`, or else the last with a number."""
+        numbered: Iterator[str] = (f"{stems[-1]}-{number}" for number in count(2))
+        paths = (folder / (stem + suffix) for stem in chain(stems, numbered))
+        path = next(path for path in paths if path not in self)
+        self.take(path)
+        return path
+
+
+def _folded(path: Path) -> str:
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()

@@ -1,0 +1,121 @@
+"""Verifies every protected file in a folder, and the chains of the recordings among them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pixveil import ciphers
+from pixveil.batch import tree
+from pixveil.batch.ledger import Entry, Ledger
+from pixveil.errors import DamagedFile, PixveilError, TruncatedFile, WrongKey
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import NO_STREAM
+from pixveil.keys import identities as keys
+from pixveil.live.check import Audit, Link
+from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.sealed import segment_names as names
+from pixveil.system.threads import Progress, no_progress
+
+
+class Finding(NamedTuple):
+    """With neither an error nor a warning, the file is whole."""
+
+    path: Path | None
+    error: PixveilError | None = None
+    warning: str | None = None
+
+
+def verify_folder(
+    folder: Path,
+    identities: Sequence[keys.Identity],
+    *,
+    backend: str = "auto",
+    pruned: bool = False,
+    interrupted: bool = False,
+    progress: Progress = no_progress,
+) -> Iterator[Finding]:
+    """`pruned` excuses deleted old segments; `interrupted`, those that a crash cut short."""
+    ciphers.resolve_backend(backend)
+    unreadable: list[Finding] = []
+    paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
+    growing = list(filter(names.is_being_recorded, paths))
+    yield from unreadable
+    listed = Ledger(folder).entries
+    for path in sorted(listed.keys() - set(paths)):
+        if listed[path].recipe:
+            yield Finding(path, warning="it was written here, and is gone")
+    links: list[Link] = []
+    cut: list[Link] = []
+    for done, path in enumerate(paths):
+        progress(done, len(paths))
+        if path in growing:
+            yield Finding(path, warning="it is still being recorded, and was not checked")
+        elif stripped := _stripped(path, listed):
+            yield Finding(path, stripped)
+        elif tree.may_be_protected(path):
+            link, error = _verify(path, identities, backend)
+            if link:
+                links.append(link)
+                yield from (Finding(path, warning=note) for note in link.notes())
+            unfinished = path.name.endswith((names.RECORDING, names.INTERRUPTED))
+            if link and unfinished and isinstance(error, TruncatedFile):
+                cut.append(link)
+            else:
+                yield Finding(path, error)
+        elif tree.has_output_suffix(path):
+            yield Finding(path, warning="it is not a protected file")
+    audit = Audit(links, growing)
+    for link in cut:
+        if interrupted and audit.vouched_for(link):
+            yield Finding(link.path, warning="it is as the next run found it after a crash")
+        else:
+            message = f"{link.path} is cut short: its recorder was interrupted"
+            yield Finding(link.path, TruncatedFile(message, "reveal --salvage recovers it"))
+    yield from (Finding(None, fault) for fault in audit.faults(pruned=pruned))
+
+
+def sort_out(folder: Path) -> tuple[list[Path], list[Finding]]:
+    """The protected files under `folder`, and an error for each place that should hold one."""
+    faults: list[Finding] = []
+    files, listed = [], Ledger(folder).entries
+    for path in tree.walk(folder, on_error=lambda path, error: faults.append(Finding(path, error))):
+        if stripped := _stripped(path, listed):
+            faults.append(Finding(path, stripped))
+        elif tree.may_be_protected(path):
+            files.append(path)
+    return files, faults
+
+
+def _stripped(path: Path, listed: dict[Path, Entry]) -> DamagedFile | None:
+    """The fault of a file that once was protected, and has been emptied or replaced."""
+    entry = listed.get(path)
+    # An output with no file id is a --cover-only copy.
+    if not (entry and entry.file_id) and not names.SEGMENT.fullmatch(path.name):
+        return None
+    with suppress(OSError):  # Whoever opens it reports that.
+        emptied = not path.stat().st_size and not names.is_being_recorded(path)
+        if emptied or not tree.may_be_protected(path):
+            return DamagedFile(f"{path} has no encrypted part")
+    return None
+
+
+def _verify(
+    path: Path, identities: Sequence[keys.Identity], backend: str
+) -> tuple[Link | None, PixveilError | None]:
+    link = None
+    try:
+        protected = ProtectedFile(path)
+        try:
+            key = FileKey.unlock(protected.header, identities, backend)
+        except WrongKey as error:  # It is there, so its neighbours must not call it missing.
+            core = protected.header.core
+            return None if core.stream_id == NO_STREAM else Link(path, core), error
+        if key.core.stream_id != NO_STREAM:
+            link = Link(path, key.core)
+        for opened in protected.records(key):
+            if link:
+                link.add(opened.record)
+    except PixveilError as error:
+        return link, error
+    return link, None

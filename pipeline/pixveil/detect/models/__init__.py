@@ -1,0 +1,1 @@
+"""Fetches, loads and runs detection models."""

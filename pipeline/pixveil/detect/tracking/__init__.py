@@ -1,0 +1,1 @@
+"""Follows people between scans of a video, and pads their boxes into regions."""

@@ -1,0 +1,1 @@
+"""The bytes of docs/format.md. Knows no codec."""

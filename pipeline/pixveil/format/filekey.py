@@ -1,0 +1,99 @@
+"""A file's random key, how it is wrapped, and the keys that are derived from it."""
+
+import hmac
+import secrets
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import StrEnum
+
+from blake3 import blake3
+
+from pixveil import ciphers, limits
+from pixveil.errors import DamagedFile, WrongKey
+from pixveil.format.header import AGE_SLOT, Core, Header, Slot
+from pixveil.keys import identities as keys
+
+KEY_SIZE = 32
+# PIPO's block has 64 bits: 2^16 blocks under one key keep a collision near 2^-32.
+SLICE_BYTES = 512 << 10
+
+_SLICE = struct.Struct(">QI")
+
+
+class Purpose(StrEnum):
+    """BLAKE3 context strings."""
+
+    HEADER_MAC = "pixveil format 1 header mac"
+    RECORD_MAC = "pixveil format 1 record mac"
+    BODY = "pixveil format 1 record body"
+    PIXELS = "pixveil format 1 pixels"
+
+
+class FileKey:
+    """The secret of one file, bound to its core and to the backend that will do the work."""
+
+    def __init__(self, core: Core, secret: bytes, backend: str = "auto") -> None:
+        self.core = core
+        self.core_bytes = bytes(core)
+        self.backend = backend
+        self.opened_by: str | None = None  # the public key of the identity that unlocked it
+        self._secret = secret
+        self._keys = {
+            purpose: blake3(secret + self.core_bytes, derive_key_context=purpose).digest()
+            for purpose in Purpose
+        }
+
+    @classmethod
+    def generate(cls, core: Core, backend: str = "auto") -> "FileKey":
+        return cls(core, secrets.token_bytes(KEY_SIZE), backend)
+
+    @classmethod
+    def unlock(
+        cls, header: Header, identities: Sequence[keys.Identity], backend: str = "auto"
+    ) -> "FileKey":
+        messages = [slot.body for slot in header.slots if slot.kind == AGE_SLOT]
+        tried = ((who, who.unwrap(message)) for who in identities for message in messages)
+        opener, secret = next((pair for pair in tried if pair[1] is not None), (None, None))
+        if opener is None or secret is None:
+            raise WrongKey(
+                "the file was protected for a different key",
+                "pick the matching one with --identity",
+            )
+        key = cls(header.core, secret, backend)
+        mac = key.mac(Purpose.HEADER_MAC, header.authenticated_bytes())
+        if len(secret) != KEY_SIZE or not hmac.compare_digest(mac, header.mac):
+            raise DamagedFile("the header was altered")
+        key.opened_by = opener.public
+        return key
+
+    def header(self, recipients: Sequence[str], keeping: Sequence[Slot] = ()) -> Header:
+        """A header with a slot for each recipient, after those in `keeping`."""
+        limits.check_count(len(keeping) + len(recipients), limits.KEY_SLOTS, "key slots")
+        added = (Slot(AGE_SLOT, keys.wrap(self._secret, recipient)) for recipient in recipients)
+        header = Header(self.core, (*keeping, *added), b"")
+        return replace(header, mac=self.mac(Purpose.HEADER_MAC, header.authenticated_bytes()))
+
+    def mac(self, purpose: Purpose, message: bytes) -> bytes:
+        return blake3(message, key=self._keys[purpose]).digest()
+
+    def slice_key(self, purpose: Purpose, index: int, part: int, extra: int) -> tuple[bytes, bytes]:
+        """The cipher key of one slice of one record, and `extra` bytes for its IV or tweak."""
+        size = ciphers.CIPHERS[self.core.cipher].key_size
+        derived = blake3(_SLICE.pack(index, part), key=self._keys[purpose]).digest(size + extra)
+        return derived[:size], derived[size:]
+
+    def ctr(self, purpose: Purpose, index: int, data: memoryview) -> None:
+        """Encrypts or decrypts bytes in place, under a fresh key and IV for each slice."""
+        block_size = ciphers.CIPHERS[self.core.cipher].block_size
+        parts = range(-(-len(data) // SLICE_BYTES))
+        derived = [self.slice_key(purpose, index, part, block_size) for part in parts]
+        ciphers.ctr_slices(
+            self.core.cipher,
+            b"".join(key for key, _ in derived),
+            b"".join(iv for _, iv in derived),
+            data,
+            SLICE_BYTES,
+            out=data,
+            backend=self.backend,
+        )

@@ -1,0 +1,87 @@
+"""Encrypts a frame in place: its regions with FF1, or all of it with CTR."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixveil import ciphers
+from pixveil.errors import BadInput, DamagedFile
+from pixveil.format.filekey import FileKey, Purpose
+from pixveil.format.header import Mode
+from pixveil.frame import Pixels, Region
+
+RUN_BYTES = 96
+# A run takes 130 calls of a 64-bit cipher, so this holds each key to about 2^16 blocks.
+RUNS_PER_SLICE = 512
+MIN_BYTES = 3  # FF1 needs a domain of 10^6
+_TWEAK_BYTES = 3  # With the run's number and FF1's round number, one 64-bit block.
+
+
+def encryptable(regions: Sequence[Region], pixels: Pixels) -> Sequence[Region]:
+    """`regions`, grown if they hold too few bytes for FF1: one or two grey pixels."""
+    height, width, channels = pixels.shape
+    pixel_bytes = channels * pixels.itemsize
+    if not regions or max(region.area for region in regions) * pixel_bytes >= MIN_BYTES:
+        return regions
+    if pixels.nbytes < MIN_BYTES:
+        raise BadInput("the picture is too small for regions mode", "use --mode frames")
+    first = regions[0]
+    corners = first.left - 2, first.top - 2, first.right + 2, first.bottom + 2
+    return [Region(*corners, first.track, first.label).clipped(width, height), *regions[1:]]
+
+
+def encrypt(key: FileKey, index: int, pixels: Pixels, regions: Sequence[Region]) -> None:
+    _transform(key, index, pixels, regions, forward=True)
+
+
+def decrypt(key: FileKey, index: int, pixels: Pixels, regions: Sequence[Region]) -> None:
+    _transform(key, index, pixels, regions, forward=False)
+
+
+def union(regions: Sequence[Region]) -> tuple[Region, NDArray[np.bool_]]:
+    """The box around all of `regions`, and which of its pixels they cover."""
+    edges = np.array([(r.left, r.top, r.right, r.bottom) for r in regions])
+    bounds = Region(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
+    # Painting a grid of the distinct edges bounds the work by the regions' number, not their area.
+    xs, columns = np.unique(edges[:, ::2].ravel(), return_inverse=True)
+    ys, rows = np.unique(edges[:, 1::2].ravel(), return_inverse=True)
+    cells = np.zeros((len(ys) - 1, len(xs) - 1), bool)
+    for (left, right), (top, bottom) in zip(
+        columns.reshape(-1, 2), rows.reshape(-1, 2), strict=True
+    ):
+        cells[top:bottom, left:right] = True
+    return bounds, cells.repeat(np.diff(xs), axis=1).repeat(np.diff(ys), axis=0)
+
+
+def _transform(
+    key: FileKey, index: int, pixels: Pixels, regions: Sequence[Region], *, forward: bool
+) -> None:
+    if key.core.mode == Mode.FRAMES:
+        key.ctr(Purpose.PIXELS, index, pixels.data.cast("B"))
+    elif regions:
+        bounds, covered = union(regions)
+        # One opaque element a pixel lets NumPy copy whole spans at a time.
+        whole_pixels = pixels.view(f"V{pixels.shape[2] * pixels.itemsize}")[..., 0]
+        window = whole_pixels[bounds.window]
+        gathered = window[covered]
+        _transform_runs(key, index, gathered.view(np.uint8).data, forward=forward)
+        window[covered] = gathered
+
+
+def _transform_runs(key: FileKey, index: int, data: memoryview, *, forward: bool) -> None:
+    if len(data) < MIN_BYTES:
+        raise DamagedFile("a frame's regions are too small to have been encrypted")
+    runs = max(1, len(data) // RUN_BYTES)
+    # The last run takes the remainder, so no run is short unless all the data is.
+    regular_runs = runs if len(data) % RUN_BYTES == 0 else runs - 1
+    for part, first in enumerate(range(0, runs, RUNS_PER_SLICE)):
+        cipher_key, tweak = key.slice_key(Purpose.PIXELS, index, part, _TWEAK_BYTES)
+        ff1 = ciphers.FF1(key.core.cipher, cipher_key, 256, backend=key.backend)
+        apply = ff1.encrypt_runs if forward else ff1.decrypt_runs
+        stop = min(first + RUNS_PER_SLICE, regular_runs)
+        if stop > first:
+            apply(data[first * RUN_BYTES : stop * RUN_BYTES], RUN_BYTES, tweak, first)
+        if first <= regular_runs < min(runs, first + RUNS_PER_SLICE):
+            tail = data[regular_runs * RUN_BYTES :]
+            apply(tail, len(tail), tweak, regular_runs)

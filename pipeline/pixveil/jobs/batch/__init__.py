@@ -1,5 +1,0 @@
-"""Many files at once: on this machine's cores, or on a Dask cluster."""
-
-from pixveil.jobs.batch.tree import protected_files
-
-__all__ = ["protected_files"]

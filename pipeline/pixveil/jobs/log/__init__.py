@@ -1,0 +1,1 @@
+"""The disclosure log: who used a key, on what, and why."""

@@ -1,0 +1,146 @@
+"""Checks that the segments of recordings are all there, in order, and under their own names."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from pixveil.errors import DamagedFile
+from pixveil.format.header import NO_DIGEST, Core
+from pixveil.format.records import Flag, Record
+from pixveil.storage.sealed import segment_names as names
+from pixveil.storage.sealed.citation import Citation, citations_in
+
+
+@dataclass
+class Link:
+    """What the verified records of one segment say about its place. A locked one has none."""
+
+    path: Path
+    core: Core
+    stem: str | None = None  # that the recorder gave it
+    records: int = 0
+    flag: Flag = Flag.MORE
+    digest: bytes = NO_DIGEST
+    events: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, record: Record) -> None:
+        if record.contents.source is not None and not self.records:
+            self.stem = str(record.contents.source.get("name")).removesuffix(".mkv")
+        self.records, self.flag, self.digest = self.records + 1, record.flag, record.digest
+        self.events += record.contents.events
+
+    def matches(self, cited: Citation) -> bool:
+        found = self.core.stream_id.hex(), self.core.segment, self.records
+        return found == (*cited.place, cited.records) and cited.digest in (None, self.digest.hex())
+
+    def notes(self) -> Iterator[str]:
+        """What the recorder says it missed."""
+        for event in self.events:
+            if event.get("event") == "gap":
+                span = f"from {_when(event.get('time'))} to {_when(event.get('until'))}"
+                yield f"before it, the camera was lost {span}: {event.get('reason')}"
+            elif event.get("event") == "lost" and self.flag != Flag.CONTINUES:
+                when = _when(event.get("time"))
+                yield f"the camera was lost at {when}, where it ends: {event.get('reason')}"
+            elif event.get("event") == "frames" and event.get("dropped"):
+                share = f"{event['dropped']} of {event.get('frames')} frames"
+                yield f"the public video lacks {share}, which the original holds"
+
+
+class Audit:
+    """`growing` are the segments that a recorder still has open."""
+
+    def __init__(self, links: Sequence[Link], growing: Sequence[Path]) -> None:
+        self._streams: dict[str, list[Link]] = defaultdict(list)
+        for link in sorted(links, key=lambda link: link.core.segment):
+            self._streams[link.core.stream_id.hex()].append(link)
+        matches = filter(None, (names.SEGMENT.fullmatch(path.name) for path in growing))
+        self._growing = {(match["tag"], int(match["number"])) for match in matches}
+        # Each recording says where the one before it in its folder had got to.
+        self._cited = [(link, cited) for link in links for cited in citations_in(link.events)]
+
+    def vouched_for(self, link: Link) -> bool:
+        """Whether the next recording found this unfinished segment just as it is now."""
+        return any(link.matches(cited) for _, cited in self._cited)
+
+    def faults(self, *, pruned: bool) -> Iterator[DamagedFile]:
+        """With `pruned`, nothing is said of what came before the oldest segment of a folder."""
+        oldest: dict[Path, Link] = {}
+        for first in sorted((links[0] for links in self._streams.values()), key=_age):
+            oldest.setdefault(first.path.parent, first)
+        excused = {first.core.stream_id for first in oldest.values() if pruned}
+        hint = "if old segments are deleted on purpose, add --allow-pruned"
+        for stream, links in self._streams.items():
+            first, last = links[0], links[-1]
+            if first.core.segment and first.core.stream_id not in excused:
+                span = _span(0, first.core.segment)
+                yield DamagedFile(f"{span} missing before {first.path}", hint)
+            yield from _out_of_place(links)
+            following = last.core.segment + 1
+            later = any(c.stream == stream and c.segment >= following for _, c in self._cited)
+            growing = (names.tag_of(last.core.stream_id), following) in self._growing
+            # A recorder that died between two segments never began the second.
+            continues = last.flag == Flag.CONTINUES and not self.vouched_for(last)
+            if later or (continues and not growing):
+                yield DamagedFile(
+                    f"the recording goes on after {last.path}, and the rest is missing"
+                )
+        for link, cited in self._cited:
+            if cited.stream in self._streams:
+                yield from _changed_since(cited, link, self._streams[cited.stream])
+            elif link.core.stream_id not in excused:
+                yield DamagedFile(f"the whole recording before {link.path} is missing", hint)
+
+
+def _changed_since(cited: Citation, by: Link, links: Sequence[Link]) -> Iterator[DamagedFile]:
+    """Where a recording no longer ends as the next one, which starts with `by`, found it."""
+    if cited.digest is None:
+        return
+    for link in links:
+        # One that is locked, damaged or cut before the cited record is reported in itself.
+        unread = link.flag == Flag.MORE and link.records < max(1, cited.records)
+        if link.core.segment > cited.segment:
+            yield DamagedFile(f"{link.path} was not there when {by.path} was recorded")
+        elif link.core.segment == cited.segment and not unread and not link.matches(cited):
+            yield DamagedFile(f"{link.path} was replaced after {by.path} was recorded")
+
+
+def _out_of_place(links: Sequence[Link]) -> Iterator[DamagedFile]:
+    for link in links:
+        match = names.SEGMENT.fullmatch(link.path.name)
+        if link.stem and link.stem != (match and match["stem"]):
+            yield DamagedFile(f"{link.path} is out of place: it was recorded as {link.stem}.mp4")
+    for before, link in pairwise(links):
+        step = link.core.segment - before.core.segment
+        if step > 1:
+            span = _span(before.core.segment + 1, link.core.segment)
+            yield DamagedFile(f"{span} missing between {before.path} and {link.path}")
+        elif step == 0 and link.core != before.core:
+            yield DamagedFile(f"{before.path} and {link.path} claim the same place in a recording")
+        elif step == 1 and not _may_follow(before, link):
+            yield DamagedFile(f"{link.path} does not follow {before.path}: one was swapped")
+
+
+def _may_follow(before: Link, link: Link) -> bool:
+    if before.flag == Flag.MORE:  # It is reported in itself, as damaged or locked.
+        return True
+    return before.flag == Flag.CONTINUES and link.core.previous_segment == before.digest
+
+
+def _age(link: Link) -> str:
+    return link.stem or link.path.name
+
+
+def _span(start: int, stop: int) -> str:
+    return f"segment {start} is" if stop == start + 1 else f"segments {start} to {stop - 1} are"
+
+
+def _when(microseconds: Any) -> str:
+    try:
+        return f"{datetime.fromtimestamp(microseconds / 1e6, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    except (TypeError, ValueError, OverflowError, OSError):
+        return "an unknown time"

@@ -1,0 +1,190 @@
+"""The public side of a recording: decode, find people, cover, encode. It may fall behind."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import av
+
+from pixveil import detect, limits
+from pixveil.errors import ModelError
+from pixveil.format.record_body import FrameEntry
+from pixveil.frame import NO_TRACK, Frame, Region
+from pixveil.jobs.summary import log
+from pixveil.live.segment import PublicFrame
+from pixveil.media.camera.read import Camera, CameraPacket
+from pixveil.media.camera.timestamps import TIME_BASE
+from pixveil.media.camera.write import LiveEncoder
+from pixveil.regions.cover import Cover, apply_cover
+from pixveil.system.threads import in_thread
+
+_PATIENCE = 0.5  # seconds that a frame may wait for the detector before it is dropped
+_DECODER_PATIENCE = 2.0  # likewise for the decoder, which then skips to the next keyframe
+_MOST_WAITING = 1000  # packets, should the detector hang
+_MOST_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
+_REST = 5.0  # seconds of blank frames after the detector has failed
+_WHOLE_FRAME = "frame"
+
+_Found = tuple[Frame, Sequence[Region] | None]
+"""None stands for regions that are not known, so the whole frame is covered."""
+
+
+def is_backlog(waiting: int, most: int, newest: CameraPacket) -> bool:
+    """Whether a queue is full, taking its packets to be the size of the newest."""
+    return waiting > most or waiting * len(newest.data) > _MOST_BYTES
+
+
+class RestartingFinder:
+    """The detector of a recording. Its track numbers go on rising from one clip to the next."""
+
+    def __init__(self, finder: detect.Finder | None) -> None:
+        self._finder = finder
+        self._last_track = 0
+        self._busy = threading.Lock()
+
+    def find(self, frames: Iterator[Frame]) -> Iterator[_Found]:
+        """Outlives a failing detector. The frames that it was holding are dropped."""
+        while self._finder:
+            try:
+                yield from self._numbered(self._finder, frames)
+                return
+            except Exception as error:
+                log.warning("the detector failed, so whole frames are covered for now: %s", error)
+            again = time.monotonic() + _REST
+            for frame in frames:
+                yield frame, None
+                if time.monotonic() > again:
+                    break
+            else:
+                return
+        yield from ((frame, None) for frame in frames)
+
+    def _numbered(self, finder: detect.Finder, frames: Iterator[Frame]) -> Iterator[_Found]:
+        # Two threads in one model could be given each other's results.
+        if not self._busy.acquire(blocking=False):
+            raise ModelError("it is still stuck on a frame of an earlier connection")
+        try:
+            base = self._last_track
+            for frame, regions in finder.find(frame for frame in frames):
+                limits.check_count(len(regions), limits.REGIONS, "regions in one frame")
+                numbered = [
+                    r if r.track == NO_TRACK else replace(r, track=r.track + base) for r in regions
+                ]
+                self._last_track = max([self._last_track, *(r.track for r in numbered)])
+                yield frame, numbered
+        finally:
+            self._busy.release()
+
+
+class PublicStream:
+    """Works on threads of its own, and never makes `feed` wait.
+
+    `deliver` gets each public frame, and at the end None, or the error that stopped the work.
+    """
+
+    def __init__(
+        self,
+        camera: Camera,
+        search: RestartingFinder,
+        encoder: LiveEncoder,
+        cover: Cover,
+        deliver: Callable[[PublicFrame | Exception | None], None],
+    ) -> None:
+        self._camera, self._search, self._encoder = camera, search, encoder
+        self._cover, self._deliver = cover, deliver
+        self._units: queue.SimpleQueue[CameraPacket | None] = queue.SimpleQueue()
+        self._origins: deque[int] = deque()
+        self._overflowed = self._abandoned = False
+        self._damaged: set[int] = set()
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, name="pixveil-cover", daemon=True)
+        self._thread.start()
+
+    def feed(self, unit: CameraPacket, *, starts_segment: bool) -> None:
+        if starts_segment:
+            self._origins.append(unit.pts)
+        full = is_backlog(self._units.qsize(), _MOST_WAITING, unit)
+        self._overflowed = full or (self._overflowed and not unit.keyframe)
+        if not self._overflowed:
+            self._units.put(unit)
+
+    def finish(self) -> None:
+        self._units.put(None)
+
+    def abandon(self, seconds: float) -> None:
+        """Drops what is left, and waits so long for the threads to end."""
+        self._abandoned = True
+        self.finish()
+        self._thread.join(seconds)
+
+    def _run(self) -> None:
+        try:
+            with (
+                in_thread(self._decoded()) as decoded,
+                in_thread(self._search.find(self._timely(decoded))) as found,
+            ):
+                try:
+                    self._encode(found)
+                finally:
+                    self._abandoned = True
+                    self.finish()
+        except Exception as error:
+            self._error = error
+        self._deliver(self._error)
+
+    def _decoded(self) -> Iterator[tuple[av.VideoFrame, float]]:
+        """Each frame with the time at which it was due."""
+        skipping, due = False, 0.0
+        while (unit := self._units.get()) and not self._abandoned:
+            late = time.monotonic() > unit.due + _DECODER_PATIENCE
+            if late and not skipping:
+                self._camera.decode(None)
+            skipping, due = late or (skipping and not unit.keyframe), unit.due
+            frames = [] if skipping else self._camera.decode(unit)
+            if frames is None:  # Those built on it would be smeared, and not flagged as such.
+                skipping = True
+                self._camera.decode(None)
+            yield from ((frame, due) for frame in frames or ())
+        yield from ((frame, due) for frame in self._camera.decode(None) or ())
+
+    def _timely(self, decoded: Iterator[tuple[av.VideoFrame, float]]) -> Iterator[Frame]:
+        info, index, last, smeared = self._camera.info, 0, None, False
+        duration = max(1, round(1 / (info.rate * TIME_BASE)))
+        try:
+            for picture, due in decoded:
+                # Later frames are built on a damaged one, and the decoder does not flag those.
+                smeared = picture.is_corrupt or (smeared and not picture.key_frame)
+                late = self._abandoned or time.monotonic() > due + _PATIENCE
+                if late or picture.pts is None or (last is not None and picture.pts <= last):
+                    continue
+                if smeared:  # A detector cannot be trusted with smeared people.
+                    self._damaged.add(index)
+                pixels, last = self._camera.pixels(picture), picture.pts
+                yield Frame(pixels, index, last, duration, TIME_BASE, info.pixel_aspect)
+                index += 1
+        except Exception as error:  # Raised from here, it would pass for the detector's.
+            self._error = error
+
+    def _encode(self, found: Iterator[_Found]) -> None:
+        origin, captured = None, 0
+        for frame, regions in found:
+            before = origin
+            while self._origins and self._origins[0] <= frame.pts:
+                origin = self._origins.popleft()
+            if origin is None or self._abandoned:
+                continue
+            cover, blanked = self._cover, regions is None or frame.index in self._damaged
+            self._damaged.discard(frame.index)
+            if regions is None or blanked:
+                cover = Cover.FILL
+                regions = [Region(0, 0, frame.width, frame.height, label=_WHOLE_FRAME)]
+            apply_cover(frame.pixels, regions, cover)
+            coded = self._encoder.encode(frame, keyframe=origin != before)
+            # Small corrections of the clock must not put frames out of order; a real step may.
+            stated = self._camera.pace.captured_us(frame.pts)
+            captured = captured + 1 if 0 <= captured - stated < 5_000_000 else stated
+            entry = FrameEntry.of(frame, regions, captured)
+            self._deliver(PublicFrame(origin, coded, entry, blanked))

@@ -1,0 +1,117 @@
+"""Sends the covered stream to an RTSP server. No trouble there can hold up the recording.
+
+It runs in a process of its own, because PyAV keeps Python's lock while it connects.
+"""
+
+import queue
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import av
+
+from pixveil.jobs.summary import log
+from pixveil.media.camera import tls
+from pixveil.media.camera.address import Address
+from pixveil.media.camera.write import EncodedFrame, LiveEncoder
+from pixveil.media.info import MediaInfo
+from pixveil.system.processes import Child
+
+SCHEMES = ("rtsp", "rtsps")
+
+_MOST_WAITING = 500  # frames; with more, the child has hung
+_STALE = 1.0  # seconds, after which a monitor is better off without the frame
+_RETRY = 2.0
+_OPTIONS = {"rtsp_transport": "tcp", "timeout": "5000000", "max_delay": "0"}
+
+
+class _Message(NamedTuple):
+    frame: EncodedFrame | None  # None ends the stream, so that a monitor does not freeze on it
+    info: MediaInfo
+    sent: float
+
+
+class Publisher:
+    def __init__(self, address: Address, quality: int) -> None:
+        self._address, self._quality = address, quality
+        self._waiting: queue.Queue[_Message] = queue.Queue(_MOST_WAITING)
+        self._closed = threading.Event()
+        self._child = Child(_serve, address, quality)
+        self._thread = threading.Thread(target=self._forward, name="pixveil-publish", daemon=True)
+        self._thread.start()
+
+    def send(self, frame: EncodedFrame | None, info: MediaInfo) -> None:
+        try:
+            self._waiting.put_nowait(_Message(frame, info, time.monotonic()))
+        except queue.Full:
+            self._child.kill()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(_STALE)
+        self._child.kill()
+        self._thread.join()
+        self._child.close()
+
+    def _forward(self) -> None:
+        said = ""
+        while not (self._closed.is_set() and self._waiting.empty()):
+            try:
+                with suppress(queue.Empty):
+                    self._child.pipe.send(self._waiting.get(timeout=0.1))
+                state = self._child.pipe.recv() if self._child.pipe.poll() else said
+            except (EOFError, OSError):
+                if self._closed.wait(_RETRY):
+                    return
+                with suppress(queue.Empty):
+                    while True:
+                        self._waiting.get_nowait()
+                ended, self._child = self._child, Child(_serve, self._address, self._quality)
+                state = f"the sender ended ({ended.close()})"
+            if state != said and state is None:
+                log.info("publishing to %s", self._address)
+            elif state != said:
+                log.warning("cannot publish to %s: %s; trying again", self._address, state)
+            said = state
+
+
+def _serve(pipe: Connection, address: Address, quality: int) -> None:
+    """Reports None once it is publishing, and the reason whenever it is not."""
+    output: Any = None
+    origin, retry_at, in_step = 0, 0.0, False
+    while True:
+        frame, info, sent = pipe.recv()
+        fresh = time.monotonic() < sent + _STALE
+        in_step = bool(frame and fresh and (in_step or frame.keyframe))
+        try:
+            if frame is None and output:
+                ended, output = output, None
+                ended.close()
+            if in_step and not output and frame.keyframe and time.monotonic() > retry_at:
+                output, origin = _connect(address, info, quality), frame.pts
+                pipe.send(None)
+            if in_step and output:
+                output.mux(frame.packet(output.streams[0], origin))
+        except av.FFmpegError as error:
+            # The error's full text holds the password.
+            reason = tls.reason(error, None if output else address.trust)
+            if output:
+                with suppress(av.FFmpegError):
+                    output.close()
+            output, retry_at = None, time.monotonic() + _RETRY
+            if frame:
+                pipe.send(reason)
+
+
+def _connect(address: Address, info: MediaInfo, quality: int) -> Any:
+    options = _OPTIONS | tls.options(address.trust)
+    output = av.open(address.url, "w", "rtsp", container_options=options)
+    encoder = LiveEncoder(info, quality)
+    try:
+        encoder.add_track(output)
+        output.start_encoding()
+    finally:
+        encoder.close()
+    return output

@@ -1,0 +1,106 @@
+"""The segments that one recorder writes, each tied to the one before."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import NO_DIGEST, NO_STREAM, Core, Mode
+from pixveil.format.records import Flag
+from pixveil.jobs.options import Options
+from pixveil.live.segment import Counts, Segment
+from pixveil.media.camera.read import Camera
+from pixveil.media.camera.write import FragmentWriter, LiveEncoder, OriginalWriter
+from pixveil.storage.sealed import segment_names as names
+from pixveil.storage.sealed.citation import cite
+
+OnSegment = Callable[[Path, Counts], None]
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+class Recording:
+    """A segment stays open until the next begins, since its last record says whether one does."""
+
+    def __init__(
+        self,
+        folder: Path,
+        recipients: Sequence[str],
+        options: Options,
+        description: dict[str, Any],
+        on_segment: OnSegment,
+    ) -> None:
+        self.current: Segment | None = None
+        self._folder, self._recipients, self._options = folder, recipients, options
+        self._description, self._on_segment = description, on_segment
+        self._stream_id, self._named_us = NO_STREAM, 0
+        self._gap: dict[str, Any] | None = None
+        self._after = names.take_over(folder)
+
+    def begin(self, camera: Camera, encoder: LiveEncoder, origin: int) -> Segment:
+        writers = OriginalWriter(camera, origin), FragmentWriter(encoder, origin)
+        before, info, captured = self.current, camera.info, camera.pace.captured_us(origin)
+        if before:
+            number, previous = before.number + 1, before.finish(Flag.CONTINUES)
+        else:
+            number, previous, self._stream_id = 0, NO_DIGEST, secrets.token_bytes(16)
+        core = Core(
+            Mode.SEALED,
+            self._options.cipher,
+            info.layout,
+            True,
+            info.width,
+            info.height,
+            stream_id=self._stream_id,
+            segment=number,
+            previous_segment=previous,
+        )
+        # Names sort in the order of recording, even when the clock is corrected backwards.
+        self._named_us = max(captured, self._named_us) if before else captured
+        stem = names.stem_for(self._named_us, self._stream_id, number)
+        description = {"name": f"{stem}.mkv", **self._description, **info.to_json()}
+        key = FileKey.generate(core, self._options.backend)
+        path = self._folder / (stem + names.FINISHED)
+        self.current = None
+        try:
+            self.current = Segment(path, key, self._recipients, description, writers, origin)
+        finally:  # Only now, so that nobody sees a finished segment without its successor.
+            if before:
+                self._publish(before)
+        if not before:
+            after = self._after._asdict() if self._after else None
+            self.current.add_event("start", time=captured, after=after)
+        if self._gap:
+            self.current.add_event("gap", **self._gap, until=captured)
+            self._gap = None
+        self.current.checkpoint()
+        return self.current
+
+    def lose(self, since_us: int, reason: str) -> None:
+        """Notes that the source is gone, and that the next segment comes after a gap."""
+        self._gap = {"time": since_us, "reason": reason}
+        if self.current:
+            self.current.add_event("lost", **self._gap)
+            self.current.checkpoint()
+
+    def end(self) -> None:
+        """Ends the recording. A later `begin` starts another, which cites this one."""
+        if last := self.current:
+            last.add_event("stop", time=now_us())
+            last.finish(Flag.ENDED)
+            self.current = None
+            self._publish(last)
+            self._after = cite(last.path)
+
+    def close(self) -> None:
+        """After an error: what was written stays, as after a crash."""
+        if self.current:
+            self.current.abandon()
+
+    def _publish(self, segment: Segment) -> None:
+        segment.publish()
+        self._on_segment(segment.path, segment.counts)

@@ -1,0 +1,1 @@
+"""Reads live sources, and writes video as it happens."""

@@ -1,0 +1,194 @@
+"""Video that is written as it happens, and is whole at every step: nothing is gone back to."""
+
+import io
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.frame import PictureType
+
+from pixveil.frame import Frame
+from pixveil.media.camera.read import VIDEO, Camera, CameraLost, CameraPacket
+from pixveil.media.camera.timestamps import REORDER, TIME_BASE
+from pixveil.media.containers import mp4
+from pixveil.media.demux import Packet
+from pixveil.media.info import MediaInfo, note
+from pixveil.media.video import side_codecs
+from pixveil.media.video.write import Coding, VideoWriter
+
+_AT_ONCE = {"flush_packets": "1", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
+_FRAGMENTED = _AT_ONCE | {
+    "movflags": "empty_moov+default_base_moof+skip_trailer+frag_discont",
+    "frag_duration": "500000",  # microseconds
+    "use_editlist": "0",
+    "video_track_timescale": str(TIME_BASE.denominator),
+}
+_LIVE_MATROSKA = _AT_ONCE | {
+    "live": "1",
+    "cluster_time_limit": "0",
+    "max_interleave_delta": "100000",
+}
+
+
+class EncodedFrame(NamedTuple):
+    """One frame of H.264."""
+
+    data: bytes
+    pts: int
+    duration: int
+    keyframe: bool
+
+    def packet(self, stream: Any, origin: int) -> Packet:
+        packet: Packet = av.Packet(self.data)
+        packet.stream, packet.time_base, packet.is_keyframe = stream, TIME_BASE, self.keyframe
+        packet.pts = packet.dts = self.pts - origin
+        packet.duration = self.duration
+        return packet
+
+
+class LiveEncoder(VideoWriter):
+    """Holds no frame back. Encoders made alike share their parameters, so their output can mix."""
+
+    def __init__(self, info: MediaInfo, quality: int) -> None:
+        options = {"tune": "zerolatency", "forced-idr": "1", "x264-params": "repeat-headers=1"}
+        super().__init__(
+            io.BytesIO(),
+            "mp4",
+            info,
+            Coding.PLAYABLE,
+            quality=quality,
+            muxer_options=_FRAGMENTED,
+            encoder_options=options,
+        )
+        self._stream.codec_context.thread_type = "SLICE"
+        self.start()
+
+    def encode(self, frame: Frame, *, keyframe: bool = False) -> EncodedFrame:
+        """There is a keyframe each second in any case, where a monitor can join."""
+        picture = self._convert(frame)
+        picture.pts, picture.time_base = frame.pts, TIME_BASE
+        if keyframe or self.starts_group(frame):
+            picture.pict_type = PictureType.I
+            self._group_start = frame.pts * frame.time_base, self._written
+        self._written += 1
+        (packet,) = self._stream.encode(picture)
+        return EncodedFrame(bytes(packet), frame.pts, frame.duration, packet.is_keyframe)
+
+    def blank(self, pts: int, duration: int) -> EncodedFrame:
+        info = self._info
+        grey = np.full((info.height, info.width, 3), 127, np.uint8)
+        return self.encode(Frame(grey, 0, pts, duration, TIME_BASE), keyframe=True)
+
+    def add_track(self, output: OutputContainer) -> Any:
+        return output.add_stream_from_template(self._stream, opaque=True)
+
+    def close(self) -> None:
+        self._output.close()
+
+
+class _Sink:
+    """A file that a muxer cannot seek in."""
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._write = write
+
+    def write(self, data: bytes) -> int:
+        self._write(data)
+        return len(data)
+
+
+def _open(kind: str, options: dict[str, str], write: Callable[[bytes], object]) -> OutputContainer:
+    sink: Any = _Sink(write)
+    return av.open(sink, "w", kind, container_options=options)
+
+
+class FragmentWriter:
+    """A fragmented MP4 that bears pixveil's marker, with `origin` as its time 0."""
+
+    def __init__(self, encoder: LiveEncoder, origin: int) -> None:
+        self._origin = origin
+        self._made = bytearray()
+        self._output = _open("mp4", _FRAGMENTED, self._made.extend)
+        self._stream = encoder.add_track(self._output)
+        self._output.start_encoding()
+        self._made[:] = mp4.marked(bytes(self._made))
+
+    def write(self, frame: EncodedFrame) -> None:
+        self._output.mux(frame.packet(self._stream, self._origin))
+
+    def take(self) -> bytes:
+        """What is new since the last call: the file's head, or whole fragments."""
+        length = mp4.whole_fragments(self._made)
+        taken = bytes(self._made[:length])
+        del self._made[:length]
+        return taken
+
+    def close(self) -> None:
+        self._output.close()
+
+
+class OriginalWriter:
+    """The camera's own packets as Matroska, with `origin` as time 0. It stays in memory."""
+
+    def __init__(self, camera: Camera, origin: int) -> None:
+        self._origin = origin
+        self._made = bytearray()
+        self._left_out = camera.left_out
+        # Only H.265 promises that later frames decode without a keyframe's leading frames.
+        self.needs_leading: bool = camera.streams[VIDEO].codec_context.name != "hevc"
+        self._output = _open("matroska", _LIVE_MATROSKA, self._made.extend)
+        self._tracks: dict[int, side_codecs.Convert] = {}
+        self._decode_times: dict[int, int] = {}
+        for track, stream in enumerate(camera.streams):
+            self._add(camera, track, stream)
+        try:
+            self._output.start_encoding()
+        except av.FFmpegError as error:
+            raise CameraLost(f"its packets cannot be stored: {error.strerror}") from None
+
+    def write(self, unit: CameraPacket) -> None:
+        if unit.track not in self._tracks:
+            return
+        packet: Packet = av.Packet(unit.data)
+        packet.time_base = TIME_BASE
+        packet.pts, packet.is_keyframe = unit.pts - self._origin, unit.keyframe
+        packet.duration = unit.duration
+        # Matroska stores no decoding times, but FFmpeg wants them in order, and RTP has none.
+        earliest = unit.pts - self._origin - REORDER
+        packet.dts = max(earliest, self._decode_times.get(unit.track, earliest))
+        self._decode_times[unit.track] = packet.dts
+        try:
+            self._output.mux(self._tracks[unit.track](packet))
+        except (av.FFmpegError, ValueError):
+            note(self._left_out, "packets that are malformed")
+
+    def take(self) -> bytes:
+        taken = bytes(self._made)
+        self._made.clear()
+        return taken
+
+    def close(self) -> None:
+        self._output.close()
+
+    def _add(self, camera: Camera, track: int, stream: Any) -> None:
+        source = stream.codec_context
+        configuration = camera.configurations.get(track)
+        if source.name == "aac" and not (source.extradata or configuration):
+            note(self._left_out, "AAC sound that has no configuration")
+            return
+        try:
+            self._tracks[track] = side_codecs.copy(self._output, stream, labelled=False)
+        except ValueError:  # Matroska has no place of its own for G.711 and the like.
+            if track == VIDEO:
+                raise CameraLost(f"its {source.name} video cannot be stored") from None
+            self._tracks[track] = side_codecs.to_pcm(self._output, stream)
+            return
+        copy: Any = self._output.streams[-1]
+        if configuration:
+            copy.codec_context.extradata = configuration
+        if track == VIDEO:
+            copy.codec_context.width, copy.codec_context.height = camera.stored_size
+            if source.name == "rawvideo":
+                copy.codec_context.codec_tag = source.codec_tag

@@ -1,0 +1,1 @@
+"""Reads and writes still pictures and their metadata."""

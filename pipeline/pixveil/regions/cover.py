@@ -1,0 +1,42 @@
+"""Covers people in the public picture of a sealed file. A cover is not encryption."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from pixveil.format.pixels import union
+from pixveil.frame import Pixels, Region
+
+_CELLS = 4  # across a region's shorter side, so that strength scales with the region
+
+
+class Cover(StrEnum):
+    FILL = "fill"
+    BLUR = "blur"
+    MOSAIC = "mosaic"
+
+
+def apply_cover(pixels: Pixels, regions: Sequence[Region], cover: Cover = Cover.FILL) -> None:
+    """Covers `regions` in place. Only `FILL` is independent of the pixels beneath it."""
+    if not regions:
+        return
+    if cover == Cover.FILL:
+        top = np.iinfo(pixels.dtype).max
+        opaque_grey = (top // 2, top // 2, top // 2, top)[: pixels.shape[2]]
+        bounds, covered = union(regions)
+        fill = np.array(opaque_grey, pixels.dtype)
+        whole_pixel = f"V{fill.nbytes}"
+        pixels.view(whole_pixel)[..., 0][bounds.window][covered] = fill.view(whole_pixel)[0]
+        return
+    interpolation = cv2.INTER_CUBIC if cover == Cover.BLUR else cv2.INTER_NEAREST
+    for region in regions:
+        patch = pixels[region.window]
+        height, width = patch.shape[:2]
+        cell = max(min(width, height) / _CELLS, 4)
+        cells = max(1, round(width / cell)), max(1, round(height / cell))
+        coarse = cv2.resize(patch, cells, interpolation=cv2.INTER_AREA)
+        patch[:] = cv2.resize(coarse, (width, height), interpolation=interpolation).reshape(
+            patch.shape
+        )

@@ -1,0 +1,1 @@
+"""Finds, checks and measures regions before they are used."""

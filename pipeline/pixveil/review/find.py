@@ -1,0 +1,84 @@
+"""Finds the regions of a file without protecting it, so that they can be checked and edited."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from pixveil import detect
+from pixveil.errors import UsageError
+from pixveil.frame import Frame, Region
+from pixveil.jobs.options import PICTURE_SUFFIXES
+from pixveil.jobs.summary import Summary, Tally, log
+from pixveil.media.source import is_video, open_source
+from pixveil.regions.mot import mot_line
+from pixveil.review.contact_sheet import ContactSheet
+from pixveil.system.atomic import atomic_output
+from pixveil.system.threads import Progress, in_thread, no_progress
+
+
+def write_regions(
+    path: Path,
+    target: Path,
+    settings: detect.DetectSettings,
+    *,
+    sheet: Path | None = None,
+    force: bool = False,
+    progress: Progress = no_progress,
+) -> Summary:
+    """Writes a MOTChallenge file to `target`, and a contact sheet, which shows people, if asked."""
+    started = time.perf_counter()
+    if sheet and (
+        sheet.suffix.lower() not in PICTURE_SUFFIXES or sheet.resolve() == target.resolve()
+    ):
+        raise UsageError(f"the contact sheet cannot be {sheet}", "give it its own .jpg or .png")
+    inputs = [path, *filter(None, [settings.boxes, settings.zones])]
+    summary = Summary(path, target)
+    tally, contact_sheet = Tally(summary), ContactSheet()
+    with ExitStack() as stack:
+        rows, picture = (
+            each
+            and stack.enter_context(atomic_output(each, force=force, sources=inputs, private=True))
+            for each in (target, sheet)
+        )
+        assert rows
+        for frame, regions in stack.enter_context(regions_in(summary, settings, progress)):
+            tally.add(regions)
+            rows.file.write("".join(mot_line(frame.index, each) for each in regions).encode())
+            if picture:
+                contact_sheet.consider(frame, regions)
+        if sheet and picture:
+            picture.file.write(contact_sheet.encoded(sheet.suffix.lower()))
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+@contextmanager
+def regions_in(
+    summary: Summary, settings: detect.DetectSettings, progress: Progress
+) -> Iterator[Iterator[tuple[Frame, list[Region]]]]:
+    """The frames of `summary.source` with the regions that `protect` would hide in them."""
+    with frames_of(summary.source, progress) as (frames, video):
+        finder = detect.open_finder(settings, video=video)
+        summary.model, summary.device = finder.model, finder.device
+        yield finder.find(frames)
+
+
+@contextmanager
+def frames_of(
+    path: Path, progress: Progress = no_progress, *, opencv: bool = True
+) -> Iterator[tuple[Iterable[Frame], bool]]:
+    """A file's frames, and whether it is a video."""
+
+    def reported(frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            yield frame
+            progress(frame.index + 1, source.expected_frames)
+
+    with (
+        closing(open_source(path, video=is_video(path), opencv=opencv)) as source,
+        in_thread(source.frames()) as frames,
+    ):
+        yield reported(frames), source.info.video
+    if source.damage:
+        log.warning("%s is damaged (%s); only what decodes is used", path, "; ".join(source.damage))

@@ -1,0 +1,1 @@
+"""The `regions` and `frames` modes, in which the stored pixels are the ciphertext."""

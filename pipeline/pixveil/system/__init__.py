@@ -1,0 +1,1 @@
+"""What differs between machines: files, locks, threads, child processes and typed-in text."""
