@@ -18,6 +18,7 @@ import psutil
 from harness import import_tiny, pixveil, shared
 from pixveil import detect
 from pixveil.frame import Frame
+from pixveil.regions.finder import Finder
 
 PHOTOS, FEW = 1000, 100
 PEER_STEP = 4  # The bare loop takes every fourth photo, half before the batch and half after.
@@ -33,7 +34,7 @@ def write_photos(folder: Path) -> None:
             (folder / f"{count}/{number:04}.jpg").write_bytes(frames[number % len(frames)][1])
 
 
-def bare_loop(finder: detect.Finder, photos: list[Path]) -> float:
+def bare_loop(finder: Finder, photos: list[Path]) -> float:
     """Seconds a photo. Start-up, encryption and writing are left out."""
     started = time.perf_counter()
     for path in photos:

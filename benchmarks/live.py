@@ -20,7 +20,8 @@ from harness import PETS_FRAMES, import_tiny, measure, pixveil, shared
 from pixveil.format.filekey import FileKey
 from pixveil.format.record_body import FrameEntry
 from pixveil.keys import identities as keys
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import reader_for
 
 RATE = 25
 SERVER = Path(__file__).resolve().parents[1] / "tests/live/rtsp_server.py"
@@ -69,7 +70,7 @@ class Camera:
             protected = ProtectedFile(path)
             file_key = FileKey.unlock(protected.header, keys.load_identities(key))
             entries, events = [], []
-            for opened in protected.records(file_key):
+            for opened in reader_for(path, file_key).records():
                 entries += opened.record.contents.frames
                 events += opened.record.contents.events
             with av.open(str(path)) as container:

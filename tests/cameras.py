@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import av
 
 from pixveil.keys import identities as keys
-from pixveil.storage import salvage
+from pixveil.storage.unlock import unlock_despite_damage
 from support import ROOT, unavailable
 from waiting import free_port, wait_until
 
@@ -137,11 +137,11 @@ def wait_for_segments(folder, count):
 
 def contents(path, key):
     """All that verifies in a segment, finished or not."""
-    file_key = salvage.find_key(path, keys.load_identities(key.path), "auto")
-    with closing(salvage.intact_records(path, file_key)) as records:
+    reader = unlock_despite_damage(path, keys.load_identities(key.path))
+    with closing(reader.intact_records()) as records:
         parts = [opened.record.contents for opened in records]
     return SimpleNamespace(
-        core=file_key.core,
+        core=reader.key.core,
         source=parts[0].source,
         frames=[frame for part in parts for frame in part.frames],
         events=[event for part in parts for event in part.events],

@@ -7,6 +7,7 @@ import pytest
 
 import pixveil
 from footage import write_boxes, write_clip, write_picture
+from pixveil.detect.models.load import import_darknet
 from support import program, shared
 from waiting import Hold
 
@@ -79,3 +80,15 @@ def failing_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("failing")
     _run_media_script("make-failing-files.sh", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_files():
+    return shared("models/yolov3-tiny.cfg"), shared("models/yolov3-tiny.weights")
+
+
+@pytest.fixture(scope="session")
+def tiny_path(tiny_files, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "tiny.onnx"
+    import_darknet(*tiny_files, path)
+    return path

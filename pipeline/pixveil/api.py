@@ -1,21 +1,20 @@
-"""The functions that `import pixveil` offers. docs/python.md describes them."""
+"""What `import pixveil` offers. The docstrings are the manual's reference, and tests run them."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pixveil import detect
+from pixveil.detect import DetectSettings
 from pixveil.errors import UsageError
-from pixveil.format.header import Mode
 from pixveil.jobs import inspect as inspecting
 from pixveil.jobs import reveal as revealing
-from pixveil.jobs.options import Options, choose
+from pixveil.jobs import verify as verifying
+from pixveil.jobs.disclose import Selection, Time
+from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
-from pixveil.jobs.selection import Selection, Time
 from pixveil.jobs.summary import Summary
 from pixveil.keys.identities import KeySources
-from pixveil.regions.cover import Cover
 from pixveil.system.threads import Progress, no_progress
 
 StrPath = str | os.PathLike[str]
@@ -45,29 +44,56 @@ def protect(
 ) -> Summary:
     """Hides the people in a picture or video, so that only `recipients` can get them back.
 
-    `recipients` are public keys, or files of them; None means the user's own key. The other
-    arguments are the options of `pixveil protect`. On any error, nothing is written.
+    On any error, nothing is written.
+
+    Args:
+        source: The picture or video. It is never changed.
+        target: A `.mkv` or `.png`; or a `.mp4` or `.jpg`, which selects sealed mode. None writes
+            `NAME.protected.mkv` or the like beside the source.
+        recipients: Who can reveal it: public keys, or files of them. None is your own key, which
+            is made on first use.
+        mode: `regions` turns people into noise, and `frames` everything. `sealed` writes a covered
+            file that plays anywhere, with the original inside.
+        model: The detector, by name or path.
+        classes: What to hide, such as `["person", "car"]`.
+        boxes: A MOTChallenge file that replaces the detector.
+        preset: `fast`, `balanced` or `thorough`.
+        device: Where the detector runs: `auto`, `cpu` or `cuda`.
+        zones: A file of areas that are always, or never, hidden.
+        cipher: The block cipher.
+        backend: What runs it: `auto`, `portable`, `avx2`, `avx512`, `neon` or `cuda`.
+        cover: In sealed mode: `fill`, the default; or `blur` or `mosaic`, which can be partly
+            undone.
+        quality: In sealed mode, that of the public picture, from 1 to 100. The default is 80.
+        cover_only: Write a covered copy with no original inside. It cannot be revealed.
+        keep_sound: Leave the sound public.
+        keep_metadata: Fields to leave public, such as `creation_time` or `GPS`.
+        force: Replace `target` if it exists.
+        progress: Called with the frames done, and the total or None.
+
+    Returns:
+        What was done. Read its `warnings` before you share the output.
+
+    Example:
+        >>> summary = pixveil.protect("street.mp4", "sealed.mp4", [public_key], boxes="boxes.txt")
+        >>> summary.mode, summary.frames, summary.people, summary.warnings
+        ('sealed', 25, 2, [])
     """
-    options = Options(
-        mode=choose(Mode, mode),
+    options = Options.parse(
+        mode=mode,
         cipher=cipher,
         backend=backend,
-        cover=choose(Cover, cover),
+        cover=cover,
         quality=quality,
         cover_only=cover_only,
         keep_sound=keep_sound,
-        keep_metadata=split_names(keep_metadata),
+        keep_metadata=keep_metadata,
     )
-    detection = detect.DetectSettings(
-        model=None if model is None else os.fspath(model),
-        classes=split_names(classes),
-        boxes=_optional_path(boxes),
-        preset=preset,
-        device=device,
-        zones=_optional_path(zones),
+    detection = DetectSettings.parse(
+        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
     )
     return Protector(options, detection, recipients).protect(
-        Path(source), _optional_path(target), force=force, progress=progress
+        Path(source), None if target is None else Path(target), force=force, progress=progress
     )
 
 
@@ -85,14 +111,32 @@ def reveal(
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Summary:
-    """Verifies a protected file and writes what it hides.
+    """Verifies a protected file, and writes what it hides. The disclosure log notes it.
 
-    `identity` is a secret key, a key file, or several; None means the user's own key. Raises
-    `WrongKey` or `DamagedFile` and writes nothing. With `salvage`, damage is instead reported in
-    the summary's `damage` and `gaps`, and what is intact is written.
+    Args:
+        source: The protected file.
+        target: Exact: `.mkv`, `.mov` or `.png`. Lossy: `.mp4` or `.jpg`. A sealed file gives its
+            original under any name.
+        identity: A secret key, a key file, or several. None is your own key.
+        tracks: Show only these people, and cover all others. `inspect` lists them.
+        start: With `tracks`, where to begin: seconds, or text such as `1:30`.
+        end: Likewise, where to stop.
+        reason: Why you are looking, for the disclosure log.
+        backend: What runs the cipher.
+        salvage: Write what is intact in a damaged file, and report the rest in the summary's
+            `damage` and `gaps`.
+        force: Replace `target` if it exists.
+        progress: Called with the work done, and the total or None.
 
-    With `tracks`, only those people show, from `start` to `end` seconds, and all others are
-    covered. The use of the key goes into the disclosure log, with its `reason`.
+    Raises:
+        WrongKey: No given identity opens the file. Nothing is written.
+        DamagedFile: It was altered or cut short. Nothing is written.
+
+    Example:
+        >>> pixveil.reveal("protected.mkv", "everyone.mkv", identity="key.txt").frames
+        25
+        >>> pixveil.reveal("protected.mkv", "one.mkv", "key.txt", tracks=[2], end=1.0).frames
+        10
     """
     if tracks is None and (start is not None or end is not None):
         raise UsageError("a time range needs a track", "choose one with --track")
@@ -116,22 +160,39 @@ def verify(
     backend: str = "auto",
     progress: Progress = no_progress,
 ) -> Summary:
-    """Raises `WrongKey` or `DamagedFile` unless the file opens and is as it was written."""
-    return revealing.verify(Path(source), identity, backend=backend, progress=progress)
+    """Checks that a protected file opens, and is as it was written.
+
+    Args:
+        source: The protected file.
+        identity: A secret key, a key file, or several. None is your own key.
+        backend: What runs the cipher.
+        progress: Called with the bytes done, and the total.
+
+    Raises:
+        WrongKey: No given identity opens the file.
+        DamagedFile: It was altered or cut short.
+
+    Example:
+        >>> pixveil.verify("protected.mkv", identity="key.txt").frames
+        25
+    """
+    return verifying.verify(Path(source), identity, backend=backend, progress=progress)
 
 
 def inspect(source: StrPath, identity: KeySources | None = None) -> dict[str, Any]:
-    """Describes a protected file. With an identity, also verifies it and lists its tracks."""
+    """Describes a protected file.
+
+    Args:
+        source: The protected file.
+        identity: With a key, the file is also verified, and its tracks and digest are listed.
+
+    Returns:
+        What `pixveil inspect --json` prints.
+
+    Example:
+        >>> pixveil.inspect("protected.mkv")["mode"]
+        'regions'
+        >>> [each["track"] for each in pixveil.inspect("protected.mkv", "key.txt")["tracks"]]
+        [1, 2]
+    """
     return inspecting.inspect(Path(source), identity)
-
-
-def split_names(names: str | Iterable[str]) -> tuple[str, ...]:
-    """Names given as a list, or with commas between them, or both."""
-    parts = (
-        part for name in ([names] if isinstance(names, str) else names) for part in name.split(",")
-    )
-    return tuple(filter(None, map(str.strip, parts)))
-
-
-def _optional_path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path)

@@ -1,9 +1,10 @@
 """The values that pass between decoding, detection, encryption and writing."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,18 @@ from numpy.typing import NDArray
 Pixels = NDArray[Any]
 """C-contiguous (height, width, channels) of uint8 or uint16: grey, BGR or BGRA."""
 
+SECOND = 1_000_000  # Spans are whole microseconds, so that they meet exactly.
+FOR_EVER = 1 << 62
+
 NO_TRACK = -1
+PERSON = "person"
 
 # Labels of regions that stand for nobody in particular.
 MOTION = "motion"  # movement that no track explains
 ZONE = "zone"  # an area that the operator always hides
 WHOLE_FRAME = "frame"  # a recorded frame that was not searched, or not trusted
 NOT_SEARCHED = "not searched"  # a frame of a sealed original that no record describes
+CROWD = "crowd"  # what is left of a frame with too many regions, joined into one
 
 
 class Layout(IntEnum):
@@ -45,14 +51,28 @@ class Layout(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """A box of whole pixels in the upright frame. `right` and `bottom` are exclusive."""
+    """A box to hide, in whole pixels from the top left corner of the upright frame.
+
+    Attributes:
+        left: The first column.
+        top: The first row.
+        right: The column after the last.
+        bottom: The row after the last.
+        track: A number that the same person has in every frame, for `reveal --track`; -1 for none.
+        label: What it is.
+        score: How sure the detector was. It is not stored.
+
+    Example:
+        >>> pixveil.Region(10, 20, 40, 100, track=7).area
+        2400
+    """
 
     left: int
     top: int
     right: int
     bottom: int
     track: int = NO_TRACK
-    label: str = "person"
+    label: str = PERSON
     score: float = 1.0
 
     @property
@@ -62,12 +82,20 @@ class Region:
     @property
     def is_person(self) -> bool:
         """Whether it stands for one person, or for one thing of a class that was asked for."""
-        return self.track != NO_TRACK or self.label not in (MOTION, ZONE, WHOLE_FRAME, NOT_SEARCHED)
+        return self.track != NO_TRACK or not (self.label in (MOTION, ZONE) or self.is_unsearched)
+
+    @property
+    def is_unsearched(self) -> bool:
+        """Whether it covers a whole frame because nobody knows who is in it."""
+        return self.track == NO_TRACK and self.label in (WHOLE_FRAME, NOT_SEARCHED)
 
     @property
     def window(self) -> tuple[slice, slice]:
         """Indexes the region in an array of pixels."""
         return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def renumbered(self, offset: int) -> "Region":
+        return self if self.track == NO_TRACK else replace(self, track=self.track + offset)
 
     def clipped(self, width: int, height: int) -> "Region":
         """The part inside a frame of this size; its area is 0 if there is none."""
@@ -76,9 +104,57 @@ class Region:
         return Region(left, top, right, bottom, self.track, self.label, self.score)
 
 
+def union(regions: Sequence[Region]) -> tuple[Region, NDArray[np.bool_]]:
+    """The box around all of `regions`, and which of its pixels they cover."""
+    edges = np.array([(r.left, r.top, r.right, r.bottom) for r in regions])
+    bounds = Region(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
+    # Painting a grid of the distinct edges bounds the work by the regions' number, not their area.
+    xs, columns = np.unique(edges[:, ::2].ravel(), return_inverse=True)
+    ys, rows = np.unique(edges[:, 1::2].ravel(), return_inverse=True)
+    cells = np.zeros((len(ys) - 1, len(xs) - 1), bool)
+    for (left, right), (top, bottom) in zip(
+        columns.reshape(-1, 2), rows.reshape(-1, 2), strict=True
+    ):
+        cells[top:bottom, left:right] = True
+    return bounds, cells.repeat(np.diff(xs), axis=1).repeat(np.diff(ys), axis=0)
+
+
+class Timed(Protocol):
+    """A frame, or a record's description of one."""
+
+    @property
+    def index(self) -> int: ...
+    @property
+    def pts(self) -> int: ...
+    @property
+    def duration(self) -> int: ...
+    @property
+    def time_base(self) -> Fraction: ...
+
+
+def span(frame: Timed) -> tuple[int, int]:
+    """When a frame starts and ends, in microseconds. Even a picture's span is not empty."""
+    start = round(frame.pts * frame.time_base * SECOND)
+    return start, max(start + 1, round((frame.pts + frame.duration) * frame.time_base * SECOND))
+
+
+def overlaps(frame: Timed, start: int, end: int) -> bool:
+    first, stop = span(frame)
+    return first < end and stop > start
+
+
 @dataclass(slots=True)
 class Frame:
-    """One upright picture. `index` counts from 0; `pts` and `duration` are in `time_base` units."""
+    """One upright picture, as a `Reader` yields it.
+
+    Attributes:
+        pixels: An array of (height, width, channels): grey, BGR or BGRA, of uint8 or uint16.
+        index: Its place in the video, from 0.
+        pts: When it is shown, in units of `time_base` from the first frame.
+        duration: How long it is shown, likewise.
+        time_base: The seconds in one unit.
+        regions: What was hidden in it.
+    """
 
     pixels: Pixels
     index: int = 0
@@ -89,6 +165,7 @@ class Frame:
     source_pts: int | None = None  # as the source gives it, before any shifting or mending
     lost: int = 0  # how many frames before this one a damaged source seems to lack
     turned: bool = False  # whether a photo's pixels are stored another way up
+    regions: Sequence[Region] = ()  # only where it comes from a protected file
 
     @property
     def width(self) -> int:

@@ -12,6 +12,7 @@ RECORD_BYTES = 64 << 20
 SEALED_ITEM_BYTES = 1 << 20  # a header, or a record of a sealed file
 REGIONS = 4_096  # in one frame
 LABEL_BYTES = 63
+TRACK = (1 << 31) - 1  # the highest track number
 
 
 def check_size(width: int, height: int, *, video: bool) -> None:
@@ -26,3 +27,7 @@ def check_size(width: int, height: int, *, video: bool) -> None:
 def check_count(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise LimitExceeded(f"{count:,} {what} are more than the limit of {limit:,}")
+
+
+def check_regions(count: int, frame_index: int) -> None:
+    check_count(count, REGIONS, f"regions in frame {frame_index + 1}")

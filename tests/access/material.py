@@ -16,7 +16,8 @@ from pixveil.format.sealed import SealedRecordWriter
 from pixveil.frame import Layout
 from pixveil.keys import identities as keys
 from pixveil.media.containers import mp4
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.unlock import unlock
 from support import ROOT
 
 VECTORS = ROOT / "tests" / "format" / "vectors"
@@ -50,9 +51,7 @@ def dissect(path):
 
 
 def records_of(path, identity):
-    protected = ProtectedFile(path)
-    key = FileKey.unlock(protected.header, keys.load_identities(identity))
-    return [opened.record for opened in protected.records(key)]
+    return [each.record for each in unlock(path, keys.load_identities(identity)).records()]
 
 
 def write_recording(folder, fragmented, recipient, count=3):

@@ -21,7 +21,7 @@ from format.test_vectors import revealed_digest
 from pixveil import errors
 from pixveil.format import wire
 from pixveil.jobs.grant import grant
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
 from support import program, run_cli
 
 

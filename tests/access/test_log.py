@@ -18,7 +18,7 @@ from pixveil.format.filekey import FileKey
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.log.check import LogReport, check_log, export
 from pixveil.keys import identities as keys
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
 from support import program, run_cli
 
 FILE = VECTORS / "sealed.jpg"

@@ -11,7 +11,7 @@ from format.test_vectors import revealed_digest
 from pixveil import errors
 from pixveil.jobs.rekey import BrokenChain, rekey
 from pixveil.keys import identities as keys
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
 from support import run_cli
 
 

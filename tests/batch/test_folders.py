@@ -14,7 +14,6 @@ import pixveil
 from footage import read_frames, same_frames, write_clip, write_picture
 from pixveil import detect
 from pixveil.batch import protected_files
-from pixveil.batch.ledger import sole_writer
 from pixveil.batch.plan import Item
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.report import write_report
@@ -25,6 +24,7 @@ from pixveil.format.header import Mode
 from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
 from pixveil.jobs.rekey import rekey
+from pixveil.system.locks import sole_writer
 from support import command, run_cli
 from waiting import started, wait_until
 

@@ -3,7 +3,6 @@
 import cv2
 import pytest
 
-from pixveil.detect.models.load import import_darknet
 from pixveil.frame import Frame
 from support import ROOT, shared
 
@@ -18,18 +17,6 @@ def _private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def yunet_path():
     return shared("models/face_detection_yunet_2023mar.onnx")
-
-
-@pytest.fixture(scope="session")
-def tiny_files():
-    return shared("models/yolov3-tiny.cfg"), shared("models/yolov3-tiny.weights")
-
-
-@pytest.fixture(scope="session")
-def tiny_path(tiny_files, tmp_path_factory):
-    path = tmp_path_factory.mktemp("models") / "tiny.onnx"
-    import_darknet(*tiny_files, path)
-    return path
 
 
 @pytest.fixture

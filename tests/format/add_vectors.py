@@ -21,7 +21,8 @@ from pixveil.format import wire
 from pixveil.format.filekey import FileKey
 from pixveil.keys import identities as keys
 from pixveil.media.containers import png
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import reader_for
 
 VECTORS = Path(__file__).parent / "vectors"
 KEY = VECTORS / "key.txt"
@@ -151,7 +152,7 @@ def variants(name):
     path = VECTORS / name
     data, suffix, protected = path.read_bytes(), path.suffix, ProtectedFile(path)
     key = FileKey.unlock(protected.header, keys.load_identities(KEY))
-    stored = list(protected.records(key))[-1].stored
+    stored = list(reader_for(path, key).records())[-1].stored
 
     def on(tag, edit, which):
         def apply(items):

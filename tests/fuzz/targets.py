@@ -38,7 +38,8 @@ from pixveil.media.info import MediaInfo
 from pixveil.media.pictures import exif
 from pixveil.media.source import open_stream
 from pixveil.regions.zones import read_zones
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import reader_for
 
 VECTORS = Path(__file__).parents[1] / "format/vectors"
 KEY = VECTORS / "key.txt"
@@ -78,7 +79,7 @@ def header(data):
 
 def _bodies():
     paths = [VECTORS / name for name in ("regions-sound.mkv", "sealed.mp4", "regions-bgr8.png")]
-    records = [opened.record for p in paths for opened in ProtectedFile(p).records(file_key(p))]
+    records = [opened.record for p in paths for opened in reader_for(p, file_key(p)).records()]
     return [
         bytes(record_body.encode(record.contents)).rstrip(b"\0") + bytes(64) for record in records
     ]

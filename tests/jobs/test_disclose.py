@@ -203,7 +203,7 @@ def test_sealed_frames_with_no_entry_are_wholly_covered(
 def test_a_sealed_original_of_another_size_is_wholly_covered(small, key, tmp_path, monkeypatch):
     larger = tmp_path / "larger.mp4"
     ffmpeg("-i", small.clip, "-vf", "scale=192:128", larger)
-    monkeypatch.setattr("pixveil.storage.sealed.write.open_file", lambda _: larger.open("rb"))
+    monkeypatch.setattr("pixveil.jobs.protect.open_file", lambda _: larger.open("rb"))
     path, target = protect(small, key, tmp_path, ".mp4"), tmp_path / "out.mkv"
     pixveil.reveal(path, target, key.path, tracks=[1])
     assert np.array_equal(read_frames(target), np.full((25, *SIZE[::-1], 3), GREY))

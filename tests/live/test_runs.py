@@ -20,7 +20,8 @@ from pixveil.jobs.grant import grant
 from pixveil.jobs.rekey import BrokenChain, rekey
 from pixveil.keys import identities as keys
 from pixveil.media.containers import mp4
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import reader_for
 from support import command, run_cli
 
 
@@ -50,7 +51,7 @@ def forge(path, key):
     old = FileKey.unlock(protected.header, keys.load_identities(key.path), "auto")
     new = FileKey.generate(replace(old.core, file_id=os.urandom(16)))
     header, writer = new.header([key.public]).as_item(), RecordWriter(new)
-    records, file = protected.records(old), io.BytesIO(path.read_bytes())
+    records, file = reader_for(path, old).records(), io.BytesIO(path.read_bytes())
     boxes = []
     for part in mp4.parts(file):
         data = part.read(file)

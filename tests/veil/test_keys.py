@@ -7,7 +7,7 @@ import pytest
 import pixveil
 from pixveil.errors import BadKey, UsageError
 from pixveil.keys import identities as keys
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
 from support import program
 
 SAVED_AS = {

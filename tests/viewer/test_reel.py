@@ -18,16 +18,15 @@ from pixveil.format.sealed import SealedRecordWriter
 from pixveil.frame import Layout, Region
 from pixveil.keys import identities as keys
 from pixveil.media.containers import mp4
-from pixveil.storage import salvage
+from pixveil.storage.modes import reader_for
 from pixveil.storage.seeking import FrameSeeker
+from pixveil.storage.unlock import unlock_despite_damage
 
 VECTORS = Path(__file__).parents[1] / "format" / "vectors"
 
 
 def open_reel(path, key_file):
-    return closing(
-        FrameSeeker(path, salvage.find_key(path, keys.load_identities(key_file), "auto"))
-    )
+    return closing(FrameSeeker(unlock_despite_damage(path, keys.load_identities(key_file))))
 
 
 def played(reel):
@@ -157,7 +156,7 @@ def test_a_recording_that_was_cut_short_shows_all_that_it_has(small, key, tmp_pa
     path.write_bytes(b"".join(map(mp4.wrap, items))[:-20])
 
     source = read_frames(stream)
-    with closing(FrameSeeker(path, secret)) as reel:
+    with closing(FrameSeeker(reader_for(path, secret))) as reel:
         shots = played(reel)
         intact = [shot.frame for shot, _ in shots if shot.frame]
         assert 12 < len(intact) < len(shots) == 25

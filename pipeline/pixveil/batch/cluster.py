@@ -11,7 +11,8 @@ from typing import Any
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.work import Job, Outcome, work
 from pixveil.errors import PixveilError, UsageError
-from pixveil.jobs.summary import log
+
+log = logging.getLogger("pixveil")
 
 _JOBS_PER_THREAD = 2  # One runs while the next is on its way.
 _RECOUNT_SECONDS = 5

@@ -1,10 +1,8 @@
 """Remembers, inside the output folder, what each output was made from."""
 
-import fcntl
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +10,6 @@ from blake3 import blake3
 
 from pixveil.batch.recipe import hash_file
 from pixveil.batch.tree import OWN_PREFIX
-from pixveil.errors import OutputError
 
 _NAME = f"{OWN_PREFIX}batch.jsonl"
 
@@ -79,25 +76,3 @@ class Ledger:
         line = "\n" + json.dumps([target.relative_to(self.folder).as_posix(), *entry])
         with (self.folder / _NAME).open("a") as file:
             file.write(line)
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Makes the folder, and keeps other runs out of it. The lock dies with the process."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    except OSError as error:
-        raise OutputError(f"cannot write {folder}: {error.strerror}") from error
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OutputError(
-                f"another pixveil is writing to {folder}", "wait for it, or choose another folder"
-            ) from None
-        except OSError:  # Some network file systems cannot lock a folder.
-            pass
-        yield
-    finally:
-        os.close(descriptor)

@@ -11,7 +11,7 @@ from pathlib import Path
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.work import Job, Outcome, work
 from pixveil.errors import PixveilError
-from pixveil.jobs.options import VIDEO_SUFFIXES
+from pixveil.storage.modes import VIDEO_SUFFIXES
 from pixveil.system.processes import Child
 
 _MOST_BY_DEFAULT = 8  # Each holds a model, and frames.

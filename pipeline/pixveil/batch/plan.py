@@ -14,10 +14,10 @@ from pixveil.batch.ledger import Entry, Ledger
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.tree import Names, walk
 from pixveil.errors import BadInput, OutputExists, PixveilError
-from pixveil.jobs.options import VIDEO_SUFFIXES, default_suffix
 from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video
-from pixveil.storage.reader import ProtectedFile, is_marked
+from pixveil.storage.header import ProtectedFile, is_marked
+from pixveil.storage.modes import VIDEO_SUFFIXES
 from pixveil.system.atomic import check_target
 
 # Recorders use all manner of extensions, so only those known to hold no footage are passed over.
@@ -147,7 +147,7 @@ class Planner:
         earlier = earlier or [target for target in moved if unchanged(entries[target])]
         same = [target for target in earlier if unchanged(entries[target])]
         video = same[0].suffix in VIDEO_SUFFIXES if same else is_video(source)
-        suffix = default_suffix(self._mode, video=video)
+        suffix = self._mode.default_suffix(video=video)
         kept = next((t for t in earlier if t.suffix == suffix and t not in used), None)
         item.target = kept or names.first_free(folder, stems, suffix)
         used.take(item.target)

@@ -47,7 +47,7 @@ class Recipe:
             zones=detection.zones and detection.zones.absolute(),
         )
         settings = asdict(options) | asdict(detection) | {"recipients": sorted(public)}
-        settings["mode"] = options.mode_for(None)
+        settings["mode"] = options.mode_for(None).name
         for name in ("model", "boxes", "zones"):
             if settings[name] and (path := Path(str(settings[name]))).is_file():
                 settings[name] = hash_file(path).hex()

@@ -6,12 +6,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from pixveil.batch.tree import Names
-from pixveil.errors import DamagedFile, PixveilError
-from pixveil.format.filekey import FileKey
-from pixveil.format.header import Mode
+from pixveil.errors import PixveilError
 from pixveil.keys import identities as keys
-from pixveil.storage import salvage
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.modes import mode_of
+from pixveil.storage.reader import ModeReader
+from pixveil.storage.unlock import unlock_despite_damage
 
 # Anyone with the public key can write a stored name, so nothing else is taken from it.
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}\Z")
@@ -31,18 +30,16 @@ def revealed_names(
 
 def _suffix(path: Path, identities: Sequence[keys.Identity]) -> str:
     with suppress(PixveilError):  # Revealing the file reports it.
-        try:
-            key = FileKey.unlock(ProtectedFile(path).header, identities)
-        except DamagedFile:
-            key = salvage.find_key(path, identities, "auto")
-        if key.core.mode != Mode.SEALED:
-            return ".mkv" if key.core.video else ".png"
-        if found := _EXTENSION.search(_stored_name(path, key)):
+        reader = unlock_despite_damage(path, identities)
+        mode = mode_of(reader.key)
+        if not mode.keeps_original:
+            return mode.default_suffix(video=reader.key.core.video)
+        if found := _EXTENSION.search(_stored_name(reader)):
             return found[0]
     return path.suffix
 
 
-def _stored_name(path: Path, key: FileKey) -> str:
-    with closing(salvage.intact_records(path, key)) as records:
+def _stored_name(reader: ModeReader) -> str:
+    with closing(reader.intact_records()) as records:
         first = next(records, None)
     return str((first.record.contents.source or {}).get("name")) if first else ""

@@ -10,15 +10,17 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pixveil.batch.cluster import ClusterPool
-from pixveil.batch.ledger import Entry, Ledger, owner_of, sole_writer
+from pixveil.batch.ledger import Entry, Ledger, owner_of
 from pixveil.batch.local import LocalPool
 from pixveil.batch.plan import Item, Planner, Status
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.tree import OWN_PREFIX, check_folder
 from pixveil.batch.work import Job, Outcome, Pool
 from pixveil.errors import OutputError, PixveilError
-from pixveil.jobs.summary import log
+from pixveil.system.locks import sole_writer
 from pixveil.system.threads import Progress, no_progress
+
+log = logging.getLogger("pixveil")
 
 _TRIES = 3
 

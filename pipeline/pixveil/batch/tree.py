@@ -7,8 +7,8 @@ from itertools import chain, count
 from pathlib import Path
 
 from pixveil.errors import BadInput, NotProtected, PixveilError, UsageError
-from pixveil.jobs.options import PICTURE_SUFFIXES, VIDEO_SUFFIXES
-from pixveil.storage.reader import ProtectedFile, is_marked
+from pixveil.storage.header import ProtectedFile, is_marked
+from pixveil.storage.modes import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 OWN_PREFIX = ".pixveil-"
 """Starts the name of all that pixveil keeps in a folder for itself."""
@@ -51,7 +51,7 @@ def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
 
 
 def has_output_suffix(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES + PICTURE_SUFFIXES and path.name[:2] != "._"
+    return path.suffix.lower() in VIDEO_SUFFIXES | PICTURE_SUFFIXES and path.name[:2] != "._"
 
 
 def may_be_protected(path: Path) -> bool:

@@ -13,8 +13,10 @@ from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM
 from pixveil.keys import identities as keys
 from pixveil.live.check import Audit, Link
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import reader_for
 from pixveil.storage.sealed import segment_names as names
+from pixveil.system.locks import RECORDING, is_being_recorded
 from pixveil.system.threads import Progress, no_progress
 
 
@@ -39,7 +41,7 @@ def verify_folder(
     ciphers.resolve_backend(backend)
     unreadable: list[Finding] = []
     paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
-    growing = list(filter(names.is_being_recorded, paths))
+    growing = list(filter(is_being_recorded, paths))
     yield from unreadable
     listed = Ledger(folder).entries
     for path in sorted(listed.keys() - set(paths)):
@@ -58,7 +60,7 @@ def verify_folder(
             if link:
                 links.append(link)
                 yield from (Finding(path, warning=note) for note in link.notes())
-            unfinished = path.name.endswith((names.RECORDING, names.INTERRUPTED))
+            unfinished = path.name.endswith((RECORDING, names.INTERRUPTED))
             if link and unfinished and isinstance(error, TruncatedFile):
                 cut.append(link)
             else:
@@ -94,7 +96,7 @@ def _stripped(path: Path, listed: dict[Path, Entry]) -> DamagedFile | None:
     if not (entry and entry.file_id) and not names.SEGMENT.fullmatch(path.name):
         return None
     with suppress(OSError):  # Whoever opens it reports that.
-        emptied = not path.stat().st_size and not names.is_being_recorded(path)
+        emptied = not path.stat().st_size and not is_being_recorded(path)
         if emptied or not tree.may_be_protected(path):
             return DamagedFile(f"{path} has no encrypted part")
     return None
@@ -105,17 +107,17 @@ def _verify(
 ) -> tuple[Link | None, PixveilError | None]:
     link = None
     try:
-        protected = ProtectedFile(path)
+        header = ProtectedFile(path).header
+        # Even under another key a segment is there, so its neighbours must not call it missing.
+        place = None if header.core.stream_id == NO_STREAM else Link(path, header.core)
         try:
-            key = FileKey.unlock(protected.header, identities, backend)
-        except WrongKey as error:  # It is there, so its neighbours must not call it missing.
-            core = protected.header.core
-            return None if core.stream_id == NO_STREAM else Link(path, core), error
-        if key.core.stream_id != NO_STREAM:
-            link = Link(path, key.core)
-        for opened in protected.records(key):
+            key = FileKey.unlock(header, identities, backend)
+        except WrongKey as error:
+            return place, error
+        link = place
+        for verified in reader_for(path, key).records():
             if link:
-                link.add(opened.record)
+                link.add(verified.record)
     except PixveilError as error:
         return link, error
     return link, None

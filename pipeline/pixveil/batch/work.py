@@ -11,10 +11,12 @@ from typing import NamedTuple, Protocol
 from pixveil.batch import ledger
 from pixveil.batch.recipe import Recipe
 from pixveil.errors import BadInput, PixveilError
-from pixveil.jobs.options import VIDEO_SUFFIXES
-from pixveil.jobs.summary import Summary, log
-from pixveil.storage.reader import ProtectedFile
+from pixveil.jobs.summary import Summary
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import VIDEO_SUFFIXES
 from pixveil.system.threads import Progress, no_progress
+
+log = logging.getLogger("pixveil")
 
 
 class Job(NamedTuple):

@@ -1,6 +1,7 @@
 """The `pixveil` command: a thin client of the jobs. Commands import what is heavy when they run."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
@@ -36,20 +37,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(keys.keygen)
-app.command()(protect.protect)
-app.command()(reveal.reveal)
-app.command()(verify.verify)
-app.command()(reveal.inspect)
-app.add_typer(view.app)
-app.add_typer(access.app)
-app.add_typer(record.app)
-app.add_typer(detection.app)
-app.add_typer(demo.app)
-app.add_typer(cipher_tools.app)
-app.add_typer(keysearch.app)
-app.add_typer(fields.app, name="fields")
-app.add_typer(models.app, name="models")
+
+
+def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer) -> None:
+    for command in commands:
+        # The parser's own complaint about a stray address would quote it, password and all.
+        settings = {"allow_extra_args": command is record.record}
+        app.command(rich_help_panel=panel, context_settings=settings)(command)
+    for name, group in groups.items():
+        app.add_typer(group, name=name, rich_help_panel=panel)
+
+
+_add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view)
+_add_panel("Check", verify.verify, reveal.inspect, log=access.log_app)
+_add_panel("Keys", keys.keygen, access.public_key, access.grant, access.rekey)
+_add_panel("Detection", detection.detect, detection.evaluate, models=models.app)
+_add_panel("Tables", fields=fields.app)
+_add_panel("Cipher tools", demo.demo, cipher_tools.bench, cipher_tools.random, keysearch.keysearch)
 
 
 def _show_version(wanted: bool) -> None:

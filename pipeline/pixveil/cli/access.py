@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from pixveil.jobs.log.check import LogReport
     from pixveil.system.threads import Progress
 
-app = typer.Typer()
 log_app = typer.Typer(help="Check or export the log of who revealed what.", no_args_is_help=True)
-app.add_typer(log_app, name="log")
 
 Sources = Annotated[
     list[Path], typer.Argument(metavar="IN...", help="Protected files, or folders of them.")
@@ -28,7 +26,6 @@ _RECIPIENT = "--recipient", "-r"
 _KEY = "PUBLIC_KEY|FILE"
 
 
-@app.command()
 def grant(
     sources: Sources,
     recipient: Annotated[
@@ -54,7 +51,6 @@ def grant(
     raise typer.Exit(_each(paths, "granted", one))
 
 
-@app.command()
 def rekey(
     sources: Sources,
     recipient: Annotated[
@@ -101,7 +97,6 @@ def rekey(
     raise typer.Exit(status)
 
 
-@app.command("public-key")
 def public_key(
     key: Annotated[
         Path | None, typer.Argument(metavar="[KEY]", help="A key file. Default: your own key.")

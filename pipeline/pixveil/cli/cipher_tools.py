@@ -13,12 +13,9 @@ import typer
 from pixveil import ciphers
 from pixveil.errors import UsageError
 
-app = typer.Typer()
-
 _CHUNK = 1 << 20
 
 
-@app.command()
 def random(
     size: Annotated[str, typer.Argument(help="How many bytes: 32, or 4K, 10M, 1G (of 1,024).")],
     output: Annotated[
@@ -52,7 +49,6 @@ def random(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-@app.command()
 def bench(
     cipher: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this cipher. May be repeated.")

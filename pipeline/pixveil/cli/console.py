@@ -125,7 +125,7 @@ def report(verb: str, summary: Summary) -> None:
         str(summary.source) + (f" -> {summary.target}" if summary.target else ""),
     )
     facts = [counted(summary.frames, "frame")]
-    if summary.mode != "frames":
+    if summary.searched:
         facts.append(counted(summary.people, "person", "people"))
     facts.append(f"{summary.mode} mode")
     if summary.model:

@@ -7,10 +7,7 @@ import typer
 
 from pixveil.cli import arguments, console
 
-app = typer.Typer()
 
-
-@app.command()
 def demo(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")

@@ -13,12 +13,10 @@ from pixveil.errors import UsageError
 if TYPE_CHECKING:
     from pixveil.review.evaluate import Evaluation
 
-app = typer.Typer()
 
 _Source = Annotated[Path, typer.Argument(metavar="IN", help="A picture or video.")]
 
 
-@app.command()
 def detect(
     source: _Source,
     output: Annotated[
@@ -41,11 +39,12 @@ def detect(
     zones: arguments.Zones = None,
 ) -> None:
     """Write what would be hidden as a MOTChallenge file, to edit and give to --boxes."""
-    from pixveil.api import split_names
     from pixveil.detect import DetectSettings
     from pixveil.review.find import write_regions
 
-    settings = DetectSettings(model, split_names(classes), boxes, preset, device, zones)
+    settings = DetectSettings.parse(
+        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
+    )
     target = output or source.parent / f"{source.stem}.boxes.txt"
     with console.progress_bar(source.name) as progress:
         done = write_regions(source, target, settings, sheet=sheet, force=force, progress=progress)
@@ -57,7 +56,6 @@ def detect(
         console.say("warning:", "yellow", f"{sheet} shows people; only you can read it")
 
 
-@app.command()
 def evaluate(
     source: _Source,
     labels: Annotated[
@@ -82,13 +80,14 @@ def evaluate(
     zones: arguments.Zones = None,
 ) -> None:
     """Measure the share of labelled people hidden, the area, and the longest exposure."""
-    from pixveil.api import split_names
     from pixveil.detect import DetectSettings
     from pixveil.review.evaluate import evaluate_output, evaluate_settings
     from pixveil.review.plot import write_plot
     from pixveil.system.atomic import atomic_output
 
-    settings = DetectSettings(model, split_names(classes), boxes, preset, device, zones)
+    settings = DetectSettings.parse(
+        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
+    )
     if protected and settings != DetectSettings():
         raise UsageError("a protected file is measured as it is", "drop the detector's options")
     if plot and plot.suffix.lower() != ".png":

@@ -43,7 +43,7 @@ def protect_many(
     from pixveil.keys import identities as keys
 
     started = time.perf_counter()
-    inputs = [*keys.key_files(recipients), *filter(None, [detection.boxes, detection.zones])]
+    inputs = [*keys.key_files(recipients), *detection.files]
     for path in wishes.reports:
         check_report(path, force=wishes.force, sources=[*sources, *inputs])
     recipe = Recipe.of(options, detection, recipients, make_key=not wishes.dry_run)
@@ -122,7 +122,7 @@ def reveal_folder(
     from pixveil.batch import revealed_names, tree
     from pixveil.batch import verify as checking
     from pixveil.keys import identities as keys
-    from pixveil.storage.sealed.segment_names import is_being_recorded
+    from pixveil.system.locks import is_being_recorded
 
     tree.check_folder(output)
     identities = keys.load_identities(identity or None)

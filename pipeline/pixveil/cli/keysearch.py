@@ -10,10 +10,7 @@ import typer
 from pixveil.cli import arguments, console
 from pixveil.errors import UsageError
 
-app = typer.Typer()
 
-
-@app.command()
 def keysearch(
     bits: Annotated[int, typer.Option(help="How many key bits are unknown: 1 to 40.")] = 28,
     key: Annotated[

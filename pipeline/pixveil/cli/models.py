@@ -14,8 +14,9 @@ def list_models() -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from pixveil.detect.models.cache import cache_folder, is_cached
+    from pixveil.detect.models.cache import is_cached
     from pixveil.detect.models.catalogue import catalogue
+    from pixveil.system.folders import cache_folder
 
     name, size = Column("name", no_wrap=True), Column("size", justify="right")
     table = Table(name, size, "licence", "cached", "use", box=None, pad_edge=False)

@@ -104,35 +104,27 @@ def protect(
     ] = None,
 ) -> None:
     """Hide the people in pictures or videos."""
-    from pixveil import detect
-    from pixveil.api import split_names
-    from pixveil.format.header import Mode
-    from pixveil.jobs.options import Options, choose
+    from pixveil.detect import DetectSettings
+    from pixveil.jobs.options import Options
     from pixveil.jobs.protect import Protector
-    from pixveil.regions.cover import Cover
 
-    options = Options(
-        mode=choose(Mode, mode),
+    options = Options.parse(
+        mode=mode,
         cipher=cipher,
         backend=backend,
-        cover=choose(Cover, cover),
+        cover=cover,
         quality=quality,
         cover_only=cover_only,
         keep_sound=keep_sound,
-        keep_metadata=split_names(keep_metadata or ()),
+        keep_metadata=keep_metadata or (),
     )
     if any(re.match(r"(?i)(rtsps?|https?):/", str(source)) for source in sources):
         raise UsageError("protect takes files, not addresses", "use pixveil record for a camera")
     many = len(sources) > 1 or sources[0].is_dir()
     if boxes and many:
         raise UsageError("--boxes describes one input, and several were given")
-    detection = detect.DetectSettings(
-        model=model,
-        classes=split_names(classes),
-        boxes=boxes,
-        preset=preset,
-        device=device,
-        zones=zones,
+    detection = DetectSettings.parse(
+        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
     )
     target = None if output is None else Path(output)
     if many or _names_a_folder(output):

@@ -1,5 +1,6 @@
 """The `record` command."""
 
+import logging
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,11 +10,11 @@ import typer
 from pixveil.cli import arguments, console, signals
 from pixveil.errors import UsageError
 
+log = logging.getLogger("pixveil")
+
 if TYPE_CHECKING:
     from pixveil.live.segment import Counts
     from pixveil.media.camera.tls import Trust
-
-app = typer.Typer()
 
 
 def _camera(metavar: str, description: str) -> Any:
@@ -26,8 +27,6 @@ def _public(metavar: str, description: str, **more: Any) -> Any:
     )
 
 
-# The parser's own complaint about a stray argument would quote it, password and all.
-@app.command(context_settings={"allow_extra_args": True})
 def record(
     context: typer.Context,
     source: Annotated[
@@ -94,19 +93,18 @@ def record(
 ) -> None:
     """Record a live camera as sealed segments, until stopped."""
     from pixveil import detect
-    from pixveil.api import split_names
-    from pixveil.format.header import Mode
-    from pixveil.jobs.options import Options, choose
-    from pixveil.jobs.summary import log
+    from pixveil.jobs.options import Options
     from pixveil.keys import identities as keys
     from pixveil.live import publisher, recorder
     from pixveil.media.camera import read as camera
     from pixveil.media.camera.address import Address
     from pixveil.regions.cover import Cover
+    from pixveil.storage.modes import MODES
 
     if context.args or ":/" in str(output):
         raise UsageError("record takes one source and one folder", "run one recorder per camera")
-    if choose(Mode, mode) != Mode.SEALED:
+    options = Options.parse(mode=mode, cipher=cipher, backend=backend, cover=cover, quality=quality)
+    if options.mode and not MODES[options.mode].can_record:
         raise UsageError(
             f"{mode} mode cannot record: under load it would have to drop the only copy of a frame",
             "leave --mode out; --cover-all hides the whole picture",
@@ -127,10 +125,9 @@ def record(
         transport,
         wall,
     )
-    options = Options(Mode.SEALED, cipher, backend, choose(Cover, cover), quality)
-    detection = detect.DetectSettings(
+    detection = detect.DetectSettings.parse(
         model=model,
-        classes=split_names(classes),
+        classes=classes,
         preset=preset,
         device=device,
         zones=zones,

@@ -8,10 +8,7 @@ import typer
 from pixveil.cli import arguments, console, signals
 from pixveil.cli.reveal import Reason
 
-app = typer.Typer()
 
-
-@app.command()
 def view(
     source: Annotated[
         Path, typer.Argument(metavar="FILE|DIR", help="A protected file, or a folder of them.")

@@ -1,4 +1,4 @@
-"""Finds regions with one model or several."""
+"""Makes a finder from a user's settings: a boxes file, or one model or several."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -13,6 +13,24 @@ from pixveil.detect.tracking import margins
 from pixveil.detect.tracking.lookahead import LookAhead
 from pixveil.detect.tracking.state import Track, TrackBox
 from pixveil.frame import Frame, Region
+from pixveil.regions.boxes import BoxesFinder
+from pixveil.regions.capping import CappedFinder
+from pixveil.regions.finder import Finder
+from pixveil.regions.zones import ZonedFinder, read_zones
+
+
+def open_finder(settings: DetectSettings, *, video: bool) -> Finder:
+    """Does everything that can fail before the first frame: fetching, loading, the self-test."""
+    settings.check()
+    zones = read_zones(settings.zones) if settings.zones else None
+    finder: Finder
+    if settings.boxes:
+        finder = BoxesFinder(settings.boxes, video=video)
+        if not zones:
+            return finder  # A boxes file on its own is followed to the letter, or refused.
+    else:
+        finder = load_finder(settings, video=video)
+    return CappedFinder(ZonedFinder(finder, zones) if zones else finder)
 
 
 class ModelFinder:

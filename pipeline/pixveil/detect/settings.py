@@ -1,20 +1,24 @@
-"""What the jobs see of detection: settings, and a finder made from them."""
+"""What a user can say about detection."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 from pixveil.detect.presets import preset_named
 from pixveil.errors import UsageError
-from pixveil.frame import Frame, Region
+from pixveil.system.textfile import split_names
 
 _DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True, slots=True)
 class DetectSettings:
-    """`model` is a catalogue name or a path; `boxes` is a MOTChallenge file that replaces it."""
+    """`model` is a catalogue name or a path; `boxes` is a MOTChallenge file that replaces it.
+
+    Batch ledgers hash these names: never rename one, and let a new one default to None.
+    """
 
     model: str | None = None
     classes: tuple[str, ...] = ("person",)
@@ -27,54 +31,39 @@ class DetectSettings:
     threads: int | None = None
     """How many cores the model may use; None means all that the process may."""
 
+    @classmethod
+    def parse(
+        cls,
+        *,
+        model: str | os.PathLike[str] | None,
+        classes: str | Iterable[str],
+        boxes: str | os.PathLike[str] | None = None,
+        zones: str | os.PathLike[str] | None = None,
+        **others: Any,
+    ) -> "DetectSettings":
+        """From the words that a user gives, on the command line or in Python."""
+        return cls(
+            model=None if model is None else os.fspath(model),
+            classes=split_names(classes),
+            boxes=None if boxes is None else Path(boxes),
+            zones=None if zones is None else Path(zones),
+            **others,
+        )
 
-class Finder(Protocol):
     @property
-    def model(self) -> str:
-        """Where the regions come from, as the closing summary names it."""
+    def files(self) -> list[Path]:
+        """The user's own files among the settings, which an output must never replace."""
+        return [path for path in (self.boxes, self.zones) if path]
 
-    @property
-    def device(self) -> str:
-        """What the model runs on."""
-
-    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
-        """Yields every frame of one clip once, in order, with the regions to hide in it.
-
-        The look-ahead is bounded, and a frame is not read again after it has been yielded.
-        """
-
-
-def open_finder(settings: DetectSettings, *, video: bool) -> Finder:
-    """Does everything that can fail before the first frame: fetching, loading, the self-test."""
-    from pixveil.regions.capping import CappedFinder
-    from pixveil.regions.zones import ZonedFinder, read_zones
-
-    _check(settings)
-    zones = None if settings.zones is None else read_zones(Path(settings.zones))
-    finder: Finder
-    if settings.boxes is not None:
-        from pixveil.regions.boxes import BoxesFinder
-
-        finder = BoxesFinder(Path(settings.boxes), video=video)
-    else:
-        from pixveil.detect.finder import load_finder
-
-        finder = load_finder(settings, video=video)
-    if zones:
-        finder = ZonedFinder(finder, zones)
-    # A boxes file on its own is followed to the letter, or refused.
-    return finder if settings.boxes is not None and not zones else CappedFinder(finder)
-
-
-def _check(settings: DetectSettings) -> None:
-    preset_named(settings.preset)
-    if not settings.classes:
-        raise UsageError("no class to hide was given", "name one, as in --classes person")
-    if settings.boxes is not None and settings.model is not None:
-        raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
-    if settings.device not in _DEVICES:
-        raise UsageError(f"there is no device {settings.device!r}", f"try {', '.join(_DEVICES)}")
-    if settings.look_ahead is not None and not settings.look_ahead >= 0:
-        raise UsageError("the look-ahead must be 0 seconds or more")
-    if settings.threads is not None and settings.threads < 1:
-        raise UsageError("the detector needs at least one thread")
+    def check(self) -> None:
+        preset_named(self.preset)
+        if not self.classes:
+            raise UsageError("no class to hide was given", "name one, as in --classes person")
+        if self.boxes is not None and self.model is not None:
+            raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
+        if self.device not in _DEVICES:
+            raise UsageError(f"there is no device {self.device!r}", f"try {', '.join(_DEVICES)}")
+        if self.look_ahead is not None and not self.look_ahead >= 0:
+            raise UsageError("the look-ahead must be 0 seconds or more")
+        if self.threads is not None and self.threads < 1:
+            raise UsageError("the detector needs at least one thread")

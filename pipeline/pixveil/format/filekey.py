@@ -61,11 +61,14 @@ class FileKey:
                 "pick the matching one with --identity",
             )
         key = cls(header.core, secret, backend)
-        mac = key.mac(Purpose.HEADER_MAC, header.authenticated_bytes())
-        if len(secret) != KEY_SIZE or not hmac.compare_digest(mac, header.mac):
-            raise DamagedFile("the header was altered")
+        key.check(header)
         key.opened_by = opener.public
         return key
+
+    def check(self, header: Header) -> None:
+        mac = self.mac(Purpose.HEADER_MAC, header.authenticated_bytes())
+        if len(self._secret) != KEY_SIZE or not hmac.compare_digest(mac, header.mac):
+            raise DamagedFile("the header was altered")
 
     def header(self, recipients: Sequence[str], keeping: Sequence[Slot] = ()) -> Header:
         """A header with a slot for each recipient, after those in `keeping`."""

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pixveil import ciphers
 from pixveil.errors import BadInput, DamagedFile
 from pixveil.format.filekey import FileKey, Purpose
 from pixveil.format.header import Mode
-from pixveil.frame import Pixels, Region
+from pixveil.frame import Pixels, Region, union
 
 RUN_BYTES = 96
 # A run takes 130 calls of a 64-bit cipher, so this holds each key to about 2^16 blocks.
@@ -37,21 +36,6 @@ def encrypt(key: FileKey, index: int, pixels: Pixels, regions: Sequence[Region])
 
 def decrypt(key: FileKey, index: int, pixels: Pixels, regions: Sequence[Region]) -> None:
     _transform(key, index, pixels, regions, forward=False)
-
-
-def union(regions: Sequence[Region]) -> tuple[Region, NDArray[np.bool_]]:
-    """The box around all of `regions`, and which of its pixels they cover."""
-    edges = np.array([(r.left, r.top, r.right, r.bottom) for r in regions])
-    bounds = Region(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
-    # Painting a grid of the distinct edges bounds the work by the regions' number, not their area.
-    xs, columns = np.unique(edges[:, ::2].ravel(), return_inverse=True)
-    ys, rows = np.unique(edges[:, 1::2].ravel(), return_inverse=True)
-    cells = np.zeros((len(ys) - 1, len(xs) - 1), bool)
-    for (left, right), (top, bottom) in zip(
-        columns.reshape(-1, 2), rows.reshape(-1, 2), strict=True
-    ):
-        cells[top:bottom, left:right] = True
-    return bounds, cells.repeat(np.diff(xs), axis=1).repeat(np.diff(ys), axis=0)
 
 
 def _transform(

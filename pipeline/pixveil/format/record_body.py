@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pixveil import limits
 from pixveil.format import wire
 from pixveil.format.header import DIGEST_SIZE, Core, needs_later_release
-from pixveil.frame import Frame, Region
+from pixveil.frame import Frame, Pixels, Region
 
 _FRAME = struct.Struct(">QqqIIqqH")
 _REGION = struct.Struct(">HHHHi")
@@ -50,6 +50,11 @@ class FrameEntry:
     def of(cls, frame: Frame, regions: Sequence[Region], captured_us: int = 0) -> "FrameEntry":
         times = frame.pts, frame.duration, frame.time_base
         return cls(frame.index, *times, regions, frame.source_pts, captured_us)
+
+    def frame(self, pixels: Pixels) -> Frame:
+        return Frame(
+            pixels, self.index, self.pts, self.duration, self.time_base, regions=self.regions
+        )
 
     @property
     def seconds(self) -> float:

@@ -1,38 +1,35 @@
 """Writes what verified records hold: the original file, a picture or a video."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
 
 from pixveil.errors import UsageError
 from pixveil.format.filekey import FileKey
-from pixveil.format.header import Core, Mode
-from pixveil.jobs.options import LOSSY_SUFFIXES, PICTURE_SUFFIXES
+from pixveil.format.header import Core
+from pixveil.frame import Frame
 from pixveil.jobs.summary import Summary
 from pixveil.media.info import MediaInfo
-from pixveil.media.pictures import depth
+from pixveil.media.pictures import depth, icc
 from pixveil.media.pictures import write as stills
 from pixveil.media.video.write import Coding, Extras, VideoWriter
-from pixveil.storage.reader import VerifiedRecord
+from pixveil.storage.modes import PICTURE_SUFFIXES, mode_of
+from pixveil.storage.reader import ModeReader
+from pixveil.storage.verified import VerifiedRecord
 from pixveil.system.atomic import Output
 
-VIDEO_TARGETS = {
+_VIDEO_TARGETS = {
     ".mkv": ("matroska", Coding.LOSSLESS),
     ".mov": ("mov", Coding.LOSSLESS),
     ".mp4": ("mp4", Coding.PLAYABLE),
 }
-VIEWING_QUALITY = 95
+_VIEWING_QUALITY = 95
+_LOSSY_SUFFIXES = (".mp4", ".jpg", ".jpeg")
 
 
 def check_suffix(core: Core, target: Path) -> None:
-    """A sealed file gives its original under any name."""
-    if core.mode != Mode.SEALED:
-        check_kind(core, target)
-
-
-def check_kind(core: Core, target: Path) -> None:
     suffix = target.suffix.lower()
-    if core.video and suffix not in VIDEO_TARGETS:
+    if core.video and suffix not in _VIDEO_TARGETS:
         hint = "name the output .mkv or .mov (exact), or .mp4 (plays anywhere)"
         raise UsageError(f"a video cannot be revealed as {target.name}", hint)
     if not core.video and suffix not in PICTURE_SUFFIXES:
@@ -40,7 +37,7 @@ def check_kind(core: Core, target: Path) -> None:
         raise UsageError(f"a picture cannot be revealed as {target.name}", hint)
 
 
-def restore(
+def write_all(
     key: FileKey,
     described: VerifiedRecord,
     records: Iterable[VerifiedRecord],
@@ -50,7 +47,7 @@ def restore(
 ) -> None:
     """`described` is a record that holds the SOURCE field; it is among `records` too."""
     suffix = target.suffix.lower()
-    if key.core.mode == Mode.SEALED:
+    if mode_of(key).keeps_original:
         _original(records, output)
         name = str((described.record.contents.source or {}).get("name", ""))
         if name and Path(name).suffix.lower() != suffix:
@@ -62,23 +59,47 @@ def restore(
     else:
         (opened,) = records
         pixels = opened.decrypted(key).pixels
-        if suffix == ".png":
-            output.file.write(stills.encode_png(pixels, blobs, info.tags))
-        else:
+        if suffix in _LOSSY_SUFFIXES:
             pixels = depth.stretched(pixels, depth.narrow_band(pixels))
-            output.file.write(stills.encode_jpeg(pixels, blobs, info.tags, VIEWING_QUALITY))
-    warn_if_lossy(key.core, target, summary)
+        output.file.write(stills.encode(suffix, pixels, blobs, info.tags, _VIEWING_QUALITY))
+    _warn_if_lossy(info, suffix, summary)
 
 
-def warn_if_lossy(core: Core, target: Path, summary: Summary) -> None:
-    if (suffix := target.suffix.lower()) in LOSSY_SUFFIXES:
-        exact = ".mkv" if core.video else ".png"
+def write_pixels(
+    reader: ModeReader, frames: Iterable[Frame], output: Output, target: Path, summary: Summary
+) -> None:
+    """Writes pixels, their colours and their times, and nothing else that the source held."""
+    info, suffix = reader.info, target.suffix.lower()
+    if info.video:
+        container, coding = _VIDEO_TARGETS[suffix]
+        with VideoWriter(output.path, container, info, coding, quality=_VIEWING_QUALITY) as video:
+            for frame in _from_zero(frames, info):
+                video.write(frame)
+    else:
+        (frame,) = frames  # Also runs the reader to its end, and so to its last check.
+        profile = icc.needed(reader.blobs, info.layout.channels)
+        output.file.write(
+            stills.encode_for_viewing(
+                suffix, frame.pixels, profile, {}, {}, _VIEWING_QUALITY, exact=True
+            )
+        )
+    _warn_if_lossy(info, suffix, summary)
+
+
+def _warn_if_lossy(info: MediaInfo, suffix: str, summary: Summary) -> None:
+    if suffix in _LOSSY_SUFFIXES:
+        exact = ".mkv" if info.video else ".png"
         summary.warn(f"{suffix} is lossy; reveal to {exact} for the exact pixels")
 
 
-def peeked(records: Iterator[VerifiedRecord]) -> tuple[VerifiedRecord, Iterator[VerifiedRecord]]:
-    first = next(records)
-    return first, chain([first], records)
+def _from_zero(frames: Iterable[Frame], info: MediaInfo) -> Iterator[Frame]:
+    origin, last = None, -1
+    for frame in frames:
+        scale = frame.time_base / info.time_base
+        origin = frame.pts * scale if origin is None else origin
+        last = max(last + 1, round(frame.pts * scale - origin))
+        duration = round(frame.duration * scale)
+        yield replace(frame, pts=last, duration=duration, time_base=info.time_base)
 
 
 def _original(records: Iterable[VerifiedRecord], output: Output) -> None:
@@ -97,11 +118,11 @@ def _video(
     suffix: str,
     summary: Summary,
 ) -> None:
-    container, coding = VIDEO_TARGETS[suffix]
+    container, coding = _VIDEO_TARGETS[suffix]
     extras = Extras(blobs, info.tags, info.chapters, info.video_tags, lead=info.lead)
     rounded = False
     with VideoWriter(
-        output.path, container, info, coding, extras=extras, quality=VIEWING_QUALITY
+        output.path, container, info, coding, extras=extras, quality=_VIEWING_QUALITY
     ) as video:
         for opened in records:
             frame = opened.decrypted(key)

@@ -3,13 +3,16 @@
 import os
 from pathlib import Path
 
-from pixveil.errors import UsageError
+from pixveil.errors import BadInput, DamagedFile, UsageError
 from pixveil.format.filekey import FileKey
+from pixveil.format.header import Header
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys import identities as keys
 from pixveil.storage import rewrite
-from pixveil.storage.reader import ProtectedFile
-from pixveil.system.atomic import replacement
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import reader_for
+from pixveil.system.atomic import Output, replacement
+from pixveil.system.locks import is_being_recorded
 from pixveil.system.threads import Progress, no_progress
 
 
@@ -22,14 +25,27 @@ def grant(
     backend: str = "auto",
     progress: Progress = no_progress,
 ) -> None:
-    """Lets `recipients` open a file that `identity` opens. None means the user's own key.
+    """Lets more keys open a protected file. No frame is encrypted again.
 
     The file is replaced in one step, once its new version has been verified. On any error it
     stays as it was.
+
+    Args:
+        source: The protected file.
+        recipients: The new viewers: public keys, or files of them.
+        identity: A key that opens it already. None is your own key.
+        reason: Why, for the disclosure log.
+        backend: What runs the cipher.
+        progress: Called with the work done, and the total.
+
+    Example:
+        >>> pixveil.grant("protected.mkv", pixveil.keygen("police.txt"), identity="key.txt")
+        >>> pixveil.verify("protected.mkv", identity="police.txt").frames
+        25
     """
     path, viewers = Path(source), named_recipients(recipients)
     identities = keys.load_identities(identity)
-    rewrite.check_finished(path)
+    check_finished(path)
     with replacement(path) as output:
         protected = ProtectedFile(path)
         key = FileKey.unlock(protected.header, identities, backend)
@@ -38,10 +54,11 @@ def grant(
 
         # A header leads its envelope. One that differs is left, for the check to refuse.
         def regranted(envelope: bytes) -> bytes:
+            progress(min(output.file.tell(), protected.size), 2 * protected.size)
             return new + envelope[len(old) :] if envelope.startswith(old) else envelope
 
-        rewrite.copy(protected, output.file, regranted, progress)
-        rewrite.check(output, key, header, progress)
+        rewrite.copy(protected, output.file, regranted)
+        check_written(output, key, header, progress)
         detail = {"recipients": viewers, "new_sha256": disclosure_log.file_digest(output.path)}
         disclosure_log.record("grant", path, key, reason=reason, detail=detail)
 
@@ -51,3 +68,25 @@ def named_recipients(recipients: keys.KeySources | None) -> list[str]:
     if recipients is None:
         raise UsageError("no recipient was given", "name each viewer with --recipient")
     return keys.load_recipients(recipients)
+
+
+def check_finished(path: Path) -> None:
+    """Waiting for the recorder's lock would take as long as the segment, which is then renamed."""
+    if is_being_recorded(path) and path.exists():
+        raise BadInput(f"{path} is still being recorded", "try again once it has its final name")
+
+
+def check_written(output: Output, key: FileKey, header: Header, progress: Progress) -> bytes:
+    """Verifies an unfinished file as a reader will, and returns its digest.
+
+    This is the second half of a job's progress.
+    """
+    output.file.flush()
+    path = Path(output.path)
+    if ProtectedFile(path).header != header:
+        raise DamagedFile("a copy of the header was altered")
+    reader = reader_for(path, key)
+    for verified in reader.records():
+        digest = verified.record.digest
+        progress(reader.total + reader.position, 2 * reader.total)
+    return digest

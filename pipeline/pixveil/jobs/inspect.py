@@ -1,15 +1,15 @@
 """Describes a protected file: what anyone can see, and with a key what it hides."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM, VERSION
-from pixveil.frame import NO_TRACK
+from pixveil.jobs.verify import indexed
 from pixveil.keys import identities as keys
-from pixveil.media.containers.matroska import MatroskaReader
-from pixveil.storage.reader import Container, ProtectedFile
+from pixveil.regions.tracks import TrackIndex
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.reader import ModeReader
+from pixveil.storage.unlock import unlock
 
 
 def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:
@@ -32,29 +32,36 @@ def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:
     if core.stream_id != NO_STREAM:
         facts |= {"stream_id": core.stream_id.hex(), "segment": core.segment}
     if identities:
-        return facts | _hidden_facts(protected, FileKey.unlock(protected.header, identities))
-    if protected.container == Container.MATROSKA:
-        with closing(MatroskaReader(protected.open)) as reader:
-            facts["frames"] = sum(1 for _ in reader.blocks())
+        return facts | _hidden_facts(unlock(path, identities))
+    if (frames := protected.count_frames()) is not None:
+        facts["frames"] = frames
     return facts
 
 
-def _hidden_facts(protected: ProtectedFile, key: FileKey) -> dict[str, Any]:
-    facts: dict[str, Any] = {"frames": 0, "seconds": 0.0, "regions": 0}
-    tracks: dict[int, dict[str, Any]] = {}
-    for opened in protected.records(key):
-        record = opened.record
-        if record.contents.source is not None and "source_name" not in facts:
-            source = record.contents.source
-            facts |= {f"source_{name}": source.get(name) for name in ("name", "size")}
-            facts["model"] = source.get("model")
-        for entry in record.contents.frames:
-            facts["frames"] += 1
-            facts["regions"] += len(entry.regions)
-            facts["seconds"] = end = float((entry.pts + entry.duration) * entry.time_base)
-            for region in entry.regions:
-                first = {"track": region.track, "label": region.label, "start": entry.seconds}
-                track = tracks.setdefault(region.track, first | {"first_frame": entry.index + 1})
-                track |= {"end": end, "last_frame": entry.index + 1}
-        facts["digest"] = record.digest.hex()
-    return facts | {"tracks": [tracks[number] for number in sorted(tracks) if number != NO_TRACK]}
+def _hidden_facts(reader: ModeReader) -> dict[str, Any]:
+    index = TrackIndex()
+    records = indexed(reader.records(), index)
+    first = last = next(records)
+    for verified in records:
+        last = verified
+    source = first.record.contents.source or {}
+    return {
+        "frames": index.frames,
+        "seconds": float(index.end),
+        "regions": index.regions,
+        "source_name": source.get("name"),
+        "source_size": source.get("size"),
+        "model": source.get("model"),
+        "digest": last.record.digest.hex(),
+        "tracks": [
+            {
+                "track": number,
+                "label": track.label,
+                "start": float(track.spans[0][0]),
+                "first_frame": track.first_frame + 1,
+                "end": float(track.spans[-1][1]),
+                "last_frame": track.last_frame + 1,
+            }
+            for number, track in sorted(index.tracks.items())
+        ],
+    }

@@ -1,27 +1,14 @@
 """What, beside pixels, is in the public part: what a user asks for, and how to show it."""
 
-from dataclasses import dataclass, field
-
 from pixveil.jobs.options import Options
 from pixveil.jobs.summary import Summary
 from pixveil.media.info import Source
 from pixveil.media.pictures import exif, icc, panorama
 from pixveil.media.video import side_streams
-from pixveil.media.video.write import Extras
+from pixveil.storage.writer import PublicMetadata
 
 
-@dataclass(frozen=True)
-class Public:
-    blobs: dict[str, bytes] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
-    sound_tracks: list[int] = field(default_factory=list)
-    profile: bytes | None = None  # The colours need it, but it may not be published as it is.
-
-    def as_extras(self) -> Extras:
-        return Extras(self.blobs, self.tags, sound_only=True)
-
-
-def public_part(source: Source, options: Options, summary: Summary) -> Public:
+def public_part(source: Source, options: Options, summary: Summary) -> PublicMetadata:
     names = {name.lower() for name in options.keep_metadata}
     tags = {name: text for name, text in source.info.tags.items() if name.lower() in names}
     offered = list(source.info.tags)
@@ -42,4 +29,4 @@ def public_part(source: Source, options: Options, summary: Summary) -> Public:
     profile = None if "icc" in blobs else icc.needed(source.blobs, source.info.layout.channels)
     if absent := sorted(names - {name.lower() for name in offered}):
         summary.warn(f"it has no field {', '.join(absent)}; it has {', '.join(offered) or 'none'}")
-    return Public(blobs, tags, sound_tracks, profile)
+    return PublicMetadata(blobs, tags, sound_tracks, profile)

@@ -1,26 +1,28 @@
 """How to protect, and what an output's name implies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pixveil import ciphers
 from pixveil.errors import UsageError
 from pixveil.format.header import CIPHER_NAMES, Mode
 from pixveil.media.video.write import DEFAULT_QUALITY
 from pixveil.regions.cover import Cover
-
-VIDEO_SUFFIXES = (".mkv", ".mp4")
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-LOSSY_SUFFIXES = (".mp4", ".jpg", ".jpeg")
+from pixveil.storage.modes import MODES, StorageMode
+from pixveil.system.textfile import split_names
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
 @dataclass(frozen=True)
 class Options:
-    """Everything about protecting but the keys and the detector. None takes the default."""
+    """Everything about protecting but the keys and the detector. None takes the default.
+
+    Batch ledgers hash these names: never rename one, and let a new one default to None.
+    """
 
     mode: Mode | None = None
     cipher: str = "pipo-128"
@@ -38,8 +40,25 @@ class Options:
         ciphers.resolve_backend(self.backend)
         if self.quality is not None and not 1 <= self.quality <= 100:
             raise UsageError(f"quality {self.quality} is not between 1 and 100")
-        if self.cover_only and self.mode not in (None, Mode.SEALED):
+        if self.cover_only and self.mode and not MODES[self.mode].covers:
             raise UsageError(f"--cover-only encrypts nothing, so it has no {self.mode} mode")
+
+    @classmethod
+    def parse(
+        cls,
+        *,
+        mode: str | None,
+        cover: str | None = None,
+        keep_metadata: str | Iterable[str] = (),
+        **others: Any,
+    ) -> "Options":
+        """From the words that a user gives, on the command line or in Python."""
+        return cls(
+            mode=_choose(Mode, mode),
+            cover=_choose(Cover, cover),
+            keep_metadata=split_names(keep_metadata),
+            **others,
+        )
 
     @property
     def public_quality(self) -> int:
@@ -50,41 +69,41 @@ class Options:
         """Tells an output from the source beside it."""
         return "covered" if self.cover_only else "protected"
 
-    def mode_for(self, target: Path | None) -> Mode:
+    def mode_for(self, target: Path | None) -> StorageMode:
+        """The mode that was asked for, or else the first that can write `target`."""
         suffix = target.suffix.lower() if target else None
-        if suffix not in (None, *VIDEO_SUFFIXES, *PICTURE_SUFFIXES):
+        able = [mode for mode in MODES.values() if suffix in (None, *mode.suffixes)]
+        if not able:
             raise UsageError(
                 f"cannot tell from the name {target} what to write",
                 "end it in .mkv or .png (lossless), or in .mp4 or .jpg (sealed)",
             )
-        implied = Mode.SEALED if self.cover_only or suffix in LOSSY_SUFFIXES else Mode.REGIONS
-        mode = self.mode or implied
-        if mode == Mode.REGIONS and self.backend == "cuda":
+        if self.mode:
+            mode = MODES[self.mode]
+        elif self.cover_only:
+            mode = next(mode for mode in (*able, *MODES.values()) if mode.covers)
+        else:
+            mode = able[0]
+        if mode.encrypts_regions and self.backend == "cuda":
             raise UsageError(
-                "the cuda backend has no FF1, which regions mode needs",
+                f"the cuda backend has no FF1, which {mode.name} mode needs",
                 "use --backend auto, or --mode frames or sealed",
             )
-        if mode == Mode.SEALED and suffix == ".mkv":
+        if mode not in able and mode.covers:
             raise UsageError("a covered video is an MP4", "name the output .mp4")
-        if mode != Mode.SEALED and suffix in LOSSY_SUFFIXES:
+        if mode not in able:
             raise UsageError(
-                f"{suffix} is lossy, and would destroy the encrypted pixels of {mode} mode",
+                f"{suffix} is lossy, and would destroy the encrypted pixels of {mode.name} mode",
                 "name the output .mkv or .png, or use --mode sealed",
             )
-        if mode != Mode.SEALED and (self.cover or self.quality):
+        if (self.cover or self.quality) and not mode.covers:
             raise UsageError(
-                f"--cover and --quality do not apply to {mode} mode", "use --mode sealed"
+                f"--cover and --quality do not apply to {mode.name} mode", "use --mode sealed"
             )
         return mode
 
 
-def default_suffix(mode: Mode, *, video: bool) -> str:
-    if mode == Mode.SEALED:
-        return ".mp4" if video else ".jpg"
-    return ".mkv" if video else ".png"
-
-
-def choose(kind: type[Choice], name: str | None) -> Choice | None:
+def _choose(kind: type[Choice], name: str | None) -> Choice | None:
     try:
         return None if name is None else kind(name)
     except ValueError:

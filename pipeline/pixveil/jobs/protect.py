@@ -1,29 +1,35 @@
 """Protects files: decodes, finds the people, and hands both to the writer of the mode."""
 
+import logging
 import time
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from pixveil import ciphers, detect, limits
 from pixveil.errors import BadInput, UsageError
 from pixveil.format.filekey import FileKey
-from pixveil.format.header import Core, Mode
-from pixveil.frame import Frame
+from pixveil.format.header import Core
+from pixveil.frame import Frame, Region
 from pixveil.jobs.kept_metadata import public_part
-from pixveil.jobs.options import VIDEO_SUFFIXES, Options, default_suffix
-from pixveil.jobs.summary import Summary, Tally, log
+from pixveil.jobs.options import Options
+from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
 from pixveil.media.info import Source
-from pixveil.media.source import is_video, open_source
+from pixveil.media.pictures.read import PictureSource
+from pixveil.media.source import is_video, open_file, open_source
 from pixveil.regions.cover import Cover
-from pixveil.storage.lossless import write as write_lossless
-from pixveil.storage.reader import is_marked
-from pixveil.storage.sealed import write as write_sealed
-from pixveil.storage.writer import Found, Task
-from pixveil.system.atomic import atomic_output, check_target
+from pixveil.regions.finder import Finder
+from pixveil.regions.tracks import TrackIndex
+from pixveil.storage.header import is_marked
+from pixveil.storage.modes import StorageMode
+from pixveil.storage.sealed.covered import open_covered
+from pixveil.storage.writer import FrameWriter, WritePlan
+from pixveil.system.atomic import Output, atomic_output, check_target
 from pixveil.system.threads import Progress, in_thread, no_progress
+
+log = logging.getLogger("pixveil")
 
 
 class Protector:
@@ -39,17 +45,14 @@ class Protector:
             )
         self.options = options
         self._detection = detection
-        self._finders: dict[bool, detect.Finder] = {}
+        self._finders: dict[bool, Finder] = {}
         # The user's own key is looked up, or made, only once a file is about to be written.
         self._recipients = None
         if recipients is not None and not options.cover_only:
             recipients = keys.as_list(recipients)
             self._recipients = keys.load_recipients(recipients)
             limits.check_count(len(self._recipients), limits.KEY_SLOTS, "recipients")
-        self._inputs = [
-            *keys.key_files(recipients),
-            *filter(None, [detection.boxes, detection.zones]),
-        ]
+        self.inputs = [*keys.key_files(recipients), *detection.files]
 
     def protect(
         self,
@@ -66,15 +69,16 @@ class Protector:
                 "the command `pixveil protect DIR -o DIR` takes folders",
             )
         target = target or self.default_target(path)
-        check_target(target, force=force, sources=[path, *self._inputs])
+        check_target(target, force=force, sources=[path, *self.inputs])
         mode = self.options.mode_for(target)
-        as_video = target.suffix.lower() in VIDEO_SUFFIXES
+        as_video = target.suffix.lower() in mode.video_suffixes
         # Sealing is for evidence, and only PyAV tells when a decoder has concealed damage.
-        with closing(open_source(path, video=as_video, opencv=mode != Mode.SEALED)) as source:
+        with closing(open_source(path, video=as_video, opencv=not mode.covers)) as source:
             if source.info.video and not as_video:
-                hint = f"name the output {default_suffix(mode, video=True)}"
+                hint = f"name the output {mode.default_suffix(video=True)}"
                 raise UsageError(f"{path} is a video, not a picture", hint)
-            summary = Summary(path, target, "cover-only" if self.options.cover_only else mode.value)
+            name = "cover-only" if self.options.cover_only else mode.name.value
+            summary = Summary(path, target, name, searched=mode.has_tracks)
             self._write(source, summary, target, mode, force, progress)
         self._warn(source, summary, mode)
         summary.seconds = time.perf_counter() - started
@@ -82,75 +86,90 @@ class Protector:
 
     def prepare(self, *, video: bool) -> None:
         """Loads the model now, so that its failure is not taken for a fault in some file."""
-        self._finder(self.options.mode_for(None), video=video)
+        self.finder(self.options.mode_for(None), video=video)
 
     def default_target(self, path: Path) -> Path:
         """NAME.protected.mkv or the like, beside the source."""
-        suffix = default_suffix(self.options.mode_for(None), video=is_video(path))
+        suffix = self.options.mode_for(None).default_suffix(video=is_video(path))
         return path.with_name(f"{path.stem}.{self.options.infix}{suffix}")
+
+    def finder(self, mode: StorageMode, *, video: bool) -> Finder | None:
+        """None for a mode that hides everything."""
+        if not mode.has_tracks:
+            if self._detection.model or self._detection.files:
+                log.info(
+                    "%s mode encrypts every pixel, and uses no model, boxes or zones", mode.name
+                )
+            return None
+        if video not in self._finders:
+            self._finders[video] = detect.open_finder(self._detection, video=video)
+        return self._finders[video]
+
+    def writer(
+        self, mode: StorageMode, output: Output, plan: WritePlan, summary: Summary
+    ) -> AbstractContextManager[FrameWriter]:
+        """Opens a writer under a new file key."""
+        info, options = plan.info, self.options
+        if options.cover_only:
+            return open_covered(output, plan)
+        self._recipients = self._recipients or keys.load_recipients(None)
+        core = Core(mode.name, options.cipher, info.layout, info.video, info.width, info.height)
+        key = FileKey.generate(core, options.backend)
+        summary.cipher, summary.backend = options.cipher, ciphers.resolve_backend(options.backend)
+        return mode.writer(output, plan, key, key.header(self._recipients))
 
     def _write(
         self,
         source: Source,
         summary: Summary,
         target: Path,
-        mode: Mode,
+        mode: StorageMode,
         force: bool,
         progress: Progress,
     ) -> None:
-        path, options, info = summary.source, self.options, source.info
+        path, index = summary.source, TrackIndex()
         before = _fingerprint(path)
-        finder = self._finder(mode, video=info.video)
-        if finder:
+        if finder := self.finder(mode, video=source.info.video):
             summary.model, summary.device = finder.model, finder.device
-        source.read_presentation()
-        if mode != Mode.SEALED or options.keep_sound:
-            source.open_side_tracks(public_sound=options.keep_sound)
-        public = public_part(source, options, summary)
-        description = {"name": path.name, "size": before[0], "model": summary.model}
-        if mode == Mode.SEALED:  # The original holds its own metadata, which may be large.
-            description |= replace(info, tags={}, video_tags={}, chapters=()).to_json()
-        else:
-            description |= {"public_sound": public.sound_tracks, **info.to_json()}
-        with atomic_output(target, force=force) as output, ExitStack() as threads:
-            frames: Iterable[Frame] = source.frames()
-            if info.video:
-                frames = threads.enter_context(in_thread(frames))
-            found: Found = finder.find(frames) if finder else ((frame, []) for frame in frames)
-            if info.video and finder:
-                found = threads.enter_context(in_thread(found))
-            found = _counted(found, summary, source.expected_frames, progress)
-            task = Task(path, target, output, options, source, found, public, summary, description)
-            if options.cover_only:
-                write_sealed.write_cover_only(task)
-            else:
-                self._encrypt(task, mode, summary)
+        plan = self._plan(source, summary, target, mode)
+        with atomic_output(target, force=force) as output:
+            with (
+                self.writer(mode, output, plan, summary) as writer,
+                _found(source, finder) as found,
+            ):
+                for frame, regions in found:
+                    limits.check_regions(len(regions), frame.index)
+                    index.add(frame, regions)
+                    writer.write_side(source.side_packets(frame.seconds))
+                    writer.write(frame, regions)
+                    progress(index.frames, source.expected_frames)
+                writer.write_side(source.side_packets(None))
             if _fingerprint(path) != before:
                 raise BadInput(f"{path} changed while it was read", "wait until it is complete")
+        summary.count(index)
 
-    def _encrypt(self, task: Task, mode: Mode, summary: Summary) -> None:
-        info, options = task.source.info, self.options
-        self._recipients = self._recipients or keys.load_recipients(None)
-        core = Core(mode, options.cipher, info.layout, info.video, info.width, info.height)
-        key = FileKey.generate(core, options.backend)
-        summary.cipher, summary.backend = options.cipher, ciphers.resolve_backend(options.backend)
-        write = write_lossless.write_video if info.video else write_lossless.write_picture
-        if mode == Mode.SEALED:
-            write = write_sealed.write_sealed
-        write(task, key, key.header(self._recipients))
+    def _plan(self, source: Source, summary: Summary, target: Path, mode: StorageMode) -> WritePlan:
+        path, options = summary.source, self.options
+        source.read_presentation()
+        if options.keep_sound or not mode.keeps_original:
+            source.open_side_tracks(public_sound=options.keep_sound)
+        return WritePlan(
+            target=target,
+            info=source.info,
+            description={"name": path.name, "size": path.stat().st_size, "model": summary.model},
+            warn=summary.warn,
+            blobs=source.blobs,
+            public=public_part(source, options, summary),
+            original=None if options.cover_only else partial(open_file, path),
+            cover=options.cover or Cover.FILL,
+            quality=options.public_quality,
+            crop=source.crop,
+            normalised=isinstance(source, PictureSource) and source.normalised,
+        )
 
-    def _finder(self, mode: Mode, *, video: bool) -> detect.Finder | None:
-        if mode == Mode.FRAMES:
-            if self._detection.boxes or self._detection.model or self._detection.zones:
-                log.info("frames mode encrypts every pixel, and uses no model, boxes or zones")
-            return None
-        if video not in self._finders:
-            self._finders[video] = detect.open_finder(self._detection, video=video)
-        return self._finders[video]
-
-    def _warn(self, source: Source, summary: Summary, mode: Mode) -> None:
+    def _warn(self, source: Source, summary: Summary, mode: StorageMode) -> None:
         cover_only = self.options.cover_only
-        keeps_all = mode == Mode.SEALED and not cover_only
+        keeps_all = mode.keeps_original and not cover_only
         if source.damage:
             outcome = "all its bytes are kept" if keeps_all else "sealed mode keeps all its bytes"
             summary.warn(
@@ -161,40 +180,46 @@ class Protector:
             summary.warn("it is itself a protected file, and its encrypted part is left out")
         if source.losses and cover_only and not source.info.video:
             summary.warn(f"the copy leaves out {'; '.join(source.losses)}")
-        if source.losses and mode != Mode.SEALED:
+        if source.losses and not mode.keeps_original:
             summary.warn(
-                f"{mode} mode does not keep {'; '.join(source.losses)}. "
+                f"{mode.name} mode does not keep {'; '.join(source.losses)}. "
                 "--mode sealed keeps the whole file"
             )
-        if mode != Mode.FRAMES:
+        if mode.has_tracks:  # Otherwise nothing of the picture is public.
             self._warn_of_presentation(source, summary, mode)
         if self.options.cover not in (None, Cover.FILL):
             summary.warn(f"a {self.options.cover} can be partly undone; the default fill cannot")
-        if mode != Mode.FRAMES and not summary.people:
+        if mode.has_tracks and not summary.people:
             summary.warn("nobody was found; look at the output before you share it")
 
-    def _warn_of_presentation(self, source: Source, summary: Summary, mode: Mode) -> None:
+    def _warn_of_presentation(self, source: Source, summary: Summary, mode: StorageMode) -> None:
         for caution in source.cautions:
             summary.warn(caution)
         if source.crop is None:
             return
         (width, height), info = source.crop.size, source.info
         crop = f"players crop it from {info.width}x{info.height} to {width}x{height}"
-        if mode == Mode.REGIONS:
+        if not mode.covers:
             summary.warn(
-                f"{crop}, but regions mode shows the whole picture; --mode sealed crops it"
+                f"{crop}, but {mode.name} mode shows the whole picture; --mode sealed crops it"
             )
-        if self._detection.boxes or self._detection.zones:
+        if self._detection.files:
             summary.warn(f"{crop}; boxes and zones are taken to describe the whole picture")
 
 
-def _counted(found: Found, summary: Summary, total: int | None, progress: Progress) -> Found:
-    tally = Tally(summary)
-    for frame, regions in found:
-        limits.check_count(len(regions), limits.REGIONS, f"regions in frame {frame.index + 1}")
-        tally.add(regions)
-        yield frame, regions
-        progress(summary.frames, total)
+@contextmanager
+def _found(source: Source, finder: Finder | None) -> Iterator[Iterable[tuple[Frame, list[Region]]]]:
+    """Each frame with its regions. A video is decoded on one thread and searched on another."""
+    with ExitStack() as threads:
+        frames: Iterable[Frame] = source.frames()
+        if source.info.video:
+            frames = threads.enter_context(in_thread(frames))
+        if finder is None:
+            yield ((frame, []) for frame in frames)
+        elif source.info.video:
+            yield threads.enter_context(in_thread(finder.find(frames)))
+        else:
+            yield finder.find(frames)
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int]:

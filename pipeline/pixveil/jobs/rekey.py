@@ -3,33 +3,34 @@
 import logging
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from pathlib import Path
 
-from pixveil.errors import PixveilError, UsageError
+from pixveil.errors import DamagedFile, PixveilError, UsageError
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM, Core
 from pixveil.format.records import Flag, Record
-from pixveil.jobs.grant import named_recipients
+from pixveil.jobs.grant import check_finished, check_written, named_recipients
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys import identities as keys
-from pixveil.storage import rewrite
-from pixveil.storage.reader import ProtectedFile, VerifiedRecord
-from pixveil.storage.reencrypt import Rewriter
+from pixveil.storage.header import SUFFIXES, ProtectedFile
+from pixveil.storage.modes import mode_of, reader_for
+from pixveil.storage.reader import ModeReader
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import Citation, citations_in
+from pixveil.storage.unlock import unlock
+from pixveil.storage.verified import VerifiedRecord
 from pixveil.system.atomic import atomic_output, replacement
 from pixveil.system.threads import Progress, no_progress
 
 log = logging.getLogger("pixveil")
 
-OLD_COPIES = "every old copy, in backups too, stays readable by those who could read it before"
 _START_RECORDS = 3  # A recorder's `start` event follows SOURCE and the head of the original.
-_SUFFIXES = {"png": (".png",), "jpeg": (".jpg", ".jpeg"), "mp4": (".mp4",), "matroska": (".mkv",)}
+OLD_COPIES = "every old copy, in backups too, stays readable by those who could read it before"
 
 
 class BrokenChain(PixveilError):
@@ -55,9 +56,24 @@ def rekey(
     force: bool = False,
     progress: Progress = no_progress,
 ) -> None:
-    """Encrypts a file again, so that `recipients` alone can open it. Old copies stay readable.
+    """Encrypts a file again, so that only `recipients` can open it. Old copies stay readable.
 
-    With None for `target`, the source is replaced in one step once the result is verified.
+    Args:
+        source: The protected file.
+        target: The new file. None replaces the source in one step, once the result is verified.
+        recipients: Everyone who keeps access: public keys, or files of them.
+        identity: A key that opens the source. None is your own key.
+        reason: Why, for the disclosure log.
+        backend: What runs the cipher.
+        force: Replace `target` if it exists.
+        progress: Called with the work done, and the total.
+
+    Example:
+        >>> successor = pixveil.keygen("successor.txt")
+        >>> pixveil.rekey("protected.mkv", "rekeyed.mkv", [successor], identity="key.txt")
+        >>> pixveil.verify("rekeyed.mkv", identity="key.txt")
+        Traceback (most recent call last):
+        pixveil.errors.WrongKey: the file was protected for a different key
     """
     path = Path(source)
     rekeyer = Rekeyer([path], recipients, identity, reason=reason, backend=backend)
@@ -117,7 +133,7 @@ class Rekeyer:
         force: bool = False,
         progress: Progress = no_progress,
     ) -> None:
-        rewrite.check_finished(path)
+        check_finished(path)
         if target is None:
             self._check_not_cited(path)
             writing = replacement(path)
@@ -130,15 +146,17 @@ class Rekeyer:
             old = FileKey.unlock(protected.header, self._identities, self._backend)
             new = FileKey.generate(self._next_core(old.core), self._backend)
             header = new.header(self._viewers)
-            with closing(protected.records(old)) as records:
-                rewriter = Rewriter(protected, old, new, header, output)
-                rewriter.write(map(self._cite_again, _noting(records, ends, path)), progress)
+            with closing(_noting(reader_for(path, old), ends, progress)) as records:
+                cited = map(self._cite_again, records)
+                mode_of(old).reencrypt(protected, cited, old, new, header, output)
+                if next(records, None):  # This also runs the reader to its last check.
+                    raise DamagedFile("the file changed while it was read")
             stream, number = old.core.stream_id.hex(), old.core.segment
             if ends[0].flag == Flag.CONTINUES and (stream, number + 1) not in self._segments:
                 if not self._break_chain:
                     raise _cut_off(path)
                 log.warning("%s: a later segment will no longer follow on from it", path)
-            last = rewrite.check(output, new, header, progress)
+            digest = check_written(output, new, header, progress)
             detail = {
                 "recipients": self._viewers,
                 "output": str((target or path).absolute()),
@@ -146,7 +164,7 @@ class Rekeyer:
                 "new_sha256": disclosure_log.file_digest(output.path),
             }
             disclosure_log.record("rekey", path, old, reason=self._reason, detail=detail)
-        self._links[stream, number] = _Link(ends[0].digest, last.digest)
+        self._links[stream, number] = _Link(ends[0].digest, digest)
 
     def _in_order(self, places: dict[Path, tuple[str, int] | None]) -> list[Path]:
         """Each segment comes after the one whose digest it holds."""
@@ -166,9 +184,8 @@ class Rekeyer:
         if path not in self._citations:
             self._citations[path] = None
             with suppress(PixveilError):  # Its turn, or `verify`, will report that.
-                protected = ProtectedFile(path)
-                key = FileKey.unlock(protected.header, self._identities, self._backend)
-                with closing(protected.records(key)) as records:
+                reader = unlock(path, self._identities, self._backend)
+                with closing(reader.records()) as records:
                     first = [opened.record.contents for opened in islice(records, _START_RECORDS)]
                 cited = citations_in(event for contents in first for event in contents.events)
                 self._citations[path] = next((each for each in cited if each.digest), None)
@@ -210,9 +227,8 @@ class Rekeyer:
 
     def _continues(self, path: Path) -> bool:
         try:
-            protected = ProtectedFile(path)
-            key = FileKey.unlock(protected.header, self._identities, self._backend)
-            return Flag.CONTINUES in {opened.record.flag for opened in protected.records(key)}
+            records = unlock(path, self._identities, self._backend).records()
+            return Flag.CONTINUES in {verified.record.flag for verified in records}
         except PixveilError:  # Its turn will report that.
             return False
 
@@ -227,19 +243,24 @@ def _place(path: Path) -> tuple[str, int] | None:
 
 
 def _noting(
-    records: Iterable[VerifiedRecord], last: list[Record], path: Path
-) -> Iterator[VerifiedRecord]:
+    reader: ModeReader, last: list[Record], progress: Progress
+) -> Generator[VerifiedRecord]:
+    """The file's records, of which the latest is kept in `last`. The first half of the progress."""
     signed = False
-    for opened in records:
-        last[:] = [opened.record]
-        signed |= bool(opened.record.signature)
-        yield opened
+    with closing(reader.records()) as records:
+        for verified in records:
+            last[:] = [verified.record]
+            signed |= bool(verified.record.signature)
+            yield verified
+            progress(reader.position, 2 * reader.total)
     if signed:
-        log.warning("%s: its signatures cover the old ciphertext, and are not carried over", path)
+        log.warning(
+            "%s: its signatures cover the old ciphertext, and are not carried over", reader.path
+        )
 
 
 def _check_suffix(protected: ProtectedFile, target: Path) -> None:
-    fitting: Sequence[str] = _SUFFIXES[str(protected.container)]
+    fitting = SUFFIXES[protected.container]
     if target.suffix.lower() not in (*fitting, protected.path.suffix.lower()):
         raise UsageError("rekey keeps the kind of file", f"name the output {fitting[0]}")
 

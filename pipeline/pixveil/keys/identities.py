@@ -16,6 +16,7 @@ from pixveil.keys import passphrase as passphrases
 from pixveil.redaction import SECRET_TEXT
 from pixveil.system import textfile
 from pixveil.system.atomic import atomic_output
+from pixveil.system.folders import config_folder
 
 log = logging.getLogger("pixveil")
 
@@ -56,8 +57,7 @@ def wrap(file_key: bytes, recipient: str) -> bytes:
 
 
 def own_key_path() -> Path:
-    config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-    return Path(config) / "pixveil" / "key.txt"
+    return config_folder() / "key.txt"
 
 
 def public_path(key_file: Path) -> Path:
@@ -66,9 +66,18 @@ def public_path(key_file: Path) -> Path:
 
 
 def keygen(target: str | os.PathLike[str], *, passphrase: str | None = None) -> str:
-    """Writes a new secret key to `target`, which must not exist, and returns its public key.
+    """Makes a secret key. Back it up: without it, nothing can be revealed.
 
-    With a `passphrase` the file is encrypted, and the public key also goes to `target`.pub.
+    Args:
+        target: The file to write, which must not exist.
+        passphrase: Encrypts the file. The public key then also goes to `target`.pub.
+
+    Returns:
+        The public key.
+
+    Example:
+        >>> pixveil.keygen("new-key.txt")
+        'age1...'
     """
     path = Path(target)
     check_new_key(path, locked=passphrase is not None)

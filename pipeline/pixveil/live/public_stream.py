@@ -1,32 +1,33 @@
 """The public side of a recording: decode, find people, cover, encode. It may fall behind."""
 
+import logging
 import queue
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import av
 
-from pixveil import detect, limits
+from pixveil import limits
 from pixveil.errors import ModelError
 from pixveil.format.record_body import FrameEntry
-from pixveil.frame import NO_TRACK, Frame, Region
-from pixveil.jobs.summary import log
+from pixveil.frame import WHOLE_FRAME, Frame, Region
 from pixveil.live.segment import PublicFrame
 from pixveil.media.camera.read import Camera, CameraPacket
 from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.media.camera.write import LiveEncoder
 from pixveil.regions.cover import Cover, apply_cover
+from pixveil.regions.finder import Finder
 from pixveil.system.threads import in_thread
+
+log = logging.getLogger("pixveil")
 
 _PATIENCE = 0.5  # seconds that a frame may wait for the detector before it is dropped
 _DECODER_PATIENCE = 2.0  # likewise for the decoder, which then skips to the next keyframe
 _MOST_WAITING = 1000  # packets, should the detector hang
 _MOST_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
 _REST = 5.0  # seconds of blank frames after the detector has failed
-_WHOLE_FRAME = "frame"
 
 _Found = tuple[Frame, Sequence[Region] | None]
 """None stands for regions that are not known, so the whole frame is covered."""
@@ -40,7 +41,7 @@ def is_backlog(waiting: int, most: int, newest: CameraPacket) -> bool:
 class RestartingFinder:
     """The detector of a recording. Its track numbers go on rising from one clip to the next."""
 
-    def __init__(self, finder: detect.Finder | None) -> None:
+    def __init__(self, finder: Finder | None) -> None:
         self._finder = finder
         self._last_track = 0
         self._busy = threading.Lock()
@@ -62,7 +63,7 @@ class RestartingFinder:
                 return
         yield from ((frame, None) for frame in frames)
 
-    def _numbered(self, finder: detect.Finder, frames: Iterator[Frame]) -> Iterator[_Found]:
+    def _numbered(self, finder: Finder, frames: Iterator[Frame]) -> Iterator[_Found]:
         # Two threads in one model could be given each other's results.
         if not self._busy.acquire(blocking=False):
             raise ModelError("it is still stuck on a frame of an earlier connection")
@@ -70,9 +71,7 @@ class RestartingFinder:
             base = self._last_track
             for frame, regions in finder.find(frame for frame in frames):
                 limits.check_count(len(regions), limits.REGIONS, "regions in one frame")
-                numbered = [
-                    r if r.track == NO_TRACK else replace(r, track=r.track + base) for r in regions
-                ]
+                numbered = [region.renumbered(base) for region in regions]
                 self._last_track = max([self._last_track, *(r.track for r in numbered)])
                 yield frame, numbered
         finally:
@@ -180,7 +179,7 @@ class PublicStream:
             self._damaged.discard(frame.index)
             if regions is None or blanked:
                 cover = Cover.FILL
-                regions = [Region(0, 0, frame.width, frame.height, label=_WHOLE_FRAME)]
+                regions = [Region(0, 0, frame.width, frame.height, label=WHOLE_FRAME)]
             apply_cover(frame.pixels, regions, cover)
             coded = self._encoder.encode(frame, keyframe=origin != before)
             # Small corrections of the clock must not put frames out of order; a real step may.

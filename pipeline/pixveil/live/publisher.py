@@ -3,6 +3,7 @@
 It runs in a process of its own, because PyAV keeps Python's lock while it connects.
 """
 
+import logging
 import queue
 import threading
 import time
@@ -12,12 +13,13 @@ from typing import Any, NamedTuple
 
 import av
 
-from pixveil.jobs.summary import log
 from pixveil.media.camera import tls
 from pixveil.media.camera.address import Address
 from pixveil.media.camera.write import EncodedFrame, LiveEncoder
 from pixveil.media.info import MediaInfo
 from pixveil.system.processes import Child
+
+log = logging.getLogger("pixveil")
 
 SCHEMES = ("rtsp", "rtsps")
 

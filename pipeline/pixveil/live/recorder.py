@@ -1,5 +1,6 @@
 """Keeps a camera recorded: connects, reconnects, and ends the recording cleanly."""
 
+import logging
 import math
 import queue
 import threading
@@ -11,11 +12,9 @@ from pathlib import Path
 
 import av
 
-from pixveil import detect, limits
-from pixveil.batch.ledger import sole_writer
+from pixveil import limits
 from pixveil.errors import OutputError, PixveilError, UsageError
 from pixveil.jobs.options import Options
-from pixveil.jobs.summary import log
 from pixveil.live.connection import POLL, Connection, reason_for
 from pixveil.live.public_stream import RestartingFinder
 from pixveil.live.publisher import Publisher
@@ -23,6 +22,10 @@ from pixveil.live.recording import OnSegment, Recording
 from pixveil.media.camera import tls
 from pixveil.media.camera.address import Address
 from pixveil.media.camera.read import Camera, CameraLost, LoginRefused
+from pixveil.regions.finder import Finder
+from pixveil.system.locks import sole_writer
+
+log = logging.getLogger("pixveil")
 
 LOOK_AHEAD = 0.3
 """Seconds that the detector may hold a frame back. It is most of the published stream's lag."""
@@ -60,7 +63,7 @@ class Recorder:
         settings: Settings,
         options: Options,
         recipients: Sequence[str],
-        finder: detect.Finder | None,
+        finder: Finder | None,
         on_segment: OnSegment = lambda path, counts: None,
     ) -> None:
         limits.check_count(len(recipients), limits.KEY_SLOTS, "recipients")

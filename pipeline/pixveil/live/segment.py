@@ -16,7 +16,7 @@ from pixveil.format.sealed import SealedRecordWriter
 from pixveil.media.camera.read import VIDEO, CameraPacket
 from pixveil.media.camera.write import EncodedFrame, FragmentWriter, OriginalWriter
 from pixveil.media.containers import mp4
-from pixveil.storage.sealed import segment_names as names
+from pixveil.system.locks import RECORDING
 
 
 class PublicFrame(NamedTuple):
@@ -53,7 +53,7 @@ class Segment:
         self._described = self._leading = 0
         self._pending = False
         self._holds_footage = False  # on the disk
-        self._unfinished = path.with_name(path.stem + names.RECORDING)
+        self._unfinished = path.with_name(path.stem + RECORDING)
         self._file = self._unfinished.open("xb")
         with suppress(OSError):  # It only tells `verify` that the segment is still growing.
             fcntl.flock(self._file, fcntl.LOCK_EX)

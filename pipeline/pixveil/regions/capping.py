@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pixveil import limits
-from pixveil.detect.settings import Finder
-from pixveil.frame import Frame, Region
+from pixveil.frame import CROWD, Frame, Region
+from pixveil.regions.finder import Finder
 
 log = logging.getLogger("pixveil")
-
-CROWD = "crowd"
 
 
 class CappedFinder:

@@ -1,13 +1,12 @@
 """Covers people in the public picture of a sealed file. A cover is not encryption."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 
 import cv2
 import numpy as np
 
-from pixveil.format.pixels import union
-from pixveil.frame import Pixels, Region
+from pixveil.frame import NO_TRACK, Pixels, Region, union
 
 _CELLS = 4  # across a region's shorter side, so that strength scales with the region
 
@@ -40,3 +39,8 @@ def apply_cover(pixels: Pixels, regions: Sequence[Region], cover: Cover = Cover.
         patch[:] = cv2.resize(coarse, (width, height), interpolation=interpolation).reshape(
             patch.shape
         )
+
+
+def others(regions: Sequence[Region], tracks: Collection[int]) -> list[Region]:
+    """What stays covered when `tracks` are shown, also where it overlaps them."""
+    return [region for region in regions if region.track <= NO_TRACK or region.track not in tracks]

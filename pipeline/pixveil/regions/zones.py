@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 
-from pixveil.detect.settings import Finder
 from pixveil.errors import BadInput
 from pixveil.frame import ZONE, Frame, Region
+from pixveil.regions.finder import Finder
 from pixveil.regions.table import is_title, number, rows, split
 
 log = logging.getLogger("pixveil")

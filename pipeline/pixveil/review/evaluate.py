@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from pixveil import detect
 from pixveil.errors import BadInput
-from pixveil.format.header import Mode
 from pixveil.frame import Frame, Region
 from pixveil.jobs.summary import Summary
 from pixveil.regions.mot import Row, read_mot
 from pixveil.review.find import frames_of, regions_in
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.header import ProtectedFile
+from pixveil.storage.modes import MODES
 from pixveil.system.threads import Progress, no_progress
 
 log = logging.getLogger("pixveil")
@@ -80,7 +80,7 @@ def evaluate_output(
 ) -> Evaluation:
     """Judges a `regions` file by which of its pixels differ from the source's. It needs no key."""
     people = read_mot(labels)
-    if ProtectedFile(protected).header.core.mode != Mode.REGIONS:
+    if not MODES[ProtectedFile(protected).header.core.mode].encrypts_regions:
         raise BadInput(
             f"{protected} is not in regions mode, so all of its pixels differ from the source's",
             "leave it out, and evaluate runs the detector on the source",

@@ -1,5 +1,6 @@
 """Finds the regions of a file without protecting it, so that they can be checked and edited."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -8,13 +9,16 @@ from pathlib import Path
 from pixveil import detect
 from pixveil.errors import UsageError
 from pixveil.frame import Frame, Region
-from pixveil.jobs.options import PICTURE_SUFFIXES
-from pixveil.jobs.summary import Summary, Tally, log
+from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video, open_source
 from pixveil.regions.mot import mot_line
+from pixveil.regions.tracks import TrackIndex
 from pixveil.review.contact_sheet import ContactSheet
+from pixveil.storage.modes import PICTURE_SUFFIXES
 from pixveil.system.atomic import atomic_output
 from pixveil.system.threads import Progress, in_thread, no_progress
+
+log = logging.getLogger("pixveil")
 
 
 def write_regions(
@@ -32,9 +36,9 @@ def write_regions(
         sheet.suffix.lower() not in PICTURE_SUFFIXES or sheet.resolve() == target.resolve()
     ):
         raise UsageError(f"the contact sheet cannot be {sheet}", "give it its own .jpg or .png")
-    inputs = [path, *filter(None, [settings.boxes, settings.zones])]
+    inputs = [path, *settings.files]
     summary = Summary(path, target)
-    tally, contact_sheet = Tally(summary), ContactSheet()
+    index, contact_sheet = TrackIndex(), ContactSheet()
     with ExitStack() as stack:
         rows, picture = (
             each
@@ -43,12 +47,13 @@ def write_regions(
         )
         assert rows
         for frame, regions in stack.enter_context(regions_in(summary, settings, progress)):
-            tally.add(regions)
+            index.add(frame, regions)
             rows.file.write("".join(mot_line(frame.index, each) for each in regions).encode())
             if picture:
                 contact_sheet.consider(frame, regions)
         if sheet and picture:
             picture.file.write(contact_sheet.encoded(sheet.suffix.lower()))
+    summary.count(index)
     summary.seconds = time.perf_counter() - started
     return summary
 

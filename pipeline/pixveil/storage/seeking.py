@@ -1,67 +1,22 @@
 """Random access to a protected file: the verified frame at any time, or word that there is none."""
 
-import math
-from collections.abc import Callable, Collection, Generator
-from contextlib import closing, suppress
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
-from pixveil.errors import DamagedFile, TruncatedFile
-from pixveil.format.filekey import FileKey
-from pixveil.format.header import Mode
-from pixveil.format.record_body import FrameEntry
-from pixveil.frame import Pixels, Region
-from pixveil.media.containers.matroska import MatroskaReader
-from pixveil.media.info import MediaInfo
-from pixveil.media.source import open_file
-from pixveil.regions.cover import apply_cover
-from pixveil.storage import salvage
-from pixveil.storage.reader import VerifiedRecord, check_time, open_block, open_picture
-from pixveil.storage.sealed.index import SealedIndex
-from pixveil.storage.sealed.original import Original
+from pixveil.errors import DamagedFile
+from pixveil.frame import FOR_EVER, SECOND, overlaps, span
+from pixveil.storage.gaps import Gap
+from pixveil.storage.reader import ModeReader
+from pixveil.storage.verified import VerifiedFrame
 
-SECOND = 1_000_000  # Times are whole microseconds, so that shots meet exactly.
-_FAILED_STEP = SECOND // 10
+_DAMAGE_STEP = SECOND // 10  # Damage is played through in spans of this length.
 _ROUNDING = SECOND // 1000  # Matroska counts milliseconds.
-
-
-def span(entry: FrameEntry) -> tuple[int, int]:
-    start = round(entry.pts * entry.time_base * SECOND)
-    return start, max(start + 1, round((entry.pts + entry.duration) * entry.time_base * SECOND))
-
-
-def cover_others(pixels: Pixels, entry: FrameEntry, tracks: Collection[int]) -> None:
-    """Covers, in place, every region that is not of `tracks`, also where it overlaps them."""
-    apply_cover(pixels, others(entry, tracks))
-
-
-def others(entry: FrameEntry, tracks: Collection[int]) -> list[Region]:
-    return [r for r in entry.regions if r.track < 0 or r.track not in tracks]
-
-
-class VerifiedFrame(NamedTuple):
-    """A frame that has passed its check."""
-
-    entry: FrameEntry
-    plain: Callable[[], Pixels]  # decrypts into memory of its own
-    stored: Pixels | None = None  # the ciphertext, in the modes that have one to show
-    follows: bool = True  # whether nothing was lost since the frame yielded before
-
-    def showing(self, tracks: Collection[int] | None) -> Pixels:
-        """Everyone for None, only those of `tracks`, and for none of them the protected frame."""
-        if tracks is not None and not tracks and self.stored is not None:
-            return self.stored
-        pixels = self.plain()
-        if tracks is not None:
-            cover_others(pixels, self.entry, tracks)
-        return pixels
 
 
 @dataclass(frozen=True)
 class FrameSpan:
-    """What is on screen from `start` until `end`, where the next shot starts."""
+    """What is on screen from `start` until `end`, where the next span starts."""
 
     start: int
     end: int
@@ -70,61 +25,71 @@ class FrameSpan:
 
 
 class FrameSeeker:
-    """Holds two frames and a decoder, so playing on is cheap. For one thread at a time."""
+    """Holds two frames and a decoder, so playing on is cheap. Times are microseconds."""
 
-    def __init__(self, path: Path, key: FileKey) -> None:
-        self._path, self._key = path, key
-        self._reader: MatroskaReader | None = None
-        self._original: Original | None = None
+    def __init__(self, reader: ModeReader) -> None:
+        self.reader = reader
         self._frames: Generator[VerifiedFrame] | None = None
         self._current: VerifiedFrame | None = None
         self._next: VerifiedFrame | None = None
         self._from = 0  # The two frames answer for times from here on.
-        self._broken = False
-        core = key.core
-        self.info = MediaInfo(core.width, core.height, core.layout, core.video)
-        self.duration = 0  # as the file states it; 0 if it does not
-        self._reach = SECOND  # how far ahead decoding on beats seeking
-        if core.mode == Mode.SEALED:
-            self._index = SealedIndex.skimmed(path, key)
-            self.duration, self._reach = round(self._index.duration * SECOND), 3 * SECOND
+        self._broken = False  # whether damage, and not the file's end, stopped the decoder
 
     def close(self) -> None:
-        """Frees the decoder. The reel can still be used, and then opens the file again."""
-        for part in (self._frames, self._reader, self._original):
-            if part:
-                part.close()
-        self._frames = self._reader = self._original = self._current = self._next = None
+        """Frees the decoder. The seeker can still be used, and then opens the file again."""
+        if self._frames:
+            self._frames.close()
+        self.reader.close()
+        self._frames = self._current = self._next = None
 
     def at(self, time: int) -> FrameSpan:
-        time = max(0, time) if self.info.video else 0
-        if self._covers(time):
+        time = max(0, time) if self.reader.info.video else 0
+        if self._can_play_to(time):
             self._play_to(time)
-        if not self._covers(time):  # Playing on may have stopped at damage that a seek passes.
-            self._start(time)
+        if not self._can_play_to(time):  # Playing on may have stopped at damage that a seek passes.
+            self._seek(time)
             # A keyframe's rounded time can lie just before its exact one.
             if time and self._next and 0 < span(self._next.entry)[0] - time <= _ROUNDING:
-                self._start(time - _ROUNDING)
+                self._seek(time - _ROUNDING)
             self._play_to(time)
-        return self._shot(time)
+        return self._span_at(time)
+
+    def between(self, start: int, end: int, gaps: list[Gap]) -> Generator[VerifiedFrame]:
+        """Yields the intact frames between two times, adds the others to `gaps`, and closes."""
+        time, next_index, lost = start, 0, False
+        with closing(self):
+            while time < end:
+                found = self.at(time)
+                if found.frame:
+                    entry = found.frame.entry
+                    if lost and entry.index > next_index:
+                        gaps.append(Gap("frames", next_index, entry.index))
+                    next_index = entry.index + 1
+                    self.reader.position = found.end - start
+                    self.reader.total = max(0, min(self.reader.duration, end) - start)
+                    if overlaps(entry, start, end):
+                        yield found.frame
+                lost, time = not found.frame, found.end
+                if found.last:
+                    break
+        if lost:
+            gaps.append(Gap("frames", next_index, None))
+
+    def _can_play_to(self, time: int) -> bool:
+        if self._frames is None or time < self._from:
+            return False
+        if self._next:
+            return time < span(self._next.entry)[0] + self.reader.seek_cost
+        return not self._broken or bool(self._current and time < span(self._current.entry)[1])
 
     def _play_to(self, time: int) -> None:
         while self._next and span(self._next.entry)[0] <= time:
             self._advance()
 
-    def _covers(self, time: int) -> bool:
-        if self._frames is None or time < self._from:
-            return False
-        if self._next:
-            return time < span(self._next.entry)[0] + self._reach
-        return not self._broken or bool(self._current and time < span(self._current.entry)[1])
-
-    def _start(self, time: int) -> None:
+    def _seek(self, time: int) -> None:
         if self._frames:
             self._frames.close()
-        core = self._key.core
-        read = self._video if core.video else self._picture
-        self._frames = (self._sealed if core.mode == Mode.SEALED else read)(max(0, time))
+        self._frames = self.reader.intact_frames(max(0, time))
         self._next, self._from, self._broken = None, time, False
         self._advance()
 
@@ -141,65 +106,28 @@ class FrameSeeker:
             self.close()
             raise
 
-    def _shot(self, time: int) -> FrameSpan:
+    def _span_at(self, time: int) -> FrameSpan:
         current, following = self._current, self._next
-        gap_start, gap_end = 0, span(following.entry)[0] if following else math.inf
-        if current:
-            start, gap_start = span(current.entry)
-            if following and following.follows:
-                return FrameSpan(start, int(gap_end), False, current)
-            if time < gap_start or not (following or self._broken):
-                last = not self.info.video or not (following or self._broken)
-                return FrameSpan(start, int(min(gap_start, gap_end)), last, current)
-        if not following:
-            time = min(time, max(gap_start, self.duration - 1))
-        step = time - time % _FAILED_STEP
-        end = int(min(step + _FAILED_STEP, gap_end))
-        return FrameSpan(max(step, gap_start), end, not following and end >= self.duration, None)
+        next_start = span(following.entry)[0] if following else FOR_EVER
+        if current is None:
+            return self._damage_at(time, 0, next_start)
+        start, end = span(current.entry)
+        if following and following.follows:
+            # Nothing is missing, so a frame stays up through any pause before the next.
+            return FrameSpan(start, next_start, False, current)
+        if not following and not self._broken:
+            # The file ends here, and its last frame answers for all later times.
+            return FrameSpan(start, end, True, current)
+        if time < end:
+            # Damage follows, so the frame lasts only as long as its record says.
+            return FrameSpan(start, min(end, next_start), False, current)
+        return self._damage_at(time, end, next_start)
 
-    def _picture(self, time: int) -> Generator[VerifiedFrame]:
-        with open_file(self._path) as file:
-            opened = open_picture(file, self._key, None)
-        yield self._intact(opened, follows=True)
-
-    def _video(self, time: int) -> Generator[VerifiedFrame]:
-        if self._reader is None:
-            self._reader = salvage.open_video(self._path, self._key)
-            self.duration = round(self._reader.seconds * SECOND)
-        elif not time:  # The first cue may be damaged, or lie after the first intact frame.
-            self._reader.close()
-            self._reader = salvage.open_video(self._path, self._key)
-        if time:
-            self._reader.seek(time / SECOND)
-        previous = None
-        for block in self._reader.blocks():
-            with suppress(DamagedFile):
-                opened = open_block(self._reader, block, self._key, None)
-                check_time(block, opened.entry)
-                record = opened.record
-                if previous is None or record.index > previous.index:
-                    if record.contents.source is not None:
-                        self.info = opened.info(self._key)
-                    follows = previous is not None and record.previous == previous.digest
-                    previous = record
-                    yield self._intact(opened, follows=follows)
-                    if record.is_last:
-                        return
-        raise TruncatedFile("the file is cut short")
-
-    def _sealed(self, time: int) -> Generator[VerifiedFrame]:
-        self._original = self._original or Original(self._index)
-        self.info = self._original.info
-        with closing(self._original.frames(time / SECOND)) as frames:
-            for entry, plain in frames:
-                yield VerifiedFrame(entry, plain)
-
-    def _intact(self, opened: VerifiedRecord, *, follows: bool) -> VerifiedFrame:
-        return VerifiedFrame(
-            opened.entry, partial(_decrypted, opened, self._key), opened.stored, follows
-        )
-
-
-def _decrypted(opened: VerifiedRecord, key: FileKey) -> Pixels:
-    assert opened.stored is not None
-    return VerifiedRecord(opened.record, opened.stored.copy()).decrypted(key).pixels
+    def _damage_at(self, time: int, start: int, end: int) -> FrameSpan:
+        """One step of a damaged stretch. With no frame after it, it runs to the stated length."""
+        to_the_end, duration = end == FOR_EVER, self.reader.duration
+        if to_the_end:
+            time = min(time, max(start, duration - 1))
+        step = time - time % _DAMAGE_STEP
+        end = min(step + _DAMAGE_STEP, end)
+        return FrameSpan(max(step, start), end, to_the_end and end >= duration, None)

@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pixveil.errors import BadInput, LimitExceeded
@@ -44,3 +44,11 @@ def read_bytes(path: str | os.PathLike[str], what: str, limit: int | None = None
 def read_lines(path: str | os.PathLike[str], what: str) -> Iterator[tuple[int, str]]:
     """`content_lines` of a file; `what` names it in an error, as in "boxes file"."""
     return content_lines(decode(read_bytes(path, what)))
+
+
+def split_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Names given as a list, or with commas between them, or both."""
+    parts = (
+        part for name in ([names] if isinstance(names, str) else names) for part in name.split(",")
+    )
+    return tuple(filter(None, map(str.strip, parts)))

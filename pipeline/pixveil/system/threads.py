@@ -3,8 +3,9 @@
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -64,12 +65,60 @@ def in_thread(items: Iterable[T]) -> Iterator[Iterator[T]]:
         thread.join()
 
 
-def with_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
-    """Yields each item, and whether it is the last."""
-    held: list[T] = []
-    for item in items:
-        if held:
-            yield held.pop(), False
-        held.append(item)
-    if held:
-        yield held.pop(), True
+class Consumer(Generic[T]):
+    """The reverse of `in_thread`: code that pulls items runs on a thread, and the caller pushes.
+
+    The thread starts with the first item. Its error is raised by the next `put`, or by `finish`.
+    """
+
+    def __init__(self, consume: Callable[[Iterator[T]], None]) -> None:
+        self._consume = consume
+        self._waiting: queue.Queue[tuple[T] | None] = queue.Queue(_DEPTH)
+        self._error: BaseException | None = None
+        self._abandoned = False
+        self._thread = threading.Thread(target=self._run, name="pixveil-stage", daemon=True)
+
+    def put(self, item: T) -> None:
+        if self._thread.ident is None:
+            self._thread.start()
+        self._send((item,))
+        if self._error:
+            raise self._error
+
+    def finish(self) -> None:
+        """Ends the items, and waits until they are consumed."""
+        try:
+            self._end()
+        except BaseException:  # Ctrl-C
+            self.abandon()
+            raise
+        if self._error:
+            raise self._error
+
+    def abandon(self) -> None:
+        """Raises inside the consumer, so that it cleans up as after any error."""
+        self._abandoned = True
+        self._end()
+
+    def _end(self) -> None:
+        if self._thread.is_alive():
+            self._send(None)
+            self._thread.join()
+
+    def _send(self, message: tuple[T] | None) -> None:
+        while self._thread.is_alive():
+            with suppress(queue.Full):
+                self._waiting.put(message, timeout=_POLL_SECONDS)
+                return
+
+    def _items(self) -> Iterator[T]:
+        while (message := self._waiting.get()) and not self._abandoned:
+            yield message[0]
+        if self._abandoned:
+            raise CancelledError
+
+    def _run(self) -> None:
+        try:
+            self._consume(self._items())
+        except BaseException as error:
+            self._error = error

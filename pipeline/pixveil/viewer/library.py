@@ -1,5 +1,6 @@
 """The files that a key holder has opened to look at. Each disclosure is logged first."""
 
+import logging
 import os
 import threading
 from collections.abc import Collection, Sequence
@@ -9,19 +10,20 @@ from pathlib import Path
 
 from pixveil import ciphers
 from pixveil.batch import protected_files
-from pixveil.errors import DamagedFile, NotProtected, PixveilError, UsageError
-from pixveil.format.filekey import FileKey
-from pixveil.format.header import Mode
+from pixveil.errors import NotProtected, PixveilError, UsageError
 from pixveil.frame import Pixels
+from pixveil.jobs.disclose import Selection
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.reveal import reveal
-from pixveil.jobs.selection import Selection
-from pixveil.jobs.summary import Summary, log
+from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
-from pixveil.storage import salvage
-from pixveil.storage.reader import ProtectedFile
+from pixveil.storage.modes import mode_of
+from pixveil.storage.reader import ModeReader
 from pixveil.storage.seeking import FrameSeeker, FrameSpan
-from pixveil.viewer.background_check import Survey
+from pixveil.storage.unlock import unlock_despite_damage
+from pixveil.viewer.background_check import BackgroundCheck
+
+log = logging.getLogger("pixveil")
 
 _OPEN_FILES = 2
 _STEM_BYTES = 160
@@ -31,35 +33,37 @@ _NAMED_TRACKS = 4
 class Viewing:
     """One unlocked file. Safe to use from several threads."""
 
-    def __init__(self, path: Path, key: FileKey, reason: str | None) -> None:
-        self.path, self.key, self._reason = path, key, reason
+    def __init__(self, reader: ModeReader, reason: str | None) -> None:
+        path, key = reader.path, reader.key
+        self.reader, self.mode, self._reason = reader, mode_of(key), reason
         self.inode = _inode(path)
         self._lock = threading.Lock()
         self._logged: set[int | None] = set()  # None stands for everyone.
         # No track is shown yet, but who appears when is already a secret.
         disclosure_log.record("view", path, key, tracks=[], reason=reason)
-        self.reel = FrameSeeker(path, key)
-        self.survey = Survey(path, key, self._lock)  # A seek then has the processor to itself.
+        self._seeker = FrameSeeker(reader)
+        # Sharing the lock gives a seek the processor to itself.
+        self.check = BackgroundCheck(path, key, self._lock)
 
     def close(self) -> None:
-        self.survey.close()
+        self.check.close()
         with self._lock:
-            self.reel.close()
+            self._seeker.close()
 
     def look(self, time: int, tracks: Collection[int] | None) -> tuple[FrameSpan, Pixels | None]:
-        """The shot at `time` microseconds, and its pixels as `VerifiedFrame.showing` gives them."""
-        if tracks and self.key.core.mode == Mode.FRAMES:
-            raise UsageError("a file in frames mode has no tracks")
+        """The span at `time` microseconds, and its pixels as `VerifiedFrame.showing` gives them."""
+        if tracks and not self.mode.has_tracks:
+            raise UsageError(f"a file in {self.mode.name} mode has no tracks")
         with self._lock:
             wanted: set[int | None] = {None} if tracks is None else {*tracks}
             if not wanted <= self._logged:
                 shown = None if tracks is None else sorted(tracks)
                 disclosure_log.record(
-                    "view", self.path, self.key, tracks=shown, reason=self._reason
+                    "view", self.reader.path, self.reader.key, tracks=shown, reason=self._reason
                 )
                 self._logged |= wanted
-            shot = self.reel.at(time)
-            return shot, shot.frame and shot.frame.showing(tracks)
+            found = self._seeker.at(time)
+            return found, found.frame and found.frame.showing(tracks)
 
 
 class _Cancelled(PixveilError):
@@ -126,7 +130,10 @@ class Library:
             if viewing and viewing.inode != _inode(path):  # `grant` replaces a file.
                 viewing.close()
                 viewing = None
-            self._open[number] = viewing = viewing or Viewing(path, self._unlock(path), self.reason)
+            if viewing is None:
+                reader = unlock_despite_damage(path, self._identities, self._backend)
+                viewing = Viewing(reader, self.reason)
+            self._open[number] = viewing
             if len(self._open) > _OPEN_FILES:
                 self._open.pop(next(iter(self._open))).close()
             return viewing
@@ -144,12 +151,6 @@ class Library:
             self._exporting = threading.Thread(target=self._write, args=arguments, daemon=True)
             self._exporting.start()
         return export
-
-    def _unlock(self, path: Path) -> FileKey:
-        try:
-            return FileKey.unlock(ProtectedFile(path).header, self._identities, self._backend)
-        except DamagedFile:
-            return salvage.find_key(path, self._identities, self._backend)
 
     def _free_name(self, path: Path, selection: Selection, suffix: str) -> Path:
         stem = os.fsencode(path.stem.removesuffix(".protected"))[:_STEM_BYTES]

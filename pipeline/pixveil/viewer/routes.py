@@ -14,9 +14,8 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 
 from pixveil.errors import PixveilError, UsageError
-from pixveil.frame import Frame, Pixels
-from pixveil.jobs.selection import Selection
-from pixveil.storage.seeking import SECOND
+from pixveil.frame import SECOND, Frame, Pixels
+from pixveil.jobs.disclose import Selection
 from pixveil.viewer.library import Library
 
 log = logging.getLogger("pixveil")
@@ -67,12 +66,13 @@ class _Api:
         return _json({"names": library.names, "exports": library.exports, "reason": library.reason})
 
     def facts(self, request: Request) -> Response:
-        core = self._library.viewing(self._number(request)).key.core
-        size = {"width": core.width, "height": core.height}
-        return _json({"mode": core.mode, "cipher": core.cipher, "video": core.video, **size})
+        viewing = self._library.viewing(self._number(request))
+        core = viewing.reader.key.core
+        mode = {"mode": core.mode, "has_tracks": viewing.mode.has_tracks, "cipher": core.cipher}
+        return _json({**mode, "video": core.video, "width": core.width, "height": core.height})
 
     def survey(self, request: Request) -> Response:
-        return _json(self._library.viewing(self._number(request)).survey.report())
+        return _json(self._library.viewing(self._number(request)).check.report())
 
     def frame(self, request: Request) -> Response:
         """A length of 4 bytes, that much JSON, and a JPEG unless the frame failed its check.
@@ -86,17 +86,17 @@ class _Api:
         except ValueError:
             raise UsageError("the time and the tracks are whole numbers") from None
         viewing = self._library.viewing(self._number(request))
-        shot, pixels = viewing.look(time, tracks)
+        span, pixels = viewing.look(time, tracks)
         facts: dict[str, Any] = {
-            "start": shot.start,
-            "end": shot.end,
-            "last": shot.last,
-            "failed": shot.frame is None,
-            "duration": viewing.reel.duration,
-            "aspect": float(viewing.reel.info.pixel_aspect),
+            "start": span.start,
+            "end": span.end,
+            "last": span.last,
+            "failed": span.frame is None,
+            "duration": viewing.reader.duration,
+            "aspect": float(viewing.reader.info.pixel_aspect),
         }
-        if shot.frame:
-            entry = shot.frame.entry
+        if span.frame:
+            entry = span.frame.entry
             facts["number"] = entry.index + 1
             facts["regions"] = [
                 (r.left, r.top, r.right, r.bottom, r.track, r.label) for r in entry.regions

@@ -10,13 +10,7 @@ from filelock import FileLock
 from pixveil.detect.models import download
 from pixveil.detect.models.catalogue import Entry
 from pixveil.errors import ModelError
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("PIXVEIL_CACHE"):
-        return Path(chosen).expanduser()
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".cache") / "pixveil"
+from pixveil.system.folders import cache_folder
 
 
 def cached_path(entry: Entry) -> Path:

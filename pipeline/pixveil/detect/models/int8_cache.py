@@ -13,11 +13,11 @@ from pixveil.detect.detections import Detections, Floats, sizes
 from pixveil.detect.detector import Image, resized, rgb_planes
 from pixveil.detect.models.adapters.darknet import METADATA_KEY, DarknetDetector
 from pixveil.detect.models.adapters.zoo import TRAINED_WH, ZooDetector, is_zoo_file
-from pixveil.detect.models.cache import cache_folder
 from pixveil.detect.models.runtime import Runtime, Session
 from pixveil.detect.models.selftest import bundled_picture
 from pixveil.errors import ModelError, OutputError
 from pixveil.system.atomic import atomic_output
+from pixveil.system.folders import cache_folder
 from pixveil.system.textfile import read_bytes
 
 log = logging.getLogger("pixveil")

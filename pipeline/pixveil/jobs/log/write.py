@@ -33,9 +33,7 @@ _digests: dict[tuple[int, ...], str] = {}
 
 
 def location() -> Path:
-    if chosen := os.environ.get(VARIABLE):
-        return Path(chosen)
-    return state_folder() / "disclosures.jsonl"
+    return Path(os.environ.get(VARIABLE) or state_folder() / "disclosures.jsonl")
 
 
 def record(

@@ -51,21 +51,36 @@ def encode_jpeg(
     return picture
 
 
+def encode(
+    suffix: str, pixels: Pixels, blobs: dict[str, bytes], tags: dict[str, str], quality: int
+) -> bytes:
+    """A PNG for the suffix `.png`, and otherwise a JPEG of `quality`."""
+    if suffix == ".png":
+        return encode_png(pixels, blobs, tags)
+    return encode_jpeg(pixels, blobs, tags, quality)
+
+
 def encode_for_viewing(
+    suffix: str,
     pixels: Pixels,
     profile: bytes | None,
     blobs: dict[str, bytes],
     tags: dict[str, str],
-    quality: int | None,
+    quality: int,
+    *,
+    exact: bool = False,
 ) -> bytes:
-    """A JPEG of `quality`, or a PNG for None, that shows the colours of `profile` without it."""
-    if profile and quality is None and pixels.itemsize == 2 and (bare := icc.anonymous(profile)):
-        blobs = blobs | {"icc": bare}  # Converting would cost the low 8 bits.
-    elif profile:
+    """As `encode`, showing the colours of `profile` without publishing it.
+
+    An `exact` PNG keeps its pixels, even if its colours are then off.
+    """
+    is_png = suffix == ".png"
+    # Converting 16-bit samples would cost their low 8 bits.
+    if profile and is_png and (exact or pixels.itemsize == 2) and (bare := icc.anonymous(profile)):
+        blobs = blobs | {"icc": bare}
+    elif profile and not (is_png and exact):
         pixels = icc.to_srgb(_eight_bit(pixels), profile)
-    if quality is None:
-        return encode_png(pixels, blobs, tags)
-    return encode_jpeg(pixels, blobs, tags, quality)
+    return encode(suffix, pixels, blobs, tags, quality)
 
 
 def _eight_bit(pixels: Pixels) -> Pixels:

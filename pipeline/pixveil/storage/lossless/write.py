@@ -1,12 +1,13 @@
 """Writes `regions` and `frames` files, in which the stored pixels are the ciphertext."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from pixveil import limits
 from pixveil.errors import LimitExceeded
 from pixveil.format import pixels
 from pixveil.format.filekey import FileKey
-from pixveil.format.header import Header, Mode
+from pixveil.format.header import Core, Header, Mode
 from pixveil.format.record_body import Contents, FrameEntry
 from pixveil.format.records import Flag, RecordWriter
 from pixveil.format.sealed import tag_of
@@ -16,80 +17,125 @@ from pixveil.media.pictures import depth, icc
 from pixveil.media.pictures import write as stills
 from pixveil.media.video import side_streams
 from pixveil.media.video.write import Coding, VideoWriter
-from pixveil.storage.writer import Task
-from pixveil.system.threads import with_last
+from pixveil.storage.writer import FrameWriter, WritePlan
+from pixveil.system.atomic import Output
 
 
-def write_picture(task: Task, key: FileKey, header: Header) -> None:
-    ((frame, regions),) = task.found
-    records = RecordWriter(key)
-    blobs = task.public.blobs
-    if key.core.mode == Mode.REGIONS:
-        blobs = blobs | _viewing_blobs(task, frame, regions)
-    entry = _encrypt(key, records, frame, regions)
-    picture = png.marked(stills.encode_png(frame.pixels, blobs, task.public.tags))
-    tag = tag_of(png.without_pixels(picture))
-    contents = Contents([entry], task.description, task.source.blobs, public=tag)
-    envelope = header.as_item() + records.seal(contents, Flag.ENDED, frame.pixels)
-    task.output.file.writelines([picture, png.wrap(envelope), png.END])
-
-
-def _viewing_blobs(task: Task, frame: Frame, regions: Sequence[Region]) -> dict[str, bytes]:
-    """The stored pixels must stay exact, so only a profile can make them look right."""
-    if depth.narrow_band(frame.pixels, regions):
-        task.summary.warn(
-            "its 16-bit samples use a narrow range, and stay exact, so the public picture "
-            "looks flat. --mode sealed stretches them"
-        )
-    if not task.public.profile:
-        return {}
-    if profile := icc.anonymous(task.public.profile):
-        return {"icc": profile}
-    task.summary.warn(
-        "the public picture's colours are off, as its profile is more than primaries and curves. "
-        "--mode sealed converts them, and --keep-metadata ICC publishes the whole profile"
-    )
-    return {}
-
-
-def write_video(task: Task, key: FileKey, header: Header) -> None:
-    source, records = task.source, RecordWriter(key)
-    coding = Coding.NOISE if key.core.mode == Mode.FRAMES else Coding.LOSSLESS
-    extras = task.public.as_extras()
-    # Every group repeats what is needed to start there, but not the bulky attachments.
-    repeated = {name: blob for name, blob in source.blobs.items() if name == side_streams.TEMPLATE}
+@contextmanager
+def open_writer(
+    output: Output, plan: WritePlan, key: FileKey, header: Header
+) -> Iterator[FrameWriter]:
+    if not plan.info.video:
+        yield _EncryptedPicture(output, plan, key, header)
+        return
+    coding, extras = coding_for(key.core), plan.public.as_extras()
     with VideoWriter(
-        task.output.path, "matroska", source.info, coding, extras=extras, protected=True
+        output.path, "matroska", plan.info, coding, extras=extras, protected=True
     ) as video:
-        for (frame, regions), last in with_last(task.found):
-            packets = _fitting(source.side_packets(None if last else frame.seconds))
-            contents = Contents([_encrypt(key, records, frame, regions)], packets=packets)
-            envelope = b""
-            if video.starts_group(frame):
-                envelope = header.as_item()
-                contents.source = task.description
-                contents.blobs = repeated if frame.index else source.blobs
-            envelope += records.seal(contents, Flag.ENDED if last else Flag.MORE, frame.pixels)
-            video.write_side(contents.packets)
-            video.write(frame, envelope)
+        writer = _EncryptedVideo(video, plan, key, header)
+        yield writer
+        writer.finish()
 
 
-def _encrypt(
-    key: FileKey, records: RecordWriter, frame: Frame, regions: Sequence[Region]
-) -> FrameEntry:
-    """Encrypts `frame` in place, for the record that is sealed next."""
-    regions = pixels.encryptable(regions, frame.pixels)
-    pixels.encrypt(key, records.index, frame.pixels, regions)
-    return FrameEntry.of(frame, regions)
+def coding_for(core: Core) -> Coding:
+    return Coding.NOISE if core.mode == Mode.FRAMES else Coding.LOSSLESS
 
 
-def _fitting(packets: Iterable[bytes]) -> list[bytes]:
-    taken, size = [], 0
-    for packet in packets:
-        taken.append(packet)
-        if (size := size + len(packet)) > limits.RECORD_BYTES:
-            raise LimitExceeded(
-                f"over {limits.RECORD_BYTES >> 20} MiB of sound plays during a single frame",
-                "--mode sealed has no such limit",
+def repeated_blobs(blobs: dict[str, bytes]) -> dict[str, bytes]:
+    """Every keyframe repeats what is needed to start there, but not the bulky attachments."""
+    return {name: blob for name, blob in blobs.items() if name == side_streams.TEMPLATE}
+
+
+class _Encrypting:
+    def __init__(self, plan: WritePlan, key: FileKey, header: Header) -> None:
+        self._plan, self._key, self._header = plan, key, header.as_item()
+        self._records = RecordWriter(key)
+        self._source = plan.description | {"public_sound": plan.public.sound_tracks}
+        self._source |= plan.info.to_json()
+
+    def _encrypt(self, frame: Frame, regions: Sequence[Region]) -> FrameEntry:
+        """Encrypts `frame` in place, for the record that is sealed next."""
+        regions = pixels.encryptable(regions, frame.pixels)
+        pixels.encrypt(self._key, self._records.index, frame.pixels, regions)
+        return FrameEntry.of(frame, regions)
+
+
+class _EncryptedPicture(_Encrypting):
+    def __init__(self, output: Output, plan: WritePlan, key: FileKey, header: Header) -> None:
+        super().__init__(plan, key, header)
+        self._file = output.file
+
+    def write(self, frame: Frame, regions: Sequence[Region]) -> None:
+        public = self._plan.public
+        blobs = public.blobs
+        if self._key.core.mode == Mode.REGIONS:
+            blobs = blobs | self._viewing_blobs(frame, regions)
+        entry = self._encrypt(frame, regions)
+        picture = png.marked(stills.encode_png(frame.pixels, blobs, public.tags))
+        tag = tag_of(png.without_pixels(picture))
+        contents = Contents([entry], self._source, self._plan.blobs, public=tag)
+        envelope = self._header + self._records.seal(contents, Flag.ENDED, frame.pixels)
+        self._file.writelines([picture, png.wrap(envelope), png.END])
+
+    def write_side(self, packets: Iterable[bytes]) -> None:
+        """A picture has none."""
+
+    def _viewing_blobs(self, frame: Frame, regions: Sequence[Region]) -> dict[str, bytes]:
+        """The stored pixels must stay exact, so only a profile can make them look right."""
+        plan = self._plan
+        if depth.narrow_band(frame.pixels, regions):
+            plan.warn(
+                "its 16-bit samples use a narrow range, and stay exact, so the public picture "
+                "looks flat. --mode sealed stretches them"
             )
-    return taken
+        if not plan.public.profile:
+            return {}
+        if profile := icc.anonymous(plan.public.profile):
+            return {"icc": profile}
+        plan.warn(
+            "the public picture's colours are off, as its profile is more than primaries and "
+            "curves. --mode sealed converts them, and --keep-metadata ICC publishes it whole"
+        )
+        return {}
+
+
+class _EncryptedVideo(_Encrypting):
+    """Holds one frame back, since a record says whether it is the last."""
+
+    def __init__(self, video: VideoWriter, plan: WritePlan, key: FileKey, header: Header) -> None:
+        super().__init__(plan, key, header)
+        self._video = video
+        self._held: tuple[Frame, Contents] | None = None
+        self._packets: list[bytes] = []  # since the held frame
+        self._packet_bytes = 0
+
+    def write(self, frame: Frame, regions: Sequence[Region]) -> None:
+        if self._held:
+            self._store(*self._held, Flag.MORE)
+        self._held = frame, Contents([self._encrypt(frame, regions)], packets=self._packets)
+        self._packets, self._packet_bytes = [], 0
+
+    def write_side(self, packets: Iterable[bytes]) -> None:
+        for packet in packets:
+            self._packets.append(packet)
+            self._packet_bytes += len(packet)
+            if self._packet_bytes > limits.RECORD_BYTES:
+                raise LimitExceeded(
+                    f"over {limits.RECORD_BYTES >> 20} MiB of sound plays during a single frame",
+                    "--mode sealed has no such limit",
+                )
+
+    def finish(self) -> None:
+        assert self._held
+        frame, contents = self._held
+        contents.packets += self._packets
+        self._store(frame, contents, Flag.ENDED)
+
+    def _store(self, frame: Frame, contents: Contents, flag: Flag) -> None:
+        envelope, blobs = b"", self._plan.blobs
+        if self._video.starts_group(frame):
+            envelope, contents.source = self._header, self._source
+            contents.blobs = repeated_blobs(blobs) if frame.index else blobs
+        envelope += self._records.seal(contents, flag, frame.pixels)
+        self._video.write_side(contents.packets)
+        self._video.write(frame, envelope)

@@ -10,7 +10,7 @@ from pixveil.format import wire
 from pixveil.format.header import NO_DIGEST
 from pixveil.format.records import sealed_digest
 from pixveil.media.containers import mp4
-from pixveil.storage.reader import ProtectedFile, read_item
+from pixveil.storage.header import ProtectedFile, read_item
 
 
 class Citation(NamedTuple):

@@ -18,7 +18,7 @@ from pixveil.format.records import Record, open_record
 from pixveil.format.sealed import ORIGINAL_SLICE
 from pixveil.media.containers.parts import Part
 from pixveil.media.source import open_file
-from pixveil.storage.reader import PARTS, ProtectedFile
+from pixveil.storage.header import ProtectedFile
 
 _FULL_RECORD = SLICE_BYTES + 79  # with its index, flag, previous digest, two lengths and MAC
 _CACHED_RECORDS = 8
@@ -53,10 +53,9 @@ class SealedIndex:
         """Takes each record of full size for the next slice, which is checked once it is read."""
         index = cls(path, key)
         try:
-            container = ProtectedFile(path).container
-            assert container
-            with open_file(path) as file:
-                for part in PARTS[container](file):
+            protected = ProtectedFile(path)
+            with protected.open() as file:
+                for part in protected.parts(file):
                     file.seek(part.offset)
                     if not part.public and file.read(len(wire.RECORD)) == wire.RECORD:
                         start = part.offset + wire.ITEM_PREFIX
@@ -92,7 +91,7 @@ class SealedIndex:
         It also adds to `failed_reads`, which the caller must check. PyAV can lose an exception
         that is raised under it.
         """
-        raw = _Original(self)
+        raw = _OriginalFile(self)
         return cast(BinaryIO, raw if self.key.core.video else io.BufferedReader(raw))
 
     def original_at(self, offset: int) -> memoryview:
@@ -143,7 +142,7 @@ class SealedIndex:
         return self._open(part).contents
 
 
-class _Original(io.RawIOBase):
+class _OriginalFile(io.RawIOBase):
     def __init__(self, index: SealedIndex) -> None:
         self._index = index
         self._position = 0

@@ -13,14 +13,12 @@ import numpy as np
 from pixveil.errors import BadInput, DamagedFile
 from pixveil.format.header import NO_STREAM
 from pixveil.format.record_body import FrameEntry
-from pixveil.frame import NOT_SEARCHED, Pixels, Region
+from pixveil.frame import NOT_SEARCHED, SECOND, Pixels, Region
 from pixveil.media.info import Source
 from pixveil.media.source import open_stream
 from pixveil.media.video.read import Decoded, VideoSource
 from pixveil.storage.sealed.index import SealedIndex
-
-Described = tuple[FrameEntry, Callable[[], Pixels]]
-"""A frame's entry, and a call that gives its pixels in memory of their own."""
+from pixveil.storage.verified import VerifiedFrame
 
 
 class Original:
@@ -40,17 +38,13 @@ class Original:
         times, numbers, counts = np.unique(stamps, return_index=True, return_counts=True)
         self._times, self._numbers = times[counts == 1], numbers[counts == 1]
 
-    @staticmethod
-    def is_unsearched(entry: FrameEntry) -> bool:
-        return any(region.label == NOT_SEARCHED for region in entry.regions)
-
     def close(self) -> None:
         self._source.close()
 
-    def frames(self, start: float = 0) -> Generator[Described]:
-        """Yields frames in order of time, from one at or before `start` seconds to the last."""
+    def frames(self, start: int) -> Generator[VerifiedFrame]:
+        """Yields frames in order, from one at or before `start` microseconds to the last."""
         index = self._index
-        near = max(0, bisect_right(index.seconds, start) - 1)
+        near = max(0, bisect_right(index.seconds, start / SECOND) - 1)
         seeks = self._rising and (near or index.failed_reads)
         seek_to = index.source_seconds[near] if seeks else None
         anchor = index.entry(near) if self._rising else None
@@ -67,7 +61,7 @@ class Original:
                 if entry.pts < 0:  # A recording may start between two keyframes.
                     continue
                 previous = entry if searched else replace(entry, regions=self._everything)
-                yield previous, decoded.pixels if self._fits else self._blank
+                yield VerifiedFrame(previous, decoded.pixels if self._fits else self._blank)
 
     def _open(self) -> Source:
         try:

@@ -1,16 +1,19 @@
 """What segments are called, and what a recorder finds in its folder when it starts."""
 
-import fcntl
+import logging
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pixveil.errors import PixveilError
-from pixveil.jobs.summary import log
 from pixveil.storage.sealed.citation import Citation, cite
+from pixveil.system.locks import RECORDING, is_being_recorded
 
-FINISHED, RECORDING, INTERRUPTED = ".mp4", ".recording.mp4", ".interrupted.mp4"
+log = logging.getLogger("pixveil")
+
+FINISHED = ".mp4"
+INTERRUPTED = ".interrupted.mp4"
 SEGMENT = re.compile(
     r"(?P<stem>\d{8}T\d{6}Z-(?P<tag>[0-9a-f]{6})-(?P<number>\d{6,}))(\.recording|\.interrupted)?\.mp4"
 )
@@ -23,19 +26,6 @@ def stem_for(captured_us: int, stream_id: bytes, number: int) -> str:
 
 def tag_of(stream_id: bytes) -> str:
     return stream_id[:3].hex()
-
-
-def is_being_recorded(path: Path) -> bool:
-    """A recorder locks its segment. One that has just been renamed counts too."""
-    if not path.name.endswith(RECORDING):
-        return False
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        renamed = isinstance(error, FileNotFoundError) and not path.is_symlink()
-        return renamed or isinstance(error, BlockingIOError)
-    return False
 
 
 def take_over(folder: Path) -> Citation | None:

@@ -169,7 +169,7 @@ function drawPeople() {
   $("count").textContent = view.tracks.length || "";
   let hint = view.survey.done ? "This file has no tracks." : "Looking through the file…";
   if (view.tracks.length) hint = "Click someone to reveal only them. Shift-click adds more.";
-  if (view.facts.mode === "frames") hint = "Frames mode encrypts every pixel, and has no tracks.";
+  if (!view.facts.has_tracks) hint = "This mode encrypts every pixel, and has no tracks.";
   $("people-hint").textContent = hint;
 }
 

@@ -1,0 +1,39 @@
+"""Opens a protected file with a user's keys."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pixveil.errors import DamagedFile, WrongKey
+from pixveil.format.filekey import FileKey
+from pixveil.keys.identities import Identity
+from pixveil.media.source import open_file
+from pixveil.storage.header import ProtectedFile, stray_headers
+from pixveil.storage.modes import reader_for
+from pixveil.storage.reader import ModeReader
+
+
+def unlock(path: Path, identities: Sequence[Identity], backend: str = "auto") -> ModeReader:
+    return reader_for(path, FileKey.unlock(ProtectedFile(path).header, identities, backend))
+
+
+def unlock_despite_damage(
+    path: Path, identities: Sequence[Identity], backend: str = "auto"
+) -> ModeReader:
+    """Falls back on any intact copy of the header."""
+    try:
+        return unlock(path, identities, backend)
+    except DamagedFile:
+        return reader_for(path, _key_from_any_header(path, identities, backend))
+
+
+def _key_from_any_header(path: Path, identities: Sequence[Identity], backend: str) -> FileKey:
+    failure: Exception = DamagedFile("no copy of the header survives, so nothing can be decrypted")
+    tried = None
+    with open_file(path) as file:
+        for header in stray_headers(file):
+            if header != tried:
+                try:
+                    return FileKey.unlock(header, identities, backend)
+                except (WrongKey, DamagedFile) as error:
+                    failure, tried = error, header
+    raise failure
