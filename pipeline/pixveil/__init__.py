@@ -9,17 +9,24 @@ if TYPE_CHECKING:
     from pixveil import ciphers as ciphers
     from pixveil import fields as fields
     from pixveil.api import inspect, protect, reveal, verify
+    from pixveil.frame import Frame, Region
     from pixveil.jobs.grant import grant
+    from pixveil.jobs.read_frames import Reader
     from pixveil.jobs.rekey import rekey
     from pixveil.jobs.summary import Summary
+    from pixveil.jobs.write_frames import Writer
     from pixveil.keys.identities import keygen
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DamagedFile",
+    "Frame",
     "PixveilError",
+    "Reader",
+    "Region",
     "Summary",
     "TruncatedFile",
+    "Writer",
     "WrongKey",
     "grant",
     "inspect",
@@ -32,7 +39,11 @@ __all__ = [
 
 # Loaded on first use, so that `pixveil.ciphers` and `--help` do not wait for the codecs.
 _HOMES = {
+    "Frame": "frame",
+    "Reader": "jobs.read_frames",
+    "Region": "frame",
     "Summary": "jobs.summary",
+    "Writer": "jobs.write_frames",
     "grant": "jobs.grant",
     "keygen": "keys.identities",
     "rekey": "jobs.rekey",
