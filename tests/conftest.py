@@ -57,6 +57,31 @@ def small(tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="session")
+def protected(small, key, tmp_path_factory):
+    """A folder with the small clip and picture in every mode."""
+    folder = tmp_path_factory.mktemp("protected")
+    for name in ("regions.mkv", "frames.mkv", "sealed.mp4"):
+        mode = name.partition(".")[0]
+        pixveil.protect(small.clip, folder / name, key.public, mode=mode, boxes=small.clip_boxes)
+    for name in ("regions.png", "frames.png", "sealed.jpg"):
+        mode, boxes = name.partition(".")[0], small.picture_boxes
+        pixveil.protect(small.picture, folder / name, key.public, mode=mode, boxes=boxes)
+    return folder
+
+
+@pytest.fixture
+def damaged(protected, tmp_path):
+    """The regions clip with one bit changed in the record of its 13th frame."""
+    data = bytearray((protected / "regions.mkv").read_bytes())
+    at = -1
+    for _ in range(13):
+        at = data.index(b"pxvR", at + 1)
+    data[at + 100] ^= 1
+    (path := tmp_path / "damaged.mkv").write_bytes(data)
+    return path
+
+
 def _run_media_script(name, *arguments):
     program("ffmpeg")
     script = shared(f"media/{name}")

@@ -44,13 +44,6 @@ def with_entries(monkeypatch, change):
     monkeypatch.setattr(FrameEntry, "of", lambda *arguments: change(made(*arguments)))
 
 
-@pytest.fixture(autouse=True)
-def log(tmp_path_factory, monkeypatch):
-    path = tmp_path_factory.mktemp("log") / "log.jsonl"
-    monkeypatch.setenv("PIXVEIL_LOG", str(path))
-    return path
-
-
 @pytest.mark.parametrize("suffix", KINDS)
 @pytest.mark.parametrize(("tracks", "hidden"), [([1], [2]), (2, [1]), ([2, 1], [])])
 def test_the_chosen_are_exact_and_the_others_covered(small, key, tmp_path, suffix, tracks, hidden):

@@ -1,8 +1,8 @@
 import pytest
 
 import pixveil
-from access.material import write_recording
 from footage import ffmpeg, write_clip
+from jobs.material import write_recording
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from multiprocessing import get_context
 
 import pytest
 
-from access.material import KEY, VECTORS
+from jobs.material import KEY, VECTORS
 from pixveil import errors
 from pixveil.batch.plan import Item
 from pixveil.batch.report import write_report

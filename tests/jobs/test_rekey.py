@@ -5,9 +5,9 @@ import json
 import pytest
 
 import pixveil
-from access.material import FAULTY, INDEX, KEY, VECTORS, WHOLE, dissect, links, records_of, vector
 from footage import ffmpeg, ffprobe, read_frames, same_frames
 from format.test_vectors import revealed_digest
+from jobs.material import FAULTY, INDEX, KEY, VECTORS, WHOLE, dissect, links, records_of, vector
 from pixveil import errors
 from pixveil.jobs.rekey import BrokenChain, rekey
 from pixveil.keys import identities as keys

@@ -14,10 +14,10 @@ import pytest
 from PIL import Image
 
 import pixveil
-from access.material import FAULTY, INDEX, KEY, VECTORS, WHOLE, dissect, links, vector
 from footage import ffmpeg, read_frames, same_frames, write_picture
 from format.surgery import flipped
 from format.test_vectors import revealed_digest
+from jobs.material import FAULTY, INDEX, KEY, VECTORS, WHOLE, dissect, links, vector
 from pixveil import errors
 from pixveil.format import wire
 from pixveil.jobs.grant import grant
