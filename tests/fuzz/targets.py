@@ -10,12 +10,14 @@ import zlib
 from contextlib import closing
 from fractions import Fraction
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from unittest import mock
 
+import av
 import numpy as np
 from blake3 import blake3
-from PIL import Image
+from PIL import Image, ImageCms
 
 import pixveil
 from pixveil import detect
@@ -35,7 +37,7 @@ from pixveil.jobs.options import Options
 from pixveil.keys import identities as keys
 from pixveil.media.containers import png
 from pixveil.media.info import MediaInfo
-from pixveil.media.pictures import exif
+from pixveil.media.pictures import exif, icc, panorama, payloads
 from pixveil.media.source import open_stream
 from pixveil.regions.zones import read_zones
 from pixveil.storage.header import ProtectedFile
@@ -151,6 +153,56 @@ def picture(data):
         for _ in source.frames():
             pass
         exif.only(source.blobs.get("exif", b""), {"make", "gps", "datetimeoriginal"})
+
+
+def _photo_metadata():
+    pano = (
+        b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description xmlns:rdf="r" GPano:Full'
+        b'PanoWidthPixels="9" xmlns:GPano="http://ns.google.com/photos/1.0/panorama/">'
+        b"<GPano:ProjectionType>equirectangular</GPano:ProjectionType></rdf:Description></x:xmpmeta>"
+    )
+    Image.new("RGB", (12, 8)).save(heif := io.BytesIO(), "AVIF")
+    return [
+        ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(),
+        pano,
+        heif.getvalue(),
+    ]
+
+
+@target(_photo_metadata)
+def photo_metadata(data):
+    """A colour profile, XMP, a JPEG segment, or the boxes of a HEIF file."""
+    icc.anonymous(data)
+    if profile := icc.needed({"icc": data}, 3):
+        icc.to_srgb(np.zeros((8, 12, 3), np.uint8), profile)
+    panorama.projection(data, headings=True)
+    payloads.in_jpeg([(f"APP{len(data) % 16}", data)])
+    payloads.in_heif(data, animated=False)
+
+
+def _videos():
+    for kind in ("mp4", "matroska"):
+        with av.open(buffer := io.BytesIO(), "w", kind) as container:
+            video = container.add_stream("libx264", 10, width=16, height=16)
+            sound = container.add_stream("aac", 8000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 2048), np.float32), "fltp", "mono")
+            silence.rate, silence.pts = 8000, 0
+            picture = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+            container.mux([*video.encode(picture), *video.encode(None)])
+            container.mux([*sound.encode(silence), *sound.encode(None)])
+        yield buffer.getvalue()
+
+
+@target(_videos)
+def video(data):
+    """A source's edit lists, crop, vendors' boxes and SEI."""
+    with closing(open_stream(lambda: io.BytesIO(data), video=True)) as source:
+        source.read_presentation()
+        source.open_side_tracks(public_sound=True)
+        for _ in islice(source.frames(), 10):
+            pass
+        for _ in islice(source.side_packets(None), 100):
+            pass
 
 
 @target(lambda: [KEY.read_bytes(), KEY.read_text().split()[-2].encode("utf-16")])
