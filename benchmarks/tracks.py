@@ -14,7 +14,7 @@ import numpy as np
 
 from harness import CLIPS, import_tiny, shared
 from pixveil import detect
-from pixveil.detect.detections import centres, shared_area, sizes
+from pixveil.detect.detections import centres, intersection_area, sizes
 from pixveil.frame import NO_TRACK, Frame
 
 INSIDE = 0.7  # Of a labelled box, for a region to hold that person.
@@ -35,7 +35,7 @@ def follow(finder, pictures, labels, rate, mirrored, backwards):
             people[:, [0, 2]] = frame.width - people[:, [2, 0]]
         for region in (region for region in regions if region.track != NO_TRACK):
             box = np.array([[region.left, region.top, region.right, region.bottom]], float)
-            inside = shared_area(box, people)[0] > INSIDE * sizes(people).prod(axis=1)
+            inside = intersection_area(box, people)[0] > INSIDE * sizes(people).prod(axis=1)
             nearest = np.linalg.norm(centres(people) - centres(box), axis=1).argsort()
             held[region.track].append(rows[nearest[inside[nearest]], 1].tolist())
     return held

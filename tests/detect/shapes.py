@@ -7,7 +7,7 @@ import numpy as np
 
 from pixveil.detect import DetectSettings
 from pixveil.detect.detections import Detections
-from pixveil.detect.detector import Effort, Model, Pass, Tuning
+from pixveil.detect.detector import Model, Pass, ScanPlan, Tuning
 from pixveil.detect.finder import ModelFinder
 from pixveil.frame import Frame
 
@@ -19,7 +19,7 @@ class Figures:
     """Sees what is red and at least `least` pixels wide and tall, unless blind for that call."""
 
     classes = ("car", "person", "motorcycle")
-    tuning = Tuning(*[Effort((Pass(WIDTH * HEIGHT, 0.1),), margin=0.15)] * 2)
+    tuning = Tuning(*[ScanPlan((Pass(WIDTH * HEIGHT, 0.1),), margin=0.15)] * 2)
 
     def __init__(self, blind=lambda call: False, least=(1, 1)):
         self.calls = 0

@@ -105,8 +105,8 @@ def test_int8_finds_what_floating_point_does(tiny_path):
         for wanted in (False, True)
     )
     assert quick.name != exact.name
-    expected = exact.detector.detect(picture, [0], 0.5).merged(0.5)
-    found = quick.detector.detect(picture, [0], 0.3).merged(0.5)
+    expected = exact.detector.detect(picture, [0], 0.5).weighted_nms(0.5)
+    found = quick.detector.detect(picture, [0], 0.3).weighted_nms(0.5)
     assert len(expected) >= 4
     assert iou(expected.boxes_xyxy, found.boxes_xyxy).max(axis=1).min() > 0.75
 

@@ -1,4 +1,4 @@
-"""Tracking, the safety net and the frame loop, on drawn scenes."""
+"""Tracking, background subtraction and the frame loop, on drawn scenes."""
 
 import gc
 import tracemalloc
@@ -12,7 +12,7 @@ from pixveil import limits
 from pixveil.detect.detections import Detections
 from pixveil.detect.scanner import fitted_size
 from pixveil.detect.tiles import tiles
-from pixveil.detect.tracking import lookahead as clip
+from pixveil.detect.tracking import lookahead
 from pixveil.errors import UsageError
 from pixveil.frame import NO_TRACK, Frame
 from pixveil.regions.capping import CappedFinder
@@ -31,7 +31,9 @@ def lags(chosen, frames):
 def test_every_frame_comes_once_in_order(length):
     pairs = lags(finder(), timed(walk([50] * length), rate=200))
     assert len(pairs) == length
-    assert all(newest.index - frame.index <= clip.MOST_HELD_FRAMES for frame, newest in pairs)
+    assert all(
+        newest.index - frame.index <= lookahead.MAX_BUFFERED_FRAMES for frame, newest in pairs
+    )
 
 
 @pytest.mark.parametrize("seconds", [0, 0.1, 0.4])
@@ -47,7 +49,7 @@ def test_the_look_ahead_is_kept_in_seconds_when_frames_are_skipped(seconds, stri
 
 
 def test_large_frames_shorten_the_look_ahead(monkeypatch):
-    monkeypatch.setattr(clip, "MOST_HELD_BYTES", 3 * scenery().nbytes)
+    monkeypatch.setattr(lookahead, "MAX_BUFFERED_BYTES", 3 * scenery().nbytes)
     pairs = lags(finder(), timed(walk([50] * 20)))
     assert max(newest.index - frame.index for frame, newest in pairs) == 3
 
@@ -64,7 +66,9 @@ def test_memory_does_not_grow_with_length():
     assert marks[1] < marks[0] + 50_000
 
 
-@pytest.mark.parametrize("label", ["person", "car"], ids=["with the net", "tracking alone"])
+@pytest.mark.parametrize(
+    "label", ["person", "car"], ids=["with background subtraction", "tracking alone"]
+)
 class TestOneFigure:
     def test_is_covered_from_edge_to_edge_under_one_number(self, label):
         model = Figures(least=(18, 50))
@@ -254,6 +258,8 @@ def test_classes_are_matched_by_any_usual_spelling():
 
 def test_merging_leaves_one_box_for_each_object_and_class():
     boxes = np.array([[0, 0, 10, 10], [0, 1, 10, 11], [0, 0, 10, 10], [8, 0, 18, 10]], float)
-    found = Detections(boxes, np.array([0.3, 0.9, 0.4, 0.2]), np.array([0, 0, 1, 0])).merged(0.5)
+    found = Detections(boxes, np.array([0.3, 0.9, 0.4, 0.2]), np.array([0, 0, 1, 0])).weighted_nms(
+        0.5
+    )
     assert found.scores.tolist() == [0.9, 0.4, 0.2]
     np.testing.assert_allclose(found.boxes_xyxy[0], [0, 0.75, 10, 10.75])

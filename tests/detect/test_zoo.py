@@ -48,7 +48,7 @@ def crowd():
 @pytest.mark.parametrize("names", [TINY_NAMES, FULL_NAMES])
 def test_the_zoo_layout_gives_the_same_boxes_as_the_imported_one(zoo, tiny_path, crowd, names):
     found, expected = (
-        load_model(path, video=False).detector.detect(crowd, [0, 2], 0.1).merged(0.45)
+        load_model(path, video=False).detector.detect(crowd, [0, 2], 0.1).weighted_nms(0.45)
         for path in (zoo(names), str(tiny_path))
     )
     assert len(found) > 20

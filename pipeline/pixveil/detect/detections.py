@@ -55,13 +55,13 @@ class Detections:
     def scaled(self, x: float, y: float) -> "Detections":
         return self.with_boxes(self.boxes_xyxy * (x, y, x, y))
 
-    def merged(self, overlap: float) -> "Detections":
-        """One box for each object, best first: the mean, by score, of those that overlap."""
+    def weighted_nms(self, iou_threshold: float) -> "Detections":
+        """NMS by class, best first. Each kept box is the score-weighted mean of its group."""
         waiting = np.argsort(-self.scores, kind="stable")
         kept, boxes = [], []
         while len(waiting):
             best = waiting[0]
-            same = iou(self.boxes_xyxy[[best]], self.boxes_xyxy[waiting])[0] > overlap
+            same = iou(self.boxes_xyxy[[best]], self.boxes_xyxy[waiting])[0] > iou_threshold
             same &= self.class_ids[waiting] == self.class_ids[best]
             same[0] = True
             group, waiting = waiting[same], waiting[~same]
@@ -96,7 +96,7 @@ def hull(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
     return np.concatenate([near, np.maximum(first_xyxy[2:], second_xyxy[2:])])
 
 
-def shared_area(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+def intersection_area(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
     """A row for each of the first boxes, a column for each of the second."""
     first, second = first_xyxy[:, None], second_xyxy[None]
     near = np.maximum(first[..., :2], second[..., :2])
@@ -105,7 +105,7 @@ def shared_area(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
 
 
 def iou(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
-    """Intersection over union, laid out as `shared_area` is."""
-    shared = shared_area(first_xyxy, second_xyxy)
+    """Intersection over union, laid out as `intersection_area` is."""
+    shared = intersection_area(first_xyxy, second_xyxy)
     union = sizes(first_xyxy).prod(-1)[:, None] + sizes(second_xyxy).prod(-1) - shared
     return np.asarray(shared / np.maximum(union, 1e-9))

@@ -14,8 +14,9 @@ from pixveil.detect.detections import Detections
 Image = NDArray[np.uint8]
 """(height, width, 3) of 8-bit BGR with square pixels."""
 
-_DARK, _BRIGHT = 150, 200  # Levels of the brightest 2% of a picture.
-_MOST_GAIN = 6.0
+_DARK_LEVEL = 150  # A picture whose 98th percentile is below this level is brightened.
+_TARGET_LEVEL = 200  # The level that this percentile is raised to.
+_MAX_GAIN = 6.0  # Times the levels. More would amplify mostly noise.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,21 +26,21 @@ class Pass:
     pixels: int
     """The area that the frame is scaled to."""
     threshold: float
-    """The least score of a small box; see `scanner._credible`."""
-    least_length: int = 0
+    """The least score of a small box; see `scanner._filter_by_area`."""
+    min_length: int = 0
     """Shorter boxes, in scaled pixels, are left to a finer pass, which places them better."""
 
 
 @dataclass(frozen=True, slots=True)
-class Effort:
-    """How hard to look at one frame."""
+class ScanPlan:
+    """The passes and margins with which one frame is scanned."""
 
     passes: tuple[Pass, ...]
     """From coarse to fine."""
     margin: float
-    """Added on each side of a small box, as a share of its length; see `cover.regions`."""
+    """Added on each side of a small box, as a share of its length; see `margins.regions`."""
     completes_people: bool = False
-    """For a model that boxes only what it sees of somebody; see `scanner._completed`."""
+    """For a model that boxes only what it sees of somebody; see `scanner._extend_occluded`."""
     tile_scale: float = 1.0
     """Multiplies `Tuning.finest`."""
 
@@ -48,15 +49,15 @@ class Effort:
 class Tuning:
     """A still has no neighbouring frames to make up for a miss, so it gets more effort."""
 
-    video: Effort
-    still: Effort
-    sure: float = 0.3
-    """The score from which a box is counted as somebody, and given a track number."""
+    video: ScanPlan
+    still: ScanPlan
+    confirm_score: float = 0.3
+    """The score from which one detection confirms a track, which then gets a number."""
     finest: float = 1.0
     """The scale at which the model finds a person who is 60 pixels tall."""
     largest_wh: tuple[int, int] | None = None
     """For a model with an input of one size: that size. Smaller images are padded."""
-    quick_still: Effort | None = None
+    quick_still: ScanPlan | None = None
     """For a costly model: takes the place of `still`, unless the preset is exhaustive."""
 
 
@@ -87,13 +88,13 @@ def resized(image: Image, width: int, height: int) -> Image:
     return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
 
 
-def dimness(image: Image) -> float:
+def exposure_gain(image: Image) -> float:
     """The gain that brings a dark picture to the levels that models are trained on."""
     step = max(1, round(math.sqrt(image.size / 3000)))
     levels = image[::step, ::step].ravel()
     rank = len(levels) * 98 // 100
     bright = max(int(np.partition(levels, rank)[rank]), 1)
-    return min(_BRIGHT / bright, _MOST_GAIN) if bright < _DARK else 1.0
+    return min(_TARGET_LEVEL / bright, _MAX_GAIN) if bright < _DARK_LEVEL else 1.0
 
 
 def brightened(image: Image, gain: float) -> Image:

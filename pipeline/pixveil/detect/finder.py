@@ -54,20 +54,20 @@ class ModelFinder:
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         if not self._video:
             return ((frame, in_still(self._scanners, frame)) for frame in frames)
-        net = bool(ids_named("person", self._settings.classes))
-        return LookAhead(self._scanners, self._preset, self._settings.look_ahead, net=net).find(
-            frames
-        )
+        cover_motion = bool(ids_named("person", self._settings.classes))
+        return LookAhead(
+            self._scanners, self._preset, self._settings.look_ahead, cover_motion=cover_motion
+        ).find(frames)
 
 
 def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
     image = frame.bgr()
-    marks = {
-        Track.at(sighting): TrackBox(sighting.box_xyxy, sighting)
+    track_boxes = {
+        Track.at(detection): TrackBox(detection.box_xyxy, detection)
         for scanner in scanners
-        for sighting in scanner.scan(frame, image, scanner.tiles(frame))
+        for detection in scanner.scan(frame, image, scanner.tiles(frame))
     }
-    return margins.regions(marks, frame, count(1))
+    return margins.regions(track_boxes, frame, count(1))
 
 
 def load_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
@@ -77,13 +77,13 @@ def load_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
 
     runtime = Runtime(settings.device, settings.threads, integers=True)
     faces = [name for name in settings.classes if ids_named(name, ["face"])]
-    others = [name for name in settings.classes if name not in faces]
+    distinct_from = [name for name in settings.classes if name not in faces]
     models: list[tuple[Model, Sequence[str]]] = []
-    if others or settings.model is not None:
+    if distinct_from or settings.model is not None:
         chosen = load_model(settings.model, runtime, video=video)
-        if not others or ids_named("face", chosen.detector.classes):
-            others, faces = list(settings.classes), []
-        models.append((chosen, others))
+        if not distinct_from or ids_named("face", chosen.detector.classes):
+            distinct_from, faces = list(settings.classes), []
+        models.append((chosen, distinct_from))
     if faces:
         models.append((load_model(FOR_FACES, runtime, video=video), faces))
     return ModelFinder(models, settings, video=video)

@@ -10,14 +10,14 @@ class Preset:
     frames: int
     """On a fixed camera, a scan comes at least once in this many frames,"""
     seconds: float
-    """and in this many seconds. A moving camera, which has no safety net, gets twice as many."""
+    """and in this many seconds. Without background subtraction, it comes twice as often."""
     pixels: float
     """Scales the area of the finest pass over the whole frame."""
     tiles: float
     """Scales the number of tiles in a scan of a large frame."""
     margin: float
     """Scales the margins."""
-    linger: float = 2.0
+    lost_cover_seconds: float = 2.0
     """The least seconds for which somebody stays covered once the model has lost them."""
     exhaustive: bool = False
     """Whether a still is seen at every scale, however costly the model."""
@@ -27,7 +27,13 @@ PRESETS = {
     "fast": Preset(frames=12, seconds=1.2, pixels=0.8, tiles=0.5, margin=1.0),
     "balanced": Preset(frames=7, seconds=0.7, pixels=1.0, tiles=1.0, margin=1.0),
     "thorough": Preset(
-        frames=4, seconds=0.4, pixels=1.0, tiles=2.0, margin=1.45, linger=3.0, exhaustive=True
+        frames=4,
+        seconds=0.4,
+        pixels=1.0,
+        tiles=2.0,
+        margin=1.45,
+        lost_cover_seconds=3.0,
+        exhaustive=True,
     ),
 }
 

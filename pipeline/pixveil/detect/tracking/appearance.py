@@ -1,4 +1,4 @@
-"""The colours of somebody, in three bands from head to foot, which tell them from a neighbour."""
+"""The appearance feature for association: colour histograms of three bands, head to foot."""
 
 import cv2
 import numpy as np
@@ -6,9 +6,12 @@ import numpy as np
 from pixveil.detect.detections import Floats, sizes
 from pixveil.detect.tracking.flow import Mask, Thumbnail
 
-_BANDS, _SAMPLES_WH = 3, (12, 24)
+_BANDS = 3  # Horizontal strips of a box, each with its own histogram.
+_SAMPLES_WH = (12, 24)  # Pixels that a box is resampled to.
+_INSET_XYXY = (0.1, 0.05, -0.1, -0.1)  # Shares of a box trimmed off, being mostly background.
 _NOISE = 12  # Levels. Added before the logarithm, so that black has no hue.
-_BACKGROUND_WEIGHT = 0.15
+_BACKGROUND_WEIGHT = 0.15  # Of a background pixel in the histogram. Foreground adds 1 to it.
+# A Gaussian across the box, whose middle is most likely the person.
 _COLUMN_WEIGHTS = np.exp(-(np.linspace(-1.5, 1.5, _SAMPLES_WH[0]) ** 2))
 # Bin centres, as logarithms: a shadow then shifts brightness alone, and dark clothes differ too.
 _BRIGHTNESS = np.linspace(2.7, 5.5, 5)
@@ -20,7 +23,7 @@ def colour_histogram(
     thumbnail: Thumbnail, box_xyxy: Floats, foreground: Mask | None
 ) -> Floats | None:
     """A histogram for each band, of sum 1; None outside the frame."""
-    inset = np.tile(sizes(box_xyxy), 2) * (0.1, 0.05, -0.1, -0.1)
+    inset = np.tile(sizes(box_xyxy), 2) * _INSET_XYXY
     window = thumbnail.window(box_xyxy + inset)
     if not (pixels := thumbnail.bgr[window]).size:
         return None
@@ -38,7 +41,7 @@ def colour_histogram(
 
 
 def hellinger_distance(first: Floats | None, second: Floats | None) -> float:
-    """From 0 to 1: the mean Hellinger distance of the bands. Unknown looks count as alike."""
+    """From 0 to 1: the mean Hellinger distance of the bands. It is 0 if either is unknown."""
     if first is None or second is None:
         return 0
     return float(np.sqrt(np.maximum(1 - np.sqrt(first * second).sum(axis=1), 0)).mean())

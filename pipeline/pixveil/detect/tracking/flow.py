@@ -1,4 +1,4 @@
-"""A small copy of each frame, and what two of them tell about the camera and the people."""
+"""Sparse optical flow on thumbnails: camera motion, cuts, and the steps of tracked boxes."""
 
 import math
 from dataclasses import dataclass
@@ -9,55 +9,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixveil.detect.detections import Floats, sizes
-from pixveil.detect.detector import Image, brightened, dimness
+from pixveil.detect.detector import Image, brightened, exposure_gain
 
 Mask = NDArray[np.uint8]
 
-_PIXELS = 384 * 288
-_LEAST_SCALE = 0.2  # Leaves 12 pixels of somebody who is 60 tall.
-_LEAST_SIDE = 32
-# The least likeness of two frames of one shot. Less will do if most of the scene was followed.
-_ALIKE, _ALIKE_WITH_FLOW = 0.7, 0.4
-_PATCH_WH = (8, 16)
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
-_BORDER = 4  # Flow that looks past the edge of the picture is wrong.
-_LEAST_POINTS = 3
-_MOST_FLOW_ERROR = 22  # Mean grey levels between a point's surroundings before and after.
+_THUMBNAIL_PIXELS = 384 * 288  # The area aimed for. Flow and background subtraction cost by it.
+_MIN_SCALE = 0.2  # Of the frame's side. Leaves 12 pixels of somebody who is 60 tall.
+_MIN_SIDE = 32  # Pixels. A smaller frame is enlarged, to leave room for the pyramid.
+_TWO_STEP_SCALE = 0.45  # Of the frame's side. Below it, shrinking takes two steps.
+_MIN_GAIN_RATIO = 0.7  # New exposure gain over old. Only a lower ratio lowers the gain.
+_MAX_GAIN_RATIO = 1.4  # Only a higher ratio raises it.
+_CUT_CORRELATION = 0.7  # Two frames that correlate less have a cut between them.
+_CUT_CORRELATION_WITH_FLOW = 0.4  # Takes its place if flow followed the scene.
+_MIN_FOLLOWED_SHARE = 0.6  # Of the scene's points. With more, flow followed the scene.
+_MAX_PEOPLE_SHARE = 0.8  # Of the scene's points. With more on people, those are used too.
+_PATCH_WH = (8, 16)  # Pixels of a track's template.
+_FLOW_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)  # Iterations, pixels.
+_BORDER = 4  # Thumbnail pixels left out, as flow that reads past the edge is wrong.
+_MIN_POINTS = 3  # With fewer good points in a box, its predicted step is used.
+_MAX_FLOW_ERROR = 22  # Mean grey levels between a point's two windows. More rejects the point.
+_NOISE_VARIANCE = 4.0  # Squared levels. Flatter pictures correlate whatever their noise.
 
 
-def _lattice(xs: Floats, ys: Floats) -> Floats:
+def _grid(xs: Floats, ys: Floats) -> Floats:
     return np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
 
 
 # As shares of the frame, and of a box. The middle of a box is the part that is the person.
-_SCENE_POINTS = _lattice(np.linspace(0.07, 0.93, 8), np.linspace(0.08, 0.92, 6))
-_BODY_POINTS = _lattice(np.linspace(0.35, 0.65, 3), np.linspace(0.15, 0.6, 5))
+_SCENE_POINTS = _grid(np.linspace(0.07, 0.93, 8), np.linspace(0.08, 0.92, 6))
+_BODY_POINTS = _grid(np.linspace(0.35, 0.65, 3), np.linspace(0.15, 0.6, 5))
 
 
 @dataclass(frozen=True, slots=True)
-class CameraMove:
+class CameraMotion:
     shift_xy: Floats
     """In the frame's pixels."""
-    pace: float
-    """How far a typical point of the scene moved, in the glance's pixels. A zoom has no shift."""
+    median_flow: float
+    """How far a typical point of the scene moved, in thumbnail pixels. A zoom has no shift."""
     cut: bool
 
 
 class Thumbnail:
-    """It outlives the frame's own pixels, which become ciphertext."""
+    """A small copy of a frame. It outlives the frame's own pixels, which become ciphertext."""
 
     def __init__(self, image_bgr: Image, before: "Thumbnail | None") -> None:
         height, width = image_bgr.shape[:2]
-        scale = min(max(math.sqrt(_PIXELS / (width * height)), _LEAST_SCALE), 1)
-        size_wh = [max(round(side * scale), _LEAST_SIDE) for side in (width, height)]
+        scale = min(max(math.sqrt(_THUMBNAIL_PIXELS / (width * height)), _MIN_SCALE), 1)
+        size_wh = [max(round(side * scale), _MIN_SIDE) for side in (width, height)]
         self.frame_wh = width, height
         self.scale_xyxy = np.array([size_wh[0] / width, size_wh[1] / height] * 2)
-        if scale < 0.45:  # Averaging every pixel of a large frame is slow; four in each will do.
+        if scale < _TWO_STEP_SCALE:
+            # Averaging every pixel of a large frame is slow; four in each will do.
             image_bgr = np.asarray(cv2.resize(image_bgr, (2 * size_wh[0], 2 * size_wh[1])))
         small = np.asarray(cv2.resize(image_bgr, size_wh), np.uint8)
         # The gain is sticky, because a change of it looks like a change of light.
-        self.gain: float = dimness(small)
-        if before and 0.7 < self.gain / before.gain < 1.4:
+        self.gain: float = exposure_gain(small)
+        if before and _MIN_GAIN_RATIO < self.gain / before.gain < _MAX_GAIN_RATIO:
             self.gain = before.gain
         self.bgr = brightened(small, self.gain)
         self.grey = cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
@@ -65,7 +72,7 @@ class Thumbnail:
         self._quarter = cv2.pyrDown(self._half)
 
     def window(self, box_xyxy: Floats) -> tuple[slice, slice]:
-        """Indexes a box of the frame in this glance's arrays."""
+        """Indexes a box of the frame in this thumbnail's arrays."""
         left, top, right, bottom = (max(round(v), 0) for v in (box_xyxy * self.scale_xyxy).tolist())
         return slice(top, bottom), slice(left, right)
 
@@ -78,30 +85,38 @@ class Thumbnail:
             return None
         return cv2.resize(pixels, _PATCH_WH, interpolation=cv2.INTER_AREA).astype(np.float32)
 
-    def move_from(self, before: "Thumbnail", people_xyxy: Floats) -> CameraMove:
+    def camera_motion_from(self, before: "Thumbnail", people_xyxy: Floats) -> CameraMotion:
+        """The median flow of a grid of points, less those on people."""
         if before.frame_wh != self.frame_wh:
-            return CameraMove(np.zeros(2), 0, cut=True)
+            return CameraMotion(np.zeros(2), 0, cut=True)
         spots = _SCENE_POINTS[:, None] * self.frame_wh
         within = (spots > people_xyxy[:, :2]) & (spots < people_xyxy[:, 2:])
-        taken = np.any(np.all(within, axis=2), axis=1)
-        points = _SCENE_POINTS if taken.mean() > 0.8 else _SCENE_POINTS[~taken]
+        on_people = np.any(np.all(within, axis=2), axis=1)
+        points = (
+            _SCENE_POINTS if on_people.mean() > _MAX_PEOPLE_SHARE else _SCENE_POINTS[~on_people]
+        )
         points = points * self._half.shape[::-1]
         steps, good = _flow(before._half, self._half, points, np.zeros(2), side=11, levels=3)
         steps = 2 * steps[good] if good.any() else np.zeros((1, 2))
         shift = _median(steps)
-        alike = max(_alike(before._quarter, self._quarter, by) for by in (shift / 4, shift * 0))
-        cut = alike < (_ALIKE_WITH_FLOW if good.mean() > 0.6 else _ALIKE)
-        return CameraMove(shift / self.scale_xyxy[:2], float(_median(np.hypot(*steps.T))), cut)
+        # A large moving object can pass for camera motion, so try with and without the shift.
+        similarity = max(
+            _aligned_correlation(before._quarter, self._quarter, by)
+            for by in (shift / 4, shift * 0)
+        )
+        followed = good.mean() > _MIN_FOLLOWED_SHARE
+        cut = similarity < (_CUT_CORRELATION_WITH_FLOW if followed else _CUT_CORRELATION)
+        return CameraMotion(shift / self.scale_xyxy[:2], float(_median(np.hypot(*steps.T))), cut)
 
     def follow(
-        self, other: "Thumbnail", boxes_xyxy: Floats, guesses_xy: Floats, moving: Mask | None
+        self, other: "Thumbnail", boxes_xyxy: Floats, predicted_xy: Floats, moving: Mask | None
     ) -> Floats:
-        """How far what is in each box has moved by the other glance. In doubt, by its guess.
+        """Each box's median flow to the other thumbnail, or its predicted step if flow fails.
 
         Points outside `moving` are background, such as a post that somebody is behind.
         """
         if not len(boxes_xyxy):
-            return guesses_xy
+            return predicted_xy
         scale = self.scale_xyxy[:2]
         points = (boxes_xyxy[:, None, :2] + _BODY_POINTS * sizes(boxes_xyxy)[:, None]) * scale
         inner = np.subtract(self.grey.shape[::-1], _BORDER)
@@ -110,27 +125,27 @@ class Thumbnail:
             columns, rows = points[tried].astype(int).T
             tried[tried.copy()] = moving[rows, columns] > 0
         if not tried.any():
-            return guesses_xy
-        guesses = (guesses_xy * scale)[np.nonzero(tried)[0]]
-        flowed, good = _flow(self.grey, other.grey, points[tried], guesses, side=7, levels=2)
+            return predicted_xy
+        predicted = (predicted_xy * scale)[np.nonzero(tried)[0]]
+        flowed, good = _flow(self.grey, other.grey, points[tried], predicted, side=7, levels=2)
         # Points that failed sort last, so each box's median is in the middle of the rest.
         steps = np.full(points.shape, np.inf)
         steps[tried] = np.where(good[:, None], flowed / scale, np.inf)
         steps.sort(axis=1)
         counts, boxes = np.isfinite(steps[..., 0]).sum(axis=1), np.arange(len(steps))
         medians = (steps[boxes, counts // 2] + steps[boxes, (counts - 1) // 2]) / 2
-        return np.where(counts[:, None] >= _LEAST_POINTS, medians, guesses_xy)
+        return np.where(counts[:, None] >= _MIN_POINTS, medians, predicted_xy)
 
 
 def correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
     """Correlation, which a change of light leaves near 1. Two blank pictures are alike."""
     a, b = (x.ravel() - np.float32(x.mean()) for x in (first, second))
-    noise = 4.0 * a.size
+    noise = _NOISE_VARIANCE * a.size
     return float((a @ b + noise) / math.sqrt((a @ a + noise) * (b @ b + noise)))
 
 
-def _alike(before: NDArray[Any], after: NDArray[Any], shift_xy: Floats) -> float:
-    """The likeness of the parts that both show."""
+def _aligned_correlation(before: NDArray[Any], after: NDArray[Any], shift_xy: Floats) -> float:
+    """The correlation of the parts that both show."""
     height, width = before.shape
     x, y = (
         round(min(max(d, -n / 2), n / 2)) for d, n in zip(shift_xy, (width, height), strict=True)
@@ -144,16 +159,16 @@ def _alike(before: NDArray[Any], after: NDArray[Any], shift_xy: Floats) -> float
 def _flow(
     first: NDArray[Any], second: NDArray[Any], points: Floats, guess: Floats, side: int, levels: int
 ) -> tuple[Floats, NDArray[np.bool_]]:
-    """Lucas-Kanade: each point's step, and whether it can be believed."""
+    """Lucas-Kanade: each point's step, and whether it is reliable."""
     starts, ends = points.astype(np.float32), (points + guess).astype(np.float32)
     found, status, errors = cv2.calcOpticalFlowPyrLK(
         *(first, second, starts, ends),
         winSize=(side, side),
         maxLevel=levels,
-        criteria=_STOP,
+        criteria=_FLOW_CRITERIA,
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
-    good = (status.ravel() == 1) & (errors.ravel() < _MOST_FLOW_ERROR)
+    good = (status.ravel() == 1) & (errors.ravel() < _MAX_FLOW_ERROR)
     return np.asarray(found.reshape(-1, 2) - starts, float), good
 
 

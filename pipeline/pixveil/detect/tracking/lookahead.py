@@ -7,73 +7,88 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from pixveil.detect.detections import Floats, shared_area, sizes, stacked
+from pixveil.detect.detections import Floats, intersection_area, sizes, stacked
 from pixveil.detect.presets import Preset
-from pixveil.detect.scanner import Scanner, Sighting
-from pixveil.detect.tiles import Rota, Tile
+from pixveil.detect.scanner import Detection, Scanner
+from pixveil.detect.tiles import Tile, TileSchedule
 from pixveil.detect.tracking import margins
-from pixveil.detect.tracking.background import Background, Foreground, blobs, painted
+from pixveil.detect.tracking.background import BackgroundSubtractor, Foreground, blobs, box_mask
 from pixveil.detect.tracking.flow import Thumbnail
-from pixveil.detect.tracking.frame_interval import USUAL_STEP, Cadence
+from pixveil.detect.tracking.frame_interval import DEFAULT_INTERVAL, FrameInterval
 from pixveil.detect.tracking.state import BufferedFrame, Track
 from pixveil.detect.tracking.tracker import Tracker
 from pixveil.frame import Frame, Region
 
-LOOK_AHEAD_SECONDS = 2.0
-MOST_HELD_FRAMES = 32
-MOST_HELD_BYTES = 256 << 20
-_LONGEST_STEP = 1.5  # Seconds. After a longer gap, nobody can be told from anybody else.
-_SMALL = 64  # Scanned pixels of height, under which somebody needs a tile.
-_WITHOUT_NET = 1.2  # Times the margins, where motion cannot make up for a poor box.
-_SUDDEN_SHARE = 0.01
-_ROUNDING = 1e-6
+LOOK_AHEAD_SECONDS = 2.0  # The default delay, within which a scan can correct earlier frames.
+MAX_BUFFERED_FRAMES = 32  # Shortens the look-ahead at high frame rates.
+MAX_BUFFERED_BYTES = 256 << 20  # Of pixels. Shortens the look-ahead for large frames.
+_MAX_FRAME_GAP = 1.5  # Seconds. A longer gap starts a new shot: association would be a guess.
+_SMALL_LENGTH = 64  # Scanned pixels. A shorter person is detected only in a tile.
+_NO_BACKGROUND_MARGIN = 1.2  # Times the margins, where no foreground makes up for a poor box.
+_NO_BACKGROUND_SCAN_RATE = 2  # Times the preset's scan rate, in the same case.
+_SUDDEN_FOREGROUND_SHARE = 0.01  # Of the frame. This much new foreground forces a scan.
+_TILES_EXPONENT = 0.75  # Tiles a scan are megapixels to this power: 1 at 720p, 2 at 1080p.
+_MAX_TILES = 5  # A scan, before the preset scales them. 4K reaches it.
+_MIN_SHARE_IN_TILE = 0.8  # Of a small track's box. With less, a scan does not count as a miss.
+_PEOPLE_PADDING = 0.1  # Box lengths around a track that are not taken for background.
+_MIN_MOTION_PIXELS = 8  # Thumbnail pixels. A smaller blob attracts no tile.
+_ROUNDING = 1e-6  # Seconds of floating-point error that comparisons of time allow.
 
 
 class LookAhead:
     def __init__(
-        self, scanners: Sequence[Scanner], preset: Preset, look_ahead: float | None, *, net: bool
+        self,
+        scanners: Sequence[Scanner],
+        preset: Preset,
+        look_ahead: float | None,
+        *,
+        cover_motion: bool,
     ) -> None:
-        """`net` turns on the covering of motion, which suits people and no other class."""
+        """`cover_motion` also covers foreground with no track, which suits only people."""
         self._scanners = scanners
         self._preset = preset
         self._look_ahead = LOOK_AHEAD_SECONDS if look_ahead is None else look_ahead
-        self._net = net
+        self._cover_motion = cover_motion
         self._numbers = chain.from_iterable(repeat(range(1, 2**31)))
 
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         shot = None
         for frame in frames:
             thumbnail = Thumbnail(frame.bgr(), shot.newest.thumbnail if shot else None)
-            if shot and not shot.add(frame, thumbnail):
+            if shot and not shot.add(frame, thumbnail):  # A cut, which no track crosses.
                 yield from self._release(shot, everything=True)
                 shot = None
-            shot = shot or _Shot(frame, thumbnail, self._scanners, self._preset)
+            if shot is None:
+                shot = _Shot(frame, thumbnail, self._scanners, self._preset)
             yield from self._release(shot, everything=False)
         if shot:
             yield from self._release(shot, everything=True)
 
     def _release(self, shot: "_Shot", *, everything: bool) -> Iterator[tuple[Frame, list[Region]]]:
-        while shot.held and (everything or self._is_due(shot)):
+        while shot.buffer and (everything or self._is_due(shot)):
             # No frame leaves before a scan of itself or of a later one.
-            if shot.held[-1 if everything else 0].seconds > shot.scanned_at:
+            # At the end of a shot, that scan is of its last frame.
+            needs_scan = shot.buffer[-1] if everything else shot.buffer[0]
+            if needs_scan.seconds > shot.scanned_at:
                 shot.scan()
-            held = shot.held.popleft()
-            yield held.frame, self._regions(held)
+            oldest = shot.buffer.popleft()
+            yield oldest.frame, self._regions(oldest)
 
     def _is_due(self, shot: "_Shot") -> bool:
         """Whether waiting for one more frame would pass a bound."""
-        waited = shot.newest.seconds + shot.step - shot.held[0].seconds
+        waited = shot.newest.seconds + shot.step - shot.buffer[0].seconds
         return (
             waited > self._look_ahead + _ROUNDING
-            or len(shot.held) > MOST_HELD_FRAMES
-            or len(shot.held) * shot.newest.frame.pixels.nbytes > MOST_HELD_BYTES
+            or len(shot.buffer) > MAX_BUFFERED_FRAMES
+            or len(shot.buffer) * shot.newest.frame.pixels.nbytes > MAX_BUFFERED_BYTES
         )
 
-    def _regions(self, held: BufferedFrame) -> list[Region]:
-        if not held.foreground:
-            return margins.regions(held.marks, held.frame, self._numbers, caution=_WITHOUT_NET)
-        net = (held.thumbnail, held.foreground.moving) if self._net else None
-        return margins.regions(held.marks, held.frame, self._numbers, net=net)
+    def _regions(self, buffered: BufferedFrame) -> list[Region]:
+        boxes, frame = buffered.track_boxes, buffered.frame
+        if not buffered.foreground:
+            return margins.regions(boxes, frame, self._numbers, margin_scale=_NO_BACKGROUND_MARGIN)
+        motion = (buffered.thumbnail, buffered.foreground.moving) if self._cover_motion else None
+        return margins.regions(boxes, frame, self._numbers, motion=motion)
 
 
 class _Shot:
@@ -83,16 +98,16 @@ class _Shot:
         self, frame: Frame, thumbnail: Thumbnail, scanners: Sequence[Scanner], preset: Preset
     ) -> None:
         self.newest = BufferedFrame(frame, thumbnail, 0, np.zeros(2))
-        self.held = deque([self.newest])
-        self.step = USUAL_STEP
-        self._cadence = Cadence()
+        self.buffer = deque([self.newest])
+        self.step = DEFAULT_INTERVAL
+        self._interval = FrameInterval()
         self.scanned_at = -math.inf
-        self._unscanned = 0
+        self._frames_since_scan = 0
         self._scanners = scanners
         self._preset = preset
-        self._rotas: dict[tuple[Scanner, bool], Rota] = {}
-        self._tracker = Tracker(preset.linger)
-        self._background = Background(thumbnail, 0)
+        self._schedules: dict[tuple[Scanner, bool], TileSchedule] = {}
+        self._tracker = Tracker(preset.lost_cover_seconds)
+        self._background = BackgroundSubtractor(thumbnail, 0)
         self.scan()
 
     def add(self, frame: Frame, thumbnail: Thumbnail) -> bool:
@@ -100,74 +115,88 @@ class _Shot:
         before = self.newest
         step = frame.seconds - before.frame.seconds
         people = self._people()
-        move = thumbnail.move_from(before.thumbnail, people)
-        if move.cut or abs(step) > _LONGEST_STEP:
+        camera = thumbnail.camera_motion_from(before.thumbnail, people)
+        if camera.cut or abs(step) > _MAX_FRAME_GAP:
             return False
-        self.step = self._cadence.step(step)
+        self.step = self._interval.step(step)
         self.newest = now = BufferedFrame(
-            frame, thumbnail, before.seconds + self.step, before.offset_xy + move.shift_xy
+            frame, thumbnail, before.seconds + self.step, before.offset_xy + camera.shift_xy
         )
-        self.held.append(now)
-        self._tracker.advance(before, now)
+        self.buffer.append(now)
+        self._tracker.predict(before, now)
         people = np.vstack([people, self._people()])
-        now.foreground = self._background.foreground(thumbnail, now.seconds, move, people)
-        self._unscanned += 1
-        haste = 1 if now.foreground else 2
+        now.foreground = self._background.foreground(thumbnail, now.seconds, camera, people)
+        self._frames_since_scan += 1
+        scan_rate = 1 if now.foreground else _NO_BACKGROUND_SCAN_RATE
+        # Scan now if waiting for the next frame would pass either of the preset's bounds.
         waited = now.seconds + self.step - self.scanned_at
         if (
-            _is_sudden(before.foreground, now.foreground)
-            or self._unscanned + 1 > self._preset.frames / haste
-            or waited > self._preset.seconds / haste + _ROUNDING
+            _changed_suddenly(before.foreground, now.foreground)
+            or self._frames_since_scan + 1 > self._preset.frames / scan_rate
+            or waited > self._preset.seconds / scan_rate + _ROUNDING
         ):
             self.scan()
         return True
 
     def scan(self) -> None:
         now, image = self.newest, self.newest.frame.bgr()
-        sightings: list[Sighting] = []
-        overlooked: set[Track] = set()
+        detections: list[Detection] = []
+        out_of_view: set[Track] = set()
         for scanner in self._scanners:
-            chosen, unseen = self._choose_tiles(scanner)
-            sightings += scanner.scan(now.frame, image, chosen)
-            overlooked |= unseen
-        self._tracker.observe(self.held, sightings, overlooked, self.scanned_at)
-        self.scanned_at, self._unscanned = now.seconds, 0
+            chosen, outside_tiles = self._choose_tiles(scanner)
+            detections += scanner.scan(now.frame, image, chosen)
+            out_of_view |= outside_tiles
+        self._tracker.update(self.buffer, detections, out_of_view, self.scanned_at)
+        self.scanned_at, self._frames_since_scan = now.seconds, 0
 
     def _choose_tiles(self, scanner: Scanner) -> tuple[list[Tile], set[Track]]:
         """The tiles of this scan, and the small tracks that are in none of them."""
         frame = self.newest.frame
-        # Without the net, small people need a closer look even in a small frame.
+        # Without background subtraction, small people need tiles even in a small frame.
         enlarged = not self._background.is_fixed(self.newest.seconds)
-        if (scanner, enlarged) not in self._rotas:
-            self._rotas[scanner, enlarged] = Rota(scanner.tiles(frame, enlarged=enlarged))
-        if not (rota := self._rotas[scanner, enlarged]):
+        if (scanner, enlarged) not in self._schedules:
+            self._schedules[scanner, enlarged] = TileSchedule(
+                scanner.tiles(frame, enlarged=enlarged)
+            )
+        schedule = self._schedules[scanner, enlarged]
+        if not schedule:
             return [], set()
-        longest = _SMALL / scanner.scale(frame)
-        small = [track for track in self._tracker.tracks if sizes(track.box_xyxy).max() < longest]
+        max_length = _SMALL_LENGTH / scanner.scale(frame)
+        small = [
+            track for track in self._tracker.tracks if sizes(track.box_xyxy).max() < max_length
+        ]
         boxes = stacked([track.box_xyxy for track in small])
-        # One tile at 720p, two at 1080p, five at 4K; all of them when a shot begins.
-        usual = min(max(round((frame.width * frame.height / 1e6) ** 0.75), 1), 5)
-        count = len(rota) if self.scanned_at < 0 else math.ceil(usual * self._preset.tiles)
-        chosen = rota.next(count, np.vstack([boxes, self._stirrings(longest)]))
-        inside = shared_area(boxes, np.array([tile.box_xyxy for tile in chosen], float)).max(axis=1)
-        seen = inside > 0.8 * sizes(boxes).prod(axis=1)
+        if self.scanned_at < 0:  # The shot's first scan has no tracks or motion to steer it.
+            count = len(schedule)
+        else:
+            megapixels = frame.width * frame.height / 1e6
+            usual = min(max(round(megapixels**_TILES_EXPONENT), 1), _MAX_TILES)
+            count = math.ceil(usual * self._preset.tiles)
+        chosen = schedule.next(count, np.vstack([boxes, self._unexplained_motion(max_length)]))
+        inside = intersection_area(boxes, np.array([tile.box_xyxy for tile in chosen], float)).max(
+            axis=1
+        )
+        seen = inside > _MIN_SHARE_IN_TILE * sizes(boxes).prod(axis=1)
         return chosen, {track for track, was in zip(small, seen, strict=True) if not was}
 
     def _people(self) -> Floats:
         boxes = self._tracker.boxes()
-        return boxes + np.outer(0.1 * sizes(boxes).max(axis=1), (-1, -1, 1, 1))
+        return boxes + np.outer(_PEOPLE_PADDING * sizes(boxes).max(axis=1), (-1, -1, 1, 1))
 
-    def _stirrings(self, longest: float) -> Floats:
+    def _unexplained_motion(self, max_length: float) -> Floats:
         """Small motion that no track explains."""
         now = self.newest
         if not now.foreground:
             return np.empty((0, 4))
-        boxes = blobs(
-            now.thumbnail, now.foreground.moving & ~painted(now.thumbnail, self._people()), 8
-        )
-        return np.asarray(boxes[sizes(boxes).max(axis=1) < longest])
+        untracked = now.foreground.moving & ~box_mask(now.thumbnail, self._people())
+        boxes = blobs(now.thumbnail, untracked, _MIN_MOTION_PIXELS)
+        return np.asarray(boxes[sizes(boxes).max(axis=1) < max_length])
 
 
-def _is_sudden(before: Foreground | None, now: Foreground | None) -> bool:
-    """Whether the net has just been lost, or much has appeared in it, as at a jump in time."""
-    return before is not None and (now is None or now.strange - before.strange > _SUDDEN_SHARE)
+def _changed_suddenly(before: Foreground | None, now: Foreground | None) -> bool:
+    """Whether the background was just lost, or much foreground appeared, as at a jump in time."""
+    if before is None:
+        return False
+    if now is None:
+        return True
+    return now.unexplained_share - before.unexplained_share > _SUDDEN_FOREGROUND_SHARE

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixveil.detect.tracking.background import blobs, painted
+from pixveil.detect.tracking.background import blobs, box_mask
 from pixveil.detect.tracking.flow import Mask, Thumbnail
 from pixveil.detect.tracking.state import Track, TrackBox
 from pixveil.frame import MOTION, NO_TRACK, Frame, Region
@@ -17,20 +17,30 @@ from pixveil.frame import MOTION, NO_TRACK, Frame, Region
 Box = Sequence[float]
 """Left, top, right and bottom."""
 
-# The model's margin applies to this share of a box's length plus this share of the frame's side.
-_OF_LENGTH, _OF_SIDE, _MOST_OF_LENGTH = 0.55, 0.055, 1.5
-# Of that margin. The head matters most, and a model's boxes are wider than people anyway.
-_ACROSS, _ABOVE, _BELOW = 0.78, 1.3, 0.55
-_DRIFT = 0.05  # Lengths of the box, sideways, for a second without a sighting.
-_INSIDE_SHARE, _SAME_IOU = 0.55, 0.45
-# Motion. A limb reaches this far out of an area, in heights of the person.
-_LIMB, _LIMB_MARGIN = 0.4, 0.07
-_LEAST_PIXELS, _LEAST_HEIGHT, _LEAST_AREA = 6, 8, 20  # In the glance.
-_WIDEST, _MOTION_MARGIN = 1.5, 0.15  # Of its height.
+# The model's margin is a share of a basis, which these three give.
+_LENGTH_SHARE = 0.55  # Of the box's length, in the basis.
+_FRAME_SHARE = 0.055  # Of the frame's mean side, added so that small boxes get relatively more.
+_MAX_LENGTHS = 1.5  # Box lengths that the basis never exceeds.
+_SIDE_MARGIN = 0.78  # Times the margin, left and right. A model's boxes are already wide.
+_TOP_MARGIN = 1.3  # Times the margin, above. The head matters most.
+_BOTTOM_MARGIN = 0.55  # Times the margin, below.
+_DRIFT = 0.05  # Box lengths added sideways over the first second without a detection.
+_DUPLICATE_SHARE = 0.55  # Of a tentative box or a face. With more inside a region, it joins it.
+_DUPLICATE_IOU = 0.45  # Above it, an extrapolated confirmed box joins another's region.
+_HEAD_SHARE = 0.25  # Of a person's height, from the top, in which their face is sought.
+_HEAD_FACES = 1.5  # Face heights that are searched at least, for somebody seen from close up.
+_MAX_LIMB_REACH = 0.4  # Person heights. Motion that reaches further out does not widen a region.
+_LIMB_MARGIN = 0.07  # Person heights added around such motion.
+_TOUCH_PIXELS = 2  # Thumbnail pixels. A blob this near a region touches it.
+_MIN_BLOB_PIXELS = 6  # Thumbnail pixels. A smaller blob is noise.
+_MIN_MOTION_HEIGHT = 8  # Thumbnail pixels. A shorter blob gets no region of its own.
+_MIN_MOTION_AREA = 20  # Square thumbnail pixels. Nor does a smaller one.
+_MAX_MOTION_ASPECT = 1.5  # Width over height. Nor does a wider one, such as a car.
+_MOTION_MARGIN = 0.15  # Blob heights added around a region of motion.
 
 
 @dataclass(slots=True)
-class _Area:
+class _DraftRegion:
     box: Box
     core: Box
     """The box without its margin."""
@@ -41,110 +51,161 @@ class _Area:
 
 
 def regions(
-    marks: dict[Track, TrackBox],
+    track_boxes: dict[Track, TrackBox],
     frame: Frame,
     numbers: Iterator[int],
     *,
-    net: tuple[Thumbnail, Mask] | None = None,
-    caution: float = 1,
+    motion: tuple[Thumbnail, Mask] | None = None,
+    margin_scale: float = 1,
 ) -> list[Region]:
-    """`net` is the frame's motion. Sure tracks that have no number yet take one from `numbers`."""
+    """`motion` is the frame's foreground. A confirmed track with no number draws from `numbers`."""
 
     def rank(track: Track) -> tuple[bool, bool, bool, float]:
-        seen = marks[track].last
-        return not track.sure, marks[track].guessed, seen.label == "face", -seen.score
-
-    areas: list[_Area] = []
-    for track in sorted((track for track, mark in marks.items() if mark.shown), key=rank):
-        mark = marks[track]
-        core, seen = mark.box_xyxy.tolist(), mark.last
-        if owner := _owner(core, track, mark, areas):
-            owner.box = _hull(owner.box, _padded(core, mark, frame, caution / 2))
-            continue
-        area = _Area(
-            _padded(core, mark, frame, caution), core, track.number, seen.label, seen.score, track
+        """The best-founded box comes first, so that its duplicates join it."""
+        detection = track_boxes[track].detection
+        return (
+            not track.confirmed,
+            track_boxes[track].extrapolated,
+            detection.label == "face",
+            -detection.score,
         )
-        if _shared(area.box, (0, 0, frame.width, frame.height)):
-            if track.sure and track.number == NO_TRACK:
-                area.number = track.number = next(numbers)
-            areas.append(area)
-    if net:
-        areas += _motion(areas, *net)
-    return [_region(area).clipped(frame.width, frame.height) for area in areas]
+
+    drafts: list[_DraftRegion] = []
+    for track in sorted(
+        (track for track, track_box in track_boxes.items() if track_box.covered), key=rank
+    ):
+        track_box = track_boxes[track]
+        core, detection = track_box.box_xyxy.tolist(), track_box.detection
+        if owner := _owner(core, track, track_box, drafts):
+            owner.box = _hull(owner.box, _padded(core, track_box, frame, margin_scale / 2))
+            continue
+        draft = _DraftRegion(
+            _padded(core, track_box, frame, margin_scale),
+            core,
+            track.number,
+            detection.label,
+            detection.score,
+            track,
+        )
+        if _intersection(draft.box, (0, 0, frame.width, frame.height)):
+            if track.confirmed and track.number == NO_TRACK:
+                draft.number = track.number = next(numbers)
+            drafts.append(draft)
+    if motion:
+        drafts += _motion_regions(drafts, *motion)
+    return [_region(draft).clipped(frame.width, frame.height) for draft in drafts]
 
 
-def _region(area: _Area) -> Region:
-    left, top = map(math.floor, area.box[:2])
-    right, bottom = map(math.ceil, area.box[2:])
-    return Region(left, top, right, bottom, area.number, area.label, area.score)
+def _region(draft: _DraftRegion) -> Region:
+    left, top = map(math.floor, draft.box[:2])
+    right, bottom = map(math.ceil, draft.box[2:])
+    return Region(left, top, right, bottom, draft.number, draft.label, draft.score)
 
 
-def _padded(box: Box, mark: TrackBox, frame: Frame, caution: float) -> Box:
+def _padded(box: Box, track_box: TrackBox, frame: Frame, margin_scale: float) -> Box:
     """Small boxes are placed least exactly, so they get the largest share as their margin."""
     aspect = frame.pixel_aspect.numerator / frame.pixel_aspect.denominator
     length = max((box[2] - box[0]) * aspect, box[3] - box[1])
     side = math.sqrt(frame.width * aspect * frame.height)
-    basis = min(_OF_LENGTH * length + _OF_SIDE * side, _MOST_OF_LENGTH * length)
-    reach = caution * mark.last.margin * basis
-    across = (_ACROSS * reach + _DRIFT * min(mark.doubt, 1) * length) / aspect
-    return box[0] - across, box[1] - _ABOVE * reach, box[2] + across, box[3] + _BELOW * reach
+    basis = min(_LENGTH_SHARE * length + _FRAME_SHARE * side, _MAX_LENGTHS * length)
+    reach = margin_scale * track_box.detection.margin * basis
+    across = (
+        _SIDE_MARGIN * reach + _DRIFT * min(track_box.seconds_to_detection, 1) * length
+    ) / aspect
+    return (
+        box[0] - across,
+        box[1] - _TOP_MARGIN * reach,
+        box[2] + across,
+        box[3] + _BOTTOM_MARGIN * reach,
+    )
 
 
-def _owner(box: Box, track: Track, mark: TrackBox, areas: Sequence[_Area]) -> _Area | None:
-    """The area of whoever this box shows a second time, if it does.
+def _owner(
+    box: Box, track: Track, track_box: TrackBox, drafts: Sequence[_DraftRegion]
+) -> _DraftRegion | None:
+    """The region of whoever this box shows a second time, if it does.
 
     Left apart, the box would stay covered when that person is revealed. But joined to the
-    area of somebody else, it would be revealed with them.
+    region of somebody else, it would be revealed with them.
     """
 
-    def claim(area: _Area) -> float:
-        if area.track and (area.track in track.others or track in area.track.others):
+    def excess_overlap(draft: _DraftRegion) -> float:
+        """Positive if the box is a duplicate of the draft's person."""
+        # A scan has detected the two apart.
+        if draft.track and (
+            draft.track in track.distinct_from or track in draft.track.distinct_from
+        ):
             return 0
-        if (area.label, mark.last.label) == ("person", "face"):
-            left, top, right, bottom = area.core
-            head = left, area.box[1], right, top + max((bottom - top) / 4, 1.5 * (box[3] - box[1]))
-            return _shared(box, head) / _size(box) - _INSIDE_SHARE
-        if area.label != mark.last.label or (track.sure and not mark.guessed):
+        # A face belongs to the person at whose head it is.
+        if (draft.label, track_box.detection.label) == ("person", "face"):
+            left, top, right, bottom = draft.core
+            head = (
+                left,
+                draft.box[1],
+                right,
+                top + max(_HEAD_SHARE * (bottom - top), _HEAD_FACES * (box[3] - box[1])),
+            )
+            return _intersection(box, head) / _area(box) - _DUPLICATE_SHARE
+        # A confirmed track with a detection behind this box is a person in their own right.
+        if draft.label != track_box.detection.label or (
+            track.confirmed and not track_box.extrapolated
+        ):
             return 0
-        if track.sure:
-            shared = _shared(box, area.core)
-            return shared / (_size(box) + _size(area.core) - shared) - _SAME_IOU
-        return _shared(box, area.box) / _size(box) - _INSIDE_SHARE
+        # Extrapolated, it may be an old track of the same person. That takes a like box.
+        if track.confirmed:
+            intersection = _intersection(box, draft.core)
+            return intersection / (_area(box) + _area(draft.core) - intersection) - _DUPLICATE_IOU
+        # A tentative box is often a part of somebody, so lying inside their region is enough.
+        return _intersection(box, draft.box) / _area(box) - _DUPLICATE_SHARE
 
-    best = max(areas, key=claim, default=None)
-    return best if best and claim(best) > 0 else None
+    best = max(drafts, key=excess_overlap, default=None)
+    if best is not None and excess_overlap(best) > 0:
+        return best
+    return None
 
 
-def _motion(areas: Sequence[_Area], thumbnail: Thumbnail, moving: Mask) -> list[_Area]:
-    """Widens areas to the limbs that stick out of them, and returns other person-like motion."""
-    # Motion close to the edge of an area counts as outside, so that it gets a margin too.
-    covered = [_grown(area.box, -_LIMB_MARGIN * (area.core[3] - area.core[1])) for area in areas]
+def _motion_regions(
+    drafts: Sequence[_DraftRegion], thumbnail: Thumbnail, moving: Mask
+) -> list[_DraftRegion]:
+    """Widens regions to the limbs that stick out of them, and returns other person-like motion."""
+    # Motion close to the edge of a region counts as outside, so that it gets a margin too.
+    covered = [
+        _grown(draft.box, -_LIMB_MARGIN * (draft.core[3] - draft.core[1])) for draft in drafts
+    ]
     pixel = 1 / float(thumbnail.scale_xyxy[1])
     found = []
     for blob in blobs(
-        thumbnail, moving & ~painted(thumbnail, np.array(covered)), _LEAST_PIXELS
+        thumbnail, moving & ~box_mask(thumbnail, np.array(covered)), _MIN_BLOB_PIXELS
     ).tolist():
-        near = _grown(blob, 2 * pixel)
-        touched = max(range(len(areas)), key=lambda at: _shared(near, covered[at]), default=None)
-        if touched is not None and _shared(near, before := covered[touched]):
-            area = areas[touched]
-            length = area.core[3] - area.core[1]
-            wider = _hull(area.box, _grown(blob, _LIMB_MARGIN * length))
-            if max(abs(a - b) for a, b in zip(wider, before, strict=True)) < _LIMB * length:
-                area.box = wider
+        near = _grown(blob, _TOUCH_PIXELS * pixel)
+        touched = max(
+            range(len(drafts)), key=lambda at: _intersection(near, covered[at]), default=None
+        )
+        if touched is not None and _intersection(near, covered[touched]):
+            # A blob that sticks out only a little is a limb. A larger one may be somebody else.
+            draft, before = drafts[touched], covered[touched]
+            length = draft.core[3] - draft.core[1]
+            wider = _hull(draft.box, _grown(blob, _LIMB_MARGIN * length))
+            if (
+                max(abs(a - b) for a, b in zip(wider, before, strict=True))
+                < _MAX_LIMB_REACH * length
+            ):
+                draft.box = wider
                 continue
         width, height = blob[2] - blob[0], blob[3] - blob[1]
-        large = height >= _LEAST_HEIGHT * pixel and _size(blob) > _LEAST_AREA * pixel**2
-        if large and width < _WIDEST * height:
-            found.append(_Area(_grown(blob, _MOTION_MARGIN * height), blob, NO_TRACK, MOTION, 0))
+        large = height >= _MIN_MOTION_HEIGHT * pixel and _area(blob) > _MIN_MOTION_AREA * pixel**2
+        if large and width < _MAX_MOTION_ASPECT * height:
+            found.append(
+                _DraftRegion(_grown(blob, _MOTION_MARGIN * height), blob, NO_TRACK, MOTION, 0)
+            )
     return found
 
 
-def _size(box: Box) -> float:
+def _area(box: Box) -> float:
     return max((box[2] - box[0]) * (box[3] - box[1]), 1e-9)
 
 
-def _shared(a: Box, b: Box) -> float:
+def _intersection(a: Box, b: Box) -> float:
     if a[0] >= b[2] or b[0] >= a[2] or a[1] >= b[3] or b[1] >= a[3]:
         return 0
     return (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))

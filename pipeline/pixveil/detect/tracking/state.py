@@ -1,11 +1,11 @@
-"""What tracking knows of a person, and of a frame that is held back."""
+"""The tracker's state: a track, its box in one frame, and a frame in the look-ahead buffer."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pixveil.detect.detections import Floats, moved
-from pixveil.detect.scanner import Sighting
+from pixveil.detect.scanner import Detection
 from pixveil.detect.tracking.appearance import colour_histogram
 from pixveil.detect.tracking.background import Foreground
 from pixveil.detect.tracking.flow import Mask, Thumbnail
@@ -14,46 +14,53 @@ from pixveil.frame import NO_TRACK, Frame
 
 @dataclass(eq=False, slots=True)
 class Track:
-    last: Sighting
+    """One person through time. It is tentative until its evidence reaches 1, then confirmed."""
+
+    detection: Detection
+    """The latest one that was associated with it."""
     box_xyxy: Floats
-    """Where the flow has carried it."""
+    """Where optical flow has carried it."""
     anchor_xyxy: Floats
-    """Where it was last seen, less the camera's offset then."""
-    weight: float
-    """Evidence that it is somebody in their own right. It fades unless sightings renew it."""
-    seen_at: float = 0
+    """Where it was last detected, less the camera's offset then."""
+    evidence: float
+    """That it is a person in their own right. Each new detection decays it and adds to it."""
+    detected_at: float = 0
+    """Seconds into the shot."""
     patch: Floats | None = None
-    """What it looked like when last seen."""
-    looks: Floats | None = None
-    """A running mean of its colours from when nobody overlapped it."""
+    """Its pixels when last detected, as a template."""
+    histogram: Floats | None = None
+    """A running mean of its colour histogram, from when nobody overlapped it."""
     velocity_xy: Floats = field(default_factory=lambda: np.zeros(2))
-    """Pixels a second, without the camera's."""
-    seen_velocity_xy: Floats = field(default_factory=lambda: np.zeros(2))
+    """Pixels a second, without camera motion."""
+    detected_velocity_xy: Floats = field(default_factory=lambda: np.zeros(2))
+    """The same, as of the latest detection."""
     misses: int = 0
-    shown: bool = True
-    gone: bool = False
-    """It has left the frame, and whoever comes in there next must not inherit its number."""
+    """Scans that should have detected it and did not, since the last that did."""
+    covered: bool = True
+    """False for a lost track that is kept only so that it can be associated again."""
+    left_frame: bool = False
+    """Whoever comes in where it left must not inherit its number."""
     number: int = NO_TRACK
-    others: set["Track"] = field(default_factory=set, repr=False)
-    """Live tracks that one scan saw clear of this one, so that they are somebody else."""
+    distinct_from: set["Track"] = field(default_factory=set, repr=False)
+    """Live tracks that one scan detected clear of this one, so that they are somebody else."""
 
     @classmethod
-    def at(cls, sighting: Sighting, now: "BufferedFrame | None" = None) -> "Track":
-        box = sighting.box_xyxy
-        track = cls(sighting, box, box, sighting.weight)
+    def at(cls, detection: Detection, now: "BufferedFrame | None" = None) -> "Track":
+        box = detection.box_xyxy
+        track = cls(detection, box, box, detection.evidence)
         if now:
-            track.anchor_xyxy, track.seen_at = moved(box, -now.offset_xy), now.seconds
+            track.anchor_xyxy, track.detected_at = moved(box, -now.offset_xy), now.seconds
             track.patch = now.thumbnail.patch(box)
-            track.looks = colour_histogram(now.thumbnail, box, now.possible)
+            track.histogram = colour_histogram(now.thumbnail, box, now.possible_people)
         return track
 
     @property
-    def sure(self) -> bool:
-        return self.weight >= 1
+    def confirmed(self) -> bool:
+        return self.evidence >= 1
 
-    def coasted(self, now: "BufferedFrame") -> Floats:
-        """Where it would be at the speed it had when last seen, as when behind a post."""
-        travel = self.seen_velocity_xy * (now.seconds - self.seen_at)
+    def predicted(self, now: "BufferedFrame") -> Floats:
+        """The constant-velocity prediction from its latest detection, which survives occlusion."""
+        travel = self.detected_velocity_xy * (now.seconds - self.detected_at)
         return moved(self.anchor_xyxy, travel + now.offset_xy)
 
 
@@ -62,17 +69,17 @@ class TrackBox:
     """Where a track is in one frame."""
 
     box_xyxy: Floats
-    last: Sighting
-    doubt: float = 0
-    """Seconds to the nearest sighting."""
-    shown: bool = True
-    guessed: bool = False
-    """Before the first sighting or after the latest."""
+    detection: Detection
+    seconds_to_detection: float = 0
+    """Seconds to the nearest detection, earlier or later."""
+    covered: bool = True
+    extrapolated: bool = False
+    """Before the first detection or after the latest."""
 
 
 @dataclass(slots=True)
 class BufferedFrame:
-    """A frame that waits for what later ones will tell."""
+    """A frame in the look-ahead buffer, whose boxes later scans can still correct."""
 
     frame: Frame
     thumbnail: Thumbnail
@@ -81,12 +88,14 @@ class BufferedFrame:
     offset_xy: Floats
     """How far the camera has moved the scene since the shot began."""
     foreground: Foreground | None = None
-    marks: dict[Track, TrackBox] = field(default_factory=dict)
+    track_boxes: dict[Track, TrackBox] = field(default_factory=dict)
 
     @property
-    def possible(self) -> Mask | None:
+    def possible_people(self) -> Mask | None:
         """Where somebody may be, if the background is known."""
-        return self.foreground.possible if self.foreground else None
+        if self.foreground is None:
+            return None
+        return self.foreground.possible_people
 
     def follow(
         self, other: "BufferedFrame", boxes_xyxy: Floats, velocities_xy: Floats
@@ -94,6 +103,6 @@ class BufferedFrame:
         """The boxes in an adjacent frame, and the velocities that took them there."""
         elapsed, shift = other.seconds - self.seconds, other.offset_xy - self.offset_xy
         steps = self.thumbnail.follow(
-            other.thumbnail, boxes_xyxy, velocities_xy * elapsed + shift, self.possible
+            other.thumbnail, boxes_xyxy, velocities_xy * elapsed + shift, self.possible_people
         )
         return moved(boxes_xyxy, steps), (steps - shift) / elapsed

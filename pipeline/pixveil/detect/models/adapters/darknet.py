@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixveil.detect.detections import Detections, Floats, corners
-from pixveil.detect.detector import Effort, Image, Pass, Tuning, letterboxed, rgb_planes
+from pixveil.detect.detector import Image, Pass, ScanPlan, Tuning, letterboxed, rgb_planes
 from pixveil.detect.models.runtime import Session
 from pixveil.errors import ModelError
 
 METADATA_KEY = "pixveil.darknet"
 # YOLOv3 overlooks anybody much larger than its largest anchor, so close-ups need a small pass.
-CLOSE_UP = Pass(192 * 160, threshold=0.2, least_length=72)
+CLOSE_UP = Pass(192 * 160, threshold=0.2, min_length=72)
 YOLO_TUNING = Tuning(
-    video=Effort((CLOSE_UP, Pass(640 * 480, 0.03)), margin=0.15),
-    still=Effort(
+    video=ScanPlan((CLOSE_UP, Pass(640 * 480, 0.03)), margin=0.15),
+    still=ScanPlan(
         (CLOSE_UP, Pass(416 * 320, 0.05), Pass(640 * 480, 0.02), Pass(960 * 704, 0.02)), margin=0.2
     ),
 )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pixveil.detect.classes import coco_classes
 from pixveil.detect.detections import Detections, corners
-from pixveil.detect.detector import Effort, Image, Pass, Tuning, rgb_planes
+from pixveil.detect.detector import Image, Pass, ScanPlan, Tuning, rgb_planes
 from pixveil.detect.models.runtime import Session
 
 METADATA_KEY = "pixveil.detr"
@@ -12,9 +12,9 @@ METADATA_KEY = "pixveil.detr"
 
 class DetrDetector:
     tuning = Tuning(
-        video=Effort((Pass(640 * 480, 0.3),), margin=0.16),
-        still=Effort((Pass(1056 * 800, 0.02),), margin=0.25, completes_people=True),
-        sure=0.7,
+        video=ScanPlan((Pass(640 * 480, 0.3),), margin=0.16),
+        still=ScanPlan((Pass(1056 * 800, 0.02),), margin=0.25, completes_people=True),
+        confirm_score=0.7,
         finest=0.7,
     )
 

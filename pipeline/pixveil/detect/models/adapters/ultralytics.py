@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pixveil.detect.detections import Detections, Floats, corners
-from pixveil.detect.detector import Effort, Image, Pass, Tuning, letterboxed, resized, rgb_planes
+from pixveil.detect.detector import Image, Pass, ScanPlan, Tuning, letterboxed, resized, rgb_planes
 from pixveil.detect.models.adapters.ultralytics_metadata import HINT, read_export
 from pixveil.detect.models.output_checks import box_fault
 from pixveil.detect.models.runtime import Session
@@ -38,9 +38,9 @@ class UltralyticsDetector:
             width, height = export.size_wh
         self._size_wh = (width, height)
         self.tuning = Tuning(
-            video=Effort((Pass(width * height, _VIDEO_THRESHOLD),), margin=0.15),
-            still=Effort((Pass(width * height, _STILL_THRESHOLD),), margin=0.2),
-            sure=0.4,
+            video=ScanPlan((Pass(width * height, _VIDEO_THRESHOLD),), margin=0.15),
+            still=ScanPlan((Pass(width * height, _STILL_THRESHOLD),), margin=0.2),
+            confirm_score=0.4,
             largest_wh=self._size_wh if fixed or export.rt_detr else None,
         )
         half = session.types[session.inputs[0]] == "tensor(float16)"

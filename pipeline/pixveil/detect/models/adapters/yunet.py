@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from pixveil.detect.detections import Detections, corners
-from pixveil.detect.detector import Effort, Image, Pass, Tuning, letterboxed
+from pixveil.detect.detector import Image, Pass, ScanPlan, Tuning, letterboxed
 from pixveil.detect.models.runtime import Session
 
 _SIDE = 640
 _STRIDES = (8, 16, 32)
 _OUTPUTS = [f"{part}_{stride}" for stride in _STRIDES for part in ("cls", "obj", "bbox")]
 # It is trained on faces of up to about 300 pixels. The margin takes in hair, ears and chin.
-_EFFORT = Effort((Pass(256 * 192, 0.6, least_length=48), Pass(_SIDE**2, 0.4)), margin=0.3)
+_PLAN = ScanPlan((Pass(256 * 192, 0.6, min_length=48), Pass(_SIDE**2, 0.4)), margin=0.3)
 
 
 class YunetDetector:
     classes: tuple[str, ...] = ("face",)
-    tuning = Tuning(_EFFORT, _EFFORT, sure=0.6, largest_wh=(_SIDE, _SIDE))
+    tuning = Tuning(_PLAN, _PLAN, confirm_score=0.6, largest_wh=(_SIDE, _SIDE))
 
     @staticmethod
     def fits(session: Session) -> bool:
