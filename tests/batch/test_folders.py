@@ -195,13 +195,13 @@ def test_one_file_into_a_new_folder_and_back_under_its_own_extension(small, key,
 
 
 def test_a_stored_name_cannot_steer_the_path(small, key, tmp_path, monkeypatch):
-    encrypt = Protector._encrypt
+    writer = Protector.writer
 
-    def with_odd_name(self, task, *rest):
-        task.description["name"] = "x./../../elsewhere"
-        encrypt(self, task, *rest)
+    def with_odd_name(self, mode, output, plan, summary):
+        plan.description["name"] = "x./../../elsewhere"
+        return writer(self, mode, output, plan, summary)
 
-    monkeypatch.setattr(Protector, "_encrypt", with_odd_name)
+    monkeypatch.setattr(Protector, "writer", with_odd_name)
     pixveil.protect(small.picture, tmp_path / "in/p.jpg", key.public, boxes=small.picture_boxes)
     run_cli("reveal", tmp_path / "in", "-o", tmp_path / "deep/back", "-i", key.path)
     assert files_in(tmp_path) == {"in/p.jpg", "deep/back/p.jpg"}
@@ -269,7 +269,7 @@ def test_kill_9_in_mid_batch_loses_nothing(victim, key, hold, tmp_path):
         # Both workers have then finished a file, and cannot finish their next.
         wait_until(lambda: len(list(out.glob("*.mkv"))) == 2)
         children = psutil.Process(process.pid).children()
-        workers = [child for child in children if "jobs.children" in " ".join(child.cmdline())]
+        workers = [child for child in children if "system.processes" in " ".join(child.cmdline())]
         (process if victim == "batch" else workers[0]).kill()
         hold.release()
         assert process.wait() == (-9 if victim == "batch" else 0)

@@ -159,7 +159,7 @@ def _far_corner(rows: list[Row], frame: Frame) -> Row | None:
 
 def _height_is_a_score(row: Row) -> bool:
     """With no id, `top` holds the width. So a box in the first row is what it says."""
-    return row.height < 1 or (row.height == 1 and row.width > 2 and row.top > 0 and not row.named)
+    return row.height < 1 or (row.height == 1 and row.width > 2 and row.top > 1 and not row.named)
 
 
 def _is_mostly_outside(row: Row, frame: Frame) -> bool:
