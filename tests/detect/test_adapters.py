@@ -11,8 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from pixveil.detect import DetectSettings, open_finder
 from pixveil.detect.detections import iou
-from pixveil.detect.models import cache, load
-from pixveil.detect.models import int8_cache as integers
+from pixveil.detect.models import cache, int8_cache, load
 from pixveil.detect.models.catalogue import entry_named
 from pixveil.detect.models.runtime import Runtime
 from pixveil.errors import BackendUnavailable, ModelError, UsageError
@@ -101,7 +100,7 @@ def test_faces_come_from_the_catalogue_and_belong_to_their_person(
 def test_int8_finds_what_floating_point_does(tiny_path):
     picture = cv2.VideoCapture(str(ROOT / "samples/street.mp4")).read()[1]
     exact, quick = (
-        load.load_model(str(tiny_path), Runtime("cpu", integers=wanted), video=True)
+        load.load_model(str(tiny_path), Runtime("cpu", int8=wanted), video=True)
         for wanted in (False, True)
     )
     assert quick.name != exact.name
@@ -112,7 +111,7 @@ def test_int8_finds_what_floating_point_does(tiny_path):
 
 
 def test_no_pair_of_int8_products_can_saturate_16_bits(tiny_path):
-    graph = onnx.load_from_string(integers.graph_for(tiny_path, Runtime("cpu"))).graph
+    graph = onnx.load_from_string(int8_cache.graph_for(tiny_path, Runtime("cpu"))).graph
     weights = [t for t in graph.initializer if t.data_type == TensorProto.INT8]
     largest = max(np.abs(numpy_helper.to_array(t).astype(int)).max() for t in weights)
     assert 2**14 < 2 * 255 * largest < 2**15
@@ -121,18 +120,18 @@ def test_no_pair_of_int8_products_can_saturate_16_bits(tiny_path):
 def test_a_damaged_int8_copy_is_made_again(tiny_path, tmp_path, monkeypatch):
     made = []
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
-    monkeypatch.setattr(integers, "_quantised", lambda *_: made.append(1) or b"graph")
-    assert {integers.graph_for(tiny_path, Runtime()) for _ in range(2)} == {b"graph"}
+    monkeypatch.setattr(int8_cache, "_quantised", lambda *_: made.append(1) or b"graph")
+    assert {int8_cache.graph_for(tiny_path, Runtime()) for _ in range(2)} == {b"graph"}
     (kept,) = (tmp_path / "int8").iterdir()
     kept.write_bytes(kept.read_bytes()[:-1])
-    assert (integers.graph_for(tiny_path, Runtime()), len(made)) == (b"graph", 2)
+    assert (int8_cache.graph_for(tiny_path, Runtime()), len(made)) == (b"graph", 2)
 
 
 def test_int8_that_fails_its_self_test_gives_way_with_a_warning(tiny_path, monkeypatch, caplog):
-    model = onnx.load_from_string(integers.graph_for(tiny_path, Runtime("cpu")))
+    model = onnx.load_from_string(int8_cache.graph_for(tiny_path, Runtime("cpu")))
     first = next(t for t in model.graph.initializer if t.data_type == TensorProto.INT8)
     first.raw_data = bytes(len(first.raw_data))
-    monkeypatch.setattr(integers, "graph_for", lambda *_: model.SerializeToString())
+    monkeypatch.setattr(int8_cache, "graph_for", lambda *_: model.SerializeToString())
     assert (
         open_finder(DetectSettings(str(tiny_path), device="cpu"), video=True).model
         == tiny_path.name

@@ -142,7 +142,7 @@ def test_a_newcomer_does_not_inherit_the_number_of_somebody_who_left_there():
     assert (outcome.tracks(slice(1)), outcome.tracks(slice(-1, None))) == ({1}, {2})
 
 
-def test_the_net_covers_somebody_whom_the_model_never_sees():
+def test_background_subtraction_covers_somebody_whom_the_model_never_sees():
     blind = Figures(blind=lambda call: True)
     outcome = Outcome(finder(blind), timed(walk([None] * 3 + list(range(-16, 300, 4)))))
     assert outcome.exposed == []
@@ -150,7 +150,7 @@ def test_the_net_covers_somebody_whom_the_model_never_sees():
 
 
 @pytest.mark.parametrize("change", ["pan", "shake", "slow pan", "dimming", "lamp", "noise"])
-def test_the_net_does_not_flood_the_frame(change):
+def test_background_subtraction_does_not_flood_the_frame(change):
     wide, random = scenery(size=(640, 320)), np.random.default_rng(0)
 
     def picture(at):

@@ -26,7 +26,7 @@ from pixveil.errors import ModelError
 from pixveil.frame import Frame
 from support import ROOT
 
-INTEGERS = Runtime("cpu", integers=True)
+INT8 = Runtime("cpu", int8=True)
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_the_default_model_runs_in_int8_as_the_imported_one_does(
     default = open_finder(DetectSettings(device="cpu"), video=video)
     assert (default.model, caplog.records) == (f"yolov3{'-tiny' if video else ''} (int8)", [])
     found, expected = (
-        load_model(str(each), INTEGERS, video=video).detector.detect(crowd, [0], least)
+        load_model(str(each), INT8, video=video).detector.detect(crowd, [0], least)
         for each, least in ((path, 0.2), (tiny_path, 0.3))
     )
     assert len(expected) > 20
@@ -94,7 +94,7 @@ def test_a_file_that_is_not_understood_runs_in_floating_point_and_says_so_each_t
 def test_int8_that_loses_people_is_not_used(zoo, monkeypatch, tmp_path, caplog):
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path))
     monkeypatch.setattr("pixveil.detect.models.convert.int8._LARGEST_WEIGHT", 2)
-    assert load_model(zoo(), INTEGERS, video=True).name == "zoo.onnx"
+    assert load_model(zoo(), INT8, video=True).name == "zoo.onnx"
     assert "misses" in caplog.text
 
 
@@ -118,8 +118,8 @@ def full_path(tmp_path_factory):
 
 def test_the_full_network_s_shortcuts_survive_int8(full_path, tmp_path, crowd):
     onnx.save(zoo_graph(full_path, FULL_NAMES), tmp_path / "zoo.onnx")
-    quick = Session(full_path, INTEGERS, int8_cache.graph_for(tmp_path / "zoo.onnx", INTEGERS))
-    exact, picture = Session(full_path, INTEGERS), crowd[:320, :416]
+    quick = Session(full_path, INT8, int8_cache.graph_for(tmp_path / "zoo.onnx", INT8))
+    exact, picture = Session(full_path, INT8), crowd[:320, :416]
     pixels = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)[None]
     found = quick.run({"pixels": pixels}, exact.outputs)
     expected = exact.run({"image": rgb_planes(picture)}, exact.outputs)
@@ -130,7 +130,7 @@ def test_the_full_network_s_shortcuts_survive_int8(full_path, tmp_path, crowd):
 
 def test_the_full_network_sees_a_still_at_every_scale_only_if_thorough(full_path, monkeypatch):
     detector, frame = (
-        DarknetDetector(Session(full_path, INTEGERS)),
+        DarknetDetector(Session(full_path, INT8)),
         Frame(np.zeros((1080, 1920, 3), "u1")),
     )
     nothing, seen = detector.detect(frame.pixels[:32, :32], [0], 2), []

@@ -67,18 +67,18 @@ def write_recording(folder, fragmented, recipient, count=3):
         paths.append(folder / f"{count - number}.mp4")  # The names sort against the chain.
         with paths[-1].open("wb") as out:
             out.writelines(boxes[:2])
-            vault = SealedRecordWriter(
+            writer = SealedRecordWriter(
                 key, key.header([recipient]), {}, lambda item, out=out: out.write(mp4.wrap(item))
             )
-            vault.public.update(b"".join(boxes[:2]))
-            vault.add_original(b"segment %d" % number)
-            vault.checkpoint()
+            writer.public.update(b"".join(boxes[:2]))
+            writer.add_original(b"segment %d" % number)
+            writer.checkpoint()
             for box in boxes[2:]:
                 out.write(box)
-                vault.public.update(box)
+                writer.public.update(box)
                 if box[4:8] == b"mdat":
-                    vault.checkpoint()
-            previous = vault.finish(Flag.ENDED if number == count - 1 else Flag.CONTINUES)
+                    writer.checkpoint()
+            previous = writer.finish(Flag.ENDED if number == count - 1 else Flag.CONTINUES)
     return paths
 
 

@@ -27,7 +27,7 @@ from pixveil.cli import (
 from pixveil.errors import PixveilError
 from pixveil.system import leftovers
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # Exit status: 128 + SIGINT, as shells report it.
 
 app = typer.Typer(
     help="Hide the people in pictures and video. Key holders get the original back.",

@@ -146,7 +146,8 @@ def export_log(
     from pixveil.system.atomic import atomic_output
 
     report = log_check.LogReport(log or disclosure_log.location())
-    as_json |= output is not None and output.suffix.lower() == ".json"
+    if output is not None and output.suffix.lower() == ".json":
+        as_json = True
     pieces = map(str.encode, log_check.export(report, as_json=as_json))
     if output is None:
         sys.stdout.buffer.writelines(pieces)

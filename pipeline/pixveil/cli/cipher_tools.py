@@ -13,7 +13,7 @@ import typer
 from pixveil import ciphers
 from pixveil.errors import UsageError
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 20  # Bytes generated at a time, which bounds memory.
 
 
 def random(

@@ -112,7 +112,13 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
     try:
         with _unless_hung_up():
             bar.start()
-        yield lambda done, total: bar.update(task, completed=done, total=total and max(done, total))
+
+        def update(done: int, total: int | None) -> None:
+            if total:
+                total = max(done, total)  # The total can be an estimate that falls short.
+            bar.update(task, completed=done, total=total)
+
+        yield update
     finally:
         with _unless_hung_up():
             bar.stop()

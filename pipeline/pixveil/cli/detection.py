@@ -94,7 +94,9 @@ def evaluate(
         raise UsageError(f"the plot cannot be {plot}", "name it .png")
     inputs = filter(None, [source, protected, labels, boxes, zones])
     with ExitStack() as stack:
-        output = plot and stack.enter_context(atomic_output(plot, force=force, sources=inputs))
+        output = None
+        if plot:
+            output = stack.enter_context(atomic_output(plot, force=force, sources=inputs))
         progress = stack.enter_context(console.progress_bar(source.name))
         if protected:
             result = evaluate_output(source, protected, labels, progress)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pixveil.jobs.options import Options
     from pixveil.keys.identities import KeySources
 
-_PROGRESS_SECONDS = 30
+_PROGRESS_SECONDS = 30  # Between two lines of progress.
 
 
 class BatchWishes(NamedTuple):

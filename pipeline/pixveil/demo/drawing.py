@@ -9,7 +9,8 @@ from pixveil.frame import Pixels
 Colour = tuple[int, int, int]
 """Blue, green, red."""
 
-REGULAR, BOLD = 400, 600
+REGULAR = 400  # Font weights, as in CSS.
+BOLD = 600
 
 
 def colour(css: str) -> Colour:

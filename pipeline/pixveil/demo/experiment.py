@@ -17,7 +17,7 @@ from pixveil.format.header import Core, Mode
 from pixveil.frame import Frame, Layout, Pixels, Region
 from pixveil.media.pictures.write import encode_png
 
-PREVIEW_SIDE = 512
+PREVIEW_SIDE = 512  # Pixels. A larger picture is shrunk for display.
 HEADLINE = "One cipher, one picture: the mode decides what shows"
 FOOTNOTE = (
     "Histograms count byte values, on a square-root scale. Noise has an entropy near 8, a "

@@ -17,8 +17,8 @@ from pixveil.media.source import open_source
 
 log = logging.getLogger("pixveil")
 
-_SIDE = 512
-_LONGEST_NAME = 60
+_SIDE = 512  # Pixels, of a drawn picture.
+_MAX_NAME_LENGTH = 60  # Characters. A longer name loses its middle.
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def read(path: Path) -> Picture:
         log.warning("%s is a video; the demo uses its first frame", path)
     left, top = frame.width // 4, frame.height // 4
     name = "".join(c if c.isprintable() else "?" for c in path.name)
-    if len(name) > _LONGEST_NAME:
-        name = f"{name[: _LONGEST_NAME - 13]}...{name[-10:]}"
+    if len(name) > _MAX_NAME_LENGTH:
+        name = f"{name[: _MAX_NAME_LENGTH - 13]}...{name[-10:]}"
     return Picture(name, frame.pixels, Region(left, top, frame.width - left, frame.height - top))
 
 

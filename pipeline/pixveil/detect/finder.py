@@ -75,7 +75,7 @@ def load_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
     from pixveil.detect.models.load import load_model
     from pixveil.detect.models.runtime import Runtime
 
-    runtime = Runtime(settings.device, settings.threads, integers=True)
+    runtime = Runtime(settings.device, settings.threads, int8=True)
     faces = [name for name in settings.classes if ids_named(name, ["face"])]
     distinct_from = [name for name in settings.classes if name not in faces]
     models: list[tuple[Model, Sequence[str]]] = []

@@ -14,7 +14,7 @@ from pixveil.errors import DamagedFile, WrongKey
 from pixveil.format.header import AGE_SLOT, Core, Header, Slot
 from pixveil.keys import identities as keys
 
-KEY_SIZE = 32
+KEY_SIZE = 32  # Bytes.
 # PIPO's block has 64 bits: 2^16 blocks under one key keep a collision near 2^-32.
 SLICE_BYTES = 512 << 10
 

@@ -14,7 +14,7 @@ from pixveil.frame import Layout
 
 MAGIC = b"pixveil\0"
 VERSION = 1
-DIGEST_SIZE = 32
+DIGEST_SIZE = 32  # Bytes.
 NO_DIGEST = bytes(DIGEST_SIZE)
 NO_STREAM = bytes(16)
 AGE_SLOT = 1

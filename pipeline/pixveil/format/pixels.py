@@ -44,13 +44,13 @@ def _transform(
     if key.core.mode == Mode.FRAMES:
         key.ctr(Purpose.PIXELS, index, pixels.data.cast("B"))
     elif regions:
-        bounds, covered = union(regions)
+        bounds, inside = union(regions)
         # One opaque element a pixel lets NumPy copy whole spans at a time.
         whole_pixels = pixels.view(f"V{pixels.shape[2] * pixels.itemsize}")[..., 0]
         window = whole_pixels[bounds.window]
-        gathered = window[covered]
+        gathered = window[inside]
         _transform_runs(key, index, gathered.view(np.uint8).data, forward=forward)
-        window[covered] = gathered
+        window[inside] = gathered
 
 
 def _transform_runs(key: FileKey, index: int, data: memoryview, *, forward: bool) -> None:

@@ -16,8 +16,8 @@ from pixveil.frame import Frame, Pixels, Region
 _FRAME = struct.Struct(">QqqIIqqH")
 _REGION = struct.Struct(">HHHHi")
 _NO_TIME = -(1 << 63)
-_CRITICAL = 0x80
-_PAGE = 4096
+_CRITICAL = 0x80  # The bit of a field's type that forbids skipping it.
+_PAGE = 4096  # Bytes. A longer body is padded to a multiple, a shorter to a power of 2.
 
 ORIGINAL_OVERHEAD = 13
 """Bytes that an ORIGINAL field adds to its slice: type, length and offset."""

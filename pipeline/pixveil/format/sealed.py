@@ -15,7 +15,7 @@ from pixveil.format.records import Flag, Record, RecordWriter
 # A full slice makes a body of exactly one key's worth, with no padding.
 ORIGINAL_SLICE = SLICE_BYTES - record_body.ORIGINAL_OVERHEAD
 _HEADER_COPIES = 2  # the first item, and a spare before the last record
-_BATCH_FRAMES = 250
+_BATCH_FRAMES = 250  # Frames at which the pending record is written.
 _BATCH_REGIONS = 2000  # With one more frame at its limit, still under a sealed item's limit.
 
 

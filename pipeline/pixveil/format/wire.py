@@ -11,7 +11,7 @@ HEADER = b"pxvH"
 RECORD = b"pxvR"
 _ITEM = struct.Struct(">4sI")
 ITEM_PREFIX = _ITEM.size
-_SCAN_BYTES = 1 << 20
+_SCAN_BYTES = 1 << 20  # Read at a time in a search for the next tag.
 
 
 class Cursor:

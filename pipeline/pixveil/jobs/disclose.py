@@ -120,7 +120,8 @@ class Disclosure:
                     pixels = depth.stretched(pixels, depth.narrow_band(pixels, hidden))
                 apply_cover(pixels, hidden)
                 shown.add(entry, [r for r in entry.regions if r.track in selection.tracks])
-                unsearched += any(region.is_unsearched for region in entry.regions)
+                if any(region.is_unsearched for region in entry.regions):
+                    unsearched += 1
                 yield entry.frame(pixels)
                 self.progress(reader.position, reader.total or None)
         summary.frames, summary.people = shown.frames, len(shown.tracks)

@@ -23,7 +23,7 @@ _VIDEO_TARGETS = {
     ".mov": ("mov", Coding.LOSSLESS),
     ".mp4": ("mp4", Coding.PLAYABLE),
 }
-_VIEWING_QUALITY = 95
+_VIEWING_QUALITY = 95  # On the scale of --quality.
 _LOSSY_SUFFIXES = (".mp4", ".jpg", ".jpeg")
 
 
@@ -57,8 +57,8 @@ def write_all(
     if info.video:
         _video(key, info, blobs, records, output, suffix, summary)
     else:
-        (opened,) = records
-        pixels = opened.decrypted(key).pixels
+        (verified,) = records
+        pixels = verified.decrypted(key).pixels
         if suffix in _LOSSY_SUFFIXES:
             pixels = depth.stretched(pixels, depth.narrow_band(pixels))
         output.file.write(stills.encode(suffix, pixels, blobs, info.tags, _VIEWING_QUALITY))
@@ -103,8 +103,8 @@ def _from_zero(frames: Iterable[Frame], info: MediaInfo) -> Iterator[Frame]:
 
 
 def _original(records: Iterable[VerifiedRecord], output: Output) -> None:
-    for opened in records:
-        if piece := opened.record.contents.original:
+    for verified in records:
+        if piece := verified.record.contents.original:
             output.file.seek(piece.offset)  # After a gap, the rest stays where it was.
             output.file.write(piece.data)
 
@@ -124,10 +124,10 @@ def _video(
     with VideoWriter(
         output.path, container, info, coding, extras=extras, quality=_VIEWING_QUALITY
     ) as video:
-        for opened in records:
-            frame = opened.decrypted(key)
+        for verified in records:
+            frame = verified.decrypted(key)
             rounded = rounded or (1000 * frame.pts * frame.time_base).denominator != 1
-            video.write_side(opened.record.contents.packets)
+            video.write_side(verified.record.contents.packets)
             video.write(frame)
     if video.left_out:
         summary.warn(f"{suffix} cannot hold {', '.join(video.left_out)}; reveal to .mkv for all")

@@ -186,7 +186,9 @@ class Rekeyer:
             with suppress(PixveilError):  # Its turn, or `verify`, will report that.
                 reader = unlock(path, self._identities, self._backend)
                 with closing(reader.records()) as records:
-                    first = [opened.record.contents for opened in islice(records, _START_RECORDS)]
+                    first = [
+                        verified.record.contents for verified in islice(records, _START_RECORDS)
+                    ]
                 cited = citations_in(event for contents in first for event in contents.events)
                 self._citations[path] = next((each for each in cited if each.digest), None)
         return self._citations[path]
@@ -203,14 +205,14 @@ class Rekeyer:
                     raise _cut_off(path)
                 log.warning("%s: the next recording will no longer follow on from it", path)
 
-    def _cite_again(self, opened: VerifiedRecord) -> VerifiedRecord:
+    def _cite_again(self, verified: VerifiedRecord) -> VerifiedRecord:
         """Swaps the digest alone, and only one that held: the rest of the body stays as it is."""
-        record = opened.record
+        record = verified.record
         for cited in citations_in(record.contents.events):
             if link := self._links.get(cited.place):
                 body = bytes(record.body).replace(link.old.hex().encode(), link.new.hex().encode())
                 record = replace(record, body=memoryview(body))
-        return opened._replace(record=record)
+        return verified._replace(record=record)
 
     def _next_core(self, core: Core) -> Core:
         previous, before = core.previous_segment, (core.stream_id.hex(), core.segment - 1)
@@ -250,7 +252,8 @@ def _noting(
     with closing(reader.records()) as records:
         for verified in records:
             last[:] = [verified.record]
-            signed |= bool(verified.record.signature)
+            if verified.record.signature:
+                signed = True
             yield verified
             progress(reader.position, 2 * reader.total)
     if signed:

@@ -206,7 +206,7 @@ def _copy_of(frame: ArrayLike) -> Pixels:
     array = np.asarray(frame)
     if array.ndim == 2:
         array = array[..., None]
-    shaped = array.ndim == 3 and array.shape[2] in (1, 3, 4) and array.size
+    shaped = array.ndim == 3 and array.shape[2] in (1, 3, 4) and array.size > 0
     if not shaped or array.dtype.kind != "u" or array.itemsize > 2:
         raise UsageError(
             f"a frame cannot be {array.dtype} of shape {np.shape(frame)}",

@@ -24,7 +24,7 @@ _PUBLIC_PREFIX = "age1"
 _SECRET_PREFIX = "AGE-SECRET-KEY-"
 # An X25519 public key has 58 letters after its prefix, so one mistyped as 1 does not match.
 _OTHER_KEY_TYPE = re.compile(r"(?i)AGE-SECRET-KEY-PQ-|AGE-PLUGIN-|age1[a-z]+1\w{58}")
-_KEY_FILE_BYTES = 1 << 20
+_KEY_FILE_BYTES = 1 << 20  # A larger key file is refused.
 _BECH32 = "qpzry9x8gf2tvdw0s3jn54khce6mua7l"
 _BELONGS_TO = "# belongs to the key file with the digest "
 
@@ -187,7 +187,8 @@ def _public_half(name: str, message: bytes) -> tuple[str, bytes]:
         raise BadKey(f"{name} is encrypted, and its public key is not beside it", hint)
     data = textfile.read_bytes(path, "key file", limit=_KEY_FILE_BYTES)
     # A stale public key would protect files for a secret key that may be gone.
-    if _BELONGS_TO in (text := textfile.decode(data)) and _belongs_to(message) not in text:
+    text = textfile.decode(data)
+    if _BELONGS_TO in text and _belongs_to(message) not in text:
         raise BadKey(f"{path} was written for another key file than {name}", hint)
     return str(path), data
 

@@ -23,7 +23,8 @@ _USUAL_WORK_FACTOR = 18
 _TRIES = 4
 
 _MAGIC = b"age-encryption.org/v1"
-_BEGIN, _END = "-----BEGIN AGE ENCRYPTED FILE-----", "-----END AGE ENCRYPTED FILE-----"
+_BEGIN = "-----BEGIN AGE ENCRYPTED FILE-----"
+_END = "-----END AGE ENCRYPTED FILE-----"
 _SCRYPT = re.compile(re.escape(_MAGIC) + rb"\n-> scrypt \S+ (\d{1,9})\n")
 
 

@@ -30,7 +30,7 @@ _MEASURE = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class MotRow:
     """A box as the file gives it."""
 
     track: int
@@ -48,7 +48,7 @@ class Row:
         return Region(*corner, *far_corner, track=self.track)
 
 
-Boxes = dict[int, list[Row]]
+Boxes = dict[int, list[MotRow]]
 """A file's rows, by frame index from 0."""
 
 
@@ -161,7 +161,7 @@ def _lacking(cells: list[str]) -> str:
     return f"the header has no column for {', '.join(c for c in _COLUMNS if c not in found)}"
 
 
-def _row(cells: list[str], heading: Sequence[int] | None, line: int) -> tuple[int, Row]:
+def _row(cells: list[str], heading: Sequence[int] | None, line: int) -> tuple[int, MotRow]:
     order = heading or range(len(_COLUMNS))
     if len(cells) <= max(order):
         raise ValueError(f"expected at least {max(order) + 1} columns, found {len(cells)}")
@@ -174,4 +174,4 @@ def _row(cells: list[str], heading: Sequence[int] | None, line: int) -> tuple[in
         raise ValueError(f"the id must be a whole number, or -1 for none, not {track:g}")
     if width <= 0 or height <= 0:
         raise ValueError(f"the box has no area: {width:g} by {height:g}")
-    return int(frame) - 1, Row(int(track), left, top, width, height, line, bool(heading))
+    return int(frame) - 1, MotRow(int(track), left, top, width, height, line, bool(heading))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pixveil.errors import BadInput
 from pixveil.frame import NO_TRACK, Frame
-from pixveil.regions.mot import Boxes, Row
+from pixveil.regions.mot import Boxes, MotRow
 
 log = logging.getLogger("pixveil")
 
@@ -24,12 +24,12 @@ _TO_PIXELS = "multiply left and width by the frame's width, and top and height b
 _ADD_ID = "rows are frame,id,left,top,width,height; put -1 in the second column for no id"
 
 
-class Gap(NamedTuple):
+class BoxGap(NamedTuple):
     """Frame indices that have a box, with none between them. `row` is the later box."""
 
     before: int
     after: int
-    row: Row
+    row: MotRow
 
     def __str__(self) -> str:
         first, last = self.before + 2, self.after
@@ -54,7 +54,7 @@ def check_columns(path: Path, boxes: Boxes) -> None:
 
 def check_gaps(path: Path, boxes: Boxes) -> None:
     """Real people leave and return, but between such gaps they stay for a run of frames."""
-    tracks: dict[int, dict[int, Row]] = defaultdict(dict)
+    tracks: dict[int, dict[int, MotRow]] = defaultdict(dict)
     for index in sorted(boxes):
         for row in boxes[index]:
             tracks[row.track][index] = row
@@ -63,7 +63,7 @@ def check_gaps(path: Path, boxes: Boxes) -> None:
     followed = [rows for track, rows in tracks.items() if track != NO_TRACK and len(rows) > 1]
     by_id = bool(followed) or set(tracks) == {NO_TRACK}
     followed = followed or [any_box]
-    gaps = [[Gap(a, b, rows[b]) for a, b in pairwise(rows) if b > a + 1] for rows in followed]
+    gaps = [[BoxGap(a, b, rows[b]) for a, b in pairwise(rows) if b > a + 1] for rows in followed]
     total, worst = sum(map(len, gaps)), max(gaps, key=len)
     if 2 * total > sum(len(rows) - 1 for rows in followed):
         if by_id and len(worst) >= _FEW_GAPS and total > _FEW_GAPS:
@@ -120,7 +120,7 @@ def check_fit(path: Path, boxes: Boxes, frame: Frame) -> None:
         )
 
 
-def _check_reach(path: Path, rows: list[Row], frame: Frame) -> None:
+def _check_reach(path: Path, rows: list[MotRow], frame: Frame) -> None:
     """Boxes for a smaller picture gather at the top left. So may people, hence only a warning."""
     right = max(row.left + row.width for row in rows)
     bottom = max(row.top + row.height for row in rows)
@@ -143,7 +143,7 @@ def _check_reach(path: Path, rows: list[Row], frame: Frame) -> None:
         )
 
 
-def _far_corner(rows: list[Row], frame: Frame) -> Row | None:
+def _far_corner(rows: list[MotRow], frame: Frame) -> MotRow | None:
     """A row that shows the sizes to be right and bottom edges."""
     if not all(row.width > row.left and row.height > row.top for row in rows):
         return None
@@ -157,12 +157,12 @@ def _far_corner(rows: list[Row], frame: Frame) -> Row | None:
     return telling[0] if 10 * len(telling) >= len(rows) else None
 
 
-def _height_is_a_score(row: Row) -> bool:
+def _height_is_a_score(row: MotRow) -> bool:
     """With no id, `top` holds the width. So a box in the first row is what it says."""
     return row.height < 1 or (row.height == 1 and row.width > 2 and row.top > 1 and not row.named)
 
 
-def _is_mostly_outside(row: Row, frame: Frame) -> bool:
+def _is_mostly_outside(row: MotRow, frame: Frame) -> bool:
     """Huge sizes that start inside the frame are a way to say "up to the edge", and pass."""
     return any(
         length <= side and not 0 <= start + length / 2 <= side + 1
@@ -185,7 +185,7 @@ def _ids_are_coordinates(boxes: Boxes) -> bool:
     return many and not numbered and max(every) < _MAX_COORDINATE
 
 
-def _describe(gaps: list[Gap]) -> str:
+def _describe(gaps: list[BoxGap]) -> str:
     frames = ", ".join(map(str, gaps[:5]))
     if len(gaps) > 5:
         frames += " and more"
@@ -195,9 +195,9 @@ def _describe(gaps: list[Gap]) -> str:
     return f"{whose} no box in {unit} {frames}, so whoever is there stays visible"
 
 
-def _rows(boxes: Boxes) -> list[Row]:
+def _rows(boxes: Boxes) -> list[MotRow]:
     return [row for rows in boxes.values() for row in rows]
 
 
-def _refusal(path: Path, row: Row, cause: str, hint: str) -> BadInput:
+def _refusal(path: Path, row: MotRow, cause: str, hint: str) -> BadInput:
     return BadInput(f"{path}, line {row.line}: {cause}", hint)

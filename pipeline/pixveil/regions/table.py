@@ -13,7 +13,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 SEPARATORS = ";\t|,"
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SPREADSHEET_ERROR = re.compile(r"#(?=N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
-_LARGEST = 2**31 - 1
+_LARGEST = 2**31 - 1  # The largest magnitude of a number in a row.
 
 
 def rows(path: Path, what: str) -> Iterator[tuple[int, str]]:

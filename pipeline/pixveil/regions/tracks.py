@@ -1,4 +1,4 @@
-"""Who appears when: the one tally behind summaries, `inspect`, disclosure and the viewer."""
+"""Who appears when: the one index behind summaries, `inspect`, disclosure and the viewer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -94,7 +94,8 @@ class ZonedFinder:
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
         size = None
         for frame, regions in self._finder.find(frames):
-            if size != (size := (frame.width, frame.height)):
+            if size != (frame.width, frame.height):
+                size = frame.width, frame.height
                 always, never = self._placed(frame, hidden=True), self._placed(frame, hidden=False)
             for hole in never:
                 regions = [piece for region in regions for piece in _without(region, hole)]

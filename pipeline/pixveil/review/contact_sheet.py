@@ -9,17 +9,24 @@ import numpy as np
 from pixveil.detect.detector import Image, resized
 from pixveil.frame import MOTION, NO_TRACK, ZONE, Frame, Region
 
-_COLUMNS, _MOST = 3, 12
-_SIDE = 640
-_APART_SECONDS = 1.5
-_CAPTION, _GUTTER = 26, 6
-_PAPER, _INK = (32, 32, 32), (240, 240, 240)
-_TRACKED, _UNSURE, _MOVING, _ZONED = (90, 220, 90), (0, 210, 255), (255, 90, 255), (255, 190, 80)
+_COLUMNS = 3  # Pictures in a row.
+_MAX_PICKS = 12  # Pictures on the sheet.
+_SIDE = 640  # Pixels, of a picture's longer side.
+_APART_SECONDS = 1.5  # Of two frames closer than this, only one is shown.
+_CAPTION = 26  # Pixels of height for a line of text.
+_GUTTER = 6  # Pixels between pictures.
+# Colours, in BGR.
+_PAPER = (32, 32, 32)
+_INK = (240, 240, 240)
+_TRACKED = (90, 220, 90)
+_TENTATIVE = (0, 210, 255)
+_MOVING = (255, 90, 255)
+_ZONED = (255, 190, 80)
 
 
 @dataclass(frozen=True, slots=True)
 class _Pick:
-    need: float
+    priority: float
     index: int
     seconds: float
     picture: Image
@@ -33,14 +40,15 @@ class ContactSheet:
         self._before: dict[int, Region] | None = None
 
     def consider(self, frame: Frame, regions: Sequence[Region]) -> None:
-        need, reason = self._need(frame, regions)
+        priority, reason = self._priority(frame, regions)
         near = [pick for pick in self._picks if abs(pick.seconds - frame.seconds) < _APART_SECONDS]
-        rivals = near or sorted(self._picks, key=lambda pick: -pick.need)[_MOST - 1 :]
-        if all(need > pick.need for pick in rivals):
+        # A frame must beat the picks close to it in time, or else the weakest of a full sheet.
+        rivals = near or sorted(self._picks, key=lambda pick: -pick.priority)[_MAX_PICKS - 1 :]
+        if all(priority > pick.priority for pick in rivals):
             beaten = {pick.index for pick in rivals}
             self._picks = [pick for pick in self._picks if pick.index not in beaten]
             picture = _drawn(frame, regions, reason)
-            self._picks.append(_Pick(need, frame.index, frame.seconds, picture))
+            self._picks.append(_Pick(priority, frame.index, frame.seconds, picture))
 
     def encoded(self, suffix: str) -> bytes:
         """The picks in order of time."""
@@ -54,15 +62,17 @@ class ContactSheet:
             top, left = at // columns * height + _CAPTION, at % columns * width
             cell = sheet[top : top + pick.picture.shape[0], left : left + pick.picture.shape[1]]
             cell[:] = pick.picture
-        legend = {"tracked": _TRACKED, "unsure": _UNSURE, "motion": _MOVING, "zone": _ZONED}
+        legend = {"tracked": _TRACKED, "unsure": _TENTATIVE, "motion": _MOVING, "zone": _ZONED}
         _write(sheet, "NOT PROTECTED. Boxes:", (6, 18), _INK)
         for at, (name, colour) in enumerate(legend.items()):
             _write(sheet, name, (220 + 80 * at, 18), colour)
         return cv2.imencode(suffix, sheet)[1].tobytes()
 
-    def _need(self, frame: Frame, regions: Sequence[Region]) -> tuple[float, str]:
+    def _priority(self, frame: Frame, regions: Sequence[Region]) -> tuple[float, str]:
         tracked = {region.track: region for region in regions if region.track != NO_TRACK}
-        before, self._before = tracked if self._before is None else self._before, tracked
+        # No track starts or ends in the first frame.
+        before = tracked if self._before is None else self._before
+        self._before = tracked
 
         def mid_frame(some: dict[int, Region], others: dict[int, Region]) -> int:
             return sum(
@@ -72,21 +82,21 @@ class ContactSheet:
             )
 
         moving = sum(region.label == MOTION for region in regions)
-        unsure = sum(_colour(region) == _UNSURE for region in regions)
+        tentative = sum(_colour(region) == _TENTATIVE for region in regions)
         reasons = {
             "a track ends away from the edge": 2.0 * mid_frame(before, tracked),
             "a track starts away from the edge": 1.5 * mid_frame(tracked, before),
             "motion that the model missed": 1.0 * moving,
-            "unsure boxes": 0.2 * unsure,
+            "unsure boxes": 0.2 * tentative,
         }
-        need = sum(reasons.values())
-        return need, max(reasons, key=reasons.__getitem__) if need else "nothing doubtful"
+        priority = sum(reasons.values())
+        return priority, max(reasons, key=reasons.__getitem__) if priority else "nothing doubtful"
 
 
 def _colour(region: Region) -> tuple[int, int, int]:
     if region.track != NO_TRACK:
         return _TRACKED
-    return {MOTION: _MOVING, ZONE: _ZONED}.get(region.label, _UNSURE)
+    return {MOTION: _MOVING, ZONE: _ZONED}.get(region.label, _TENTATIVE)
 
 
 def _drawn(frame: Frame, regions: Sequence[Region], reason: str) -> Image:

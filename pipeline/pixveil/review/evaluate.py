@@ -16,7 +16,7 @@ from pixveil import detect
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Region
 from pixveil.jobs.summary import Summary
-from pixveil.regions.mot import Row, read_mot
+from pixveil.regions.mot import MotRow, read_mot
 from pixveil.review.find import frames_of, regions_in
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.modes import MODES
@@ -26,7 +26,8 @@ log = logging.getLogger("pixveil")
 
 Mask = NDArray[np.bool_]
 
-_BODY_SHARE, _HEAD_SHARE = 0.90, 0.95
+_BODY_SHARE = 0.90  # Of a labelled box. With less of it hidden, the person is exposed.
+_HEAD_SHARE = 0.95  # Of its head, likewise.
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Evaluation:
             "exposed": self.labelled - self.hidden,
             "hidden_share": self.hidden / self.labelled,
             "encrypted_share": self.area,
-            "longest_exposure": self.longest_exposure and exposure(self.longest_exposure),
+            "longest_exposure": exposure(self.longest_exposure) if self.longest_exposure else None,
             "exposures": [exposure(span) for span in self.spans if not span.hidden],
         }
 
@@ -123,7 +124,7 @@ def _union(frame: Frame, regions: Iterable[Region]) -> Mask:
 
 
 def _measure(
-    masks: Iterable[tuple[Frame, Mask]], people: dict[int, list[Row]], labels: Path
+    masks: Iterable[tuple[Frame, Mask]], people: dict[int, list[MotRow]], labels: Path
 ) -> Evaluation:
     result = Evaluation()
     latest: dict[int, Span] = {}
@@ -149,7 +150,7 @@ def _measure(
     return result
 
 
-def _is_hidden(mask: Mask, row: Row) -> bool | None:
+def _is_hidden(mask: Mask, row: MotRow) -> bool | None:
     """None for a box outside the frame. The head zone is the top sixth of the middle half."""
     body = _crop(mask, row.left, row.top, row.width, row.height)
     head = _crop(mask, row.left + row.width / 4, row.top, row.width / 2, row.height / 6)

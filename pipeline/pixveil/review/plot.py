@@ -7,9 +7,19 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pixveil.review.evaluate import Evaluation
 
-_WIDTH, _LEFT, _RIGHT = 1200, 70, 1170
-_PEOPLE_TOP, _PEOPLE_HEIGHT, _AREA_HEIGHT = 80, 380, 180
-_INK, _GRID, _HIDDEN, _EXPOSED, _AREA = "#222222", "#e2e2e2", "#a9c4dd", "#d62718", "#2b6ca3"
+# The layout, in pixels.
+_WIDTH = 1200
+_LEFT = 70  # Where the axis of frames starts.
+_RIGHT = 1170  # Where it ends.
+_PEOPLE_TOP = 80  # Of the chart with a row for each person.
+_PEOPLE_HEIGHT = 380
+_AREA_HEIGHT = 180  # Of the chart of hidden area.
+# Colours.
+_INK = "#222222"
+_GRID = "#e2e2e2"
+_HIDDEN = "#a9c4dd"
+_EXPOSED = "#d62718"
+_AREA = "#2b6ca3"
 
 
 def write_plot(result: Evaluation, file: BinaryIO) -> None:

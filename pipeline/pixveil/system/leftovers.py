@@ -21,7 +21,7 @@ from pixveil.system.folders import state_folder
 log = logging.getLogger("pixveil")
 
 _PART_NAMES = ".pixveil-*.part"
-_DAY = 24 * 3600
+_DAY = 24 * 3600  # Seconds.
 # Machines that share a home folder may not share its locks, so their files must also lie idle.
 _OTHER_HOST_IDLE_SECONDS = _DAY
 # A file that is not found may be on a disk that is unplugged for now.

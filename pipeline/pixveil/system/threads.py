@@ -12,8 +12,8 @@ T = TypeVar("T")
 Progress = Callable[[int, int | None], None]
 """Called with the work done and the total expected, if that is known."""
 
-_DEPTH = 4
-_POLL_SECONDS = 0.05
+_DEPTH = 4  # Items that may wait between two threads.
+_POLL_SECONDS = 0.05  # How soon a blocked thread notices that the other has stopped.
 
 
 def no_progress(done: int, total: int | None) -> None:

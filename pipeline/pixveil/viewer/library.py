@@ -25,9 +25,9 @@ from pixveil.viewer.background_check import BackgroundCheck
 
 log = logging.getLogger("pixveil")
 
-_OPEN_FILES = 2
-_STEM_BYTES = 160
-_NAMED_TRACKS = 4
+_OPEN_FILES = 2  # Files kept open at once.
+_STEM_BYTES = 160  # Of the source's name that an export's name keeps.
+_NAMED_TRACKS = 4  # With more tracks, an export's name gives only their count.
 
 
 class Viewing:
@@ -63,7 +63,9 @@ class Viewing:
                 )
                 self._logged |= wanted
             found = self._seeker.at(time)
-            return found, found.frame and found.frame.showing(tracks)
+            if found.frame is None:
+                return found, None
+            return found, found.frame.showing(tracks)
 
 
 class _Cancelled(PixveilError):

@@ -23,7 +23,7 @@ log = logging.getLogger("pixveil")
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _MEDIA_TYPES["svg"] = "image/svg+xml"
 _SUFFIXES = {".mp4", ".mkv", ".png", ".jpg"}
-_REQUEST_BYTES = 1 << 16
+_REQUEST_BYTES = 1 << 16  # A larger request body is refused.
 _LONGEST_SIDE = 8192  # pixels; browsers refuse much larger canvases
 _LATEST = 1 << 53  # microseconds; the most that JavaScript counts exactly
 _JPEG = (
@@ -127,7 +127,8 @@ class _Api:
     async def export(self, request: Request) -> Response:
         if (export := self._library.export) is None:
             raise HTTPException(404)
-        export.cancelled |= request.method == "DELETE"
+        if request.method == "DELETE":
+            export.cancelled = True
         state = {"path": export.target, "progress": export.progress, "error": export.error}
         if summary := export.summary:
             state |= {"written": True, "frames": summary.frames, "damage": summary.damage}

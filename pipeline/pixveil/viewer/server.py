@@ -20,7 +20,7 @@ from pixveil.viewer.ticket import Ticket
 log = logging.getLogger("pixveil")
 
 _LOOPBACK = "127.0.0.1"
-_SHUTDOWN_SECONDS = 3
+_SHUTDOWN_SECONDS = 3  # That requests in progress get to finish.
 _NO_BROWSER = "found no browser to start; open the address yourself"
 
 

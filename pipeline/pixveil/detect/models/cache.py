@@ -8,20 +8,20 @@ from pathlib import Path
 from filelock import FileLock
 
 from pixveil.detect.models import download
-from pixveil.detect.models.catalogue import Entry
+from pixveil.detect.models.catalogue import CatalogueEntry
 from pixveil.errors import ModelError
 from pixveil.system.folders import cache_folder
 
 
-def cached_path(entry: Entry) -> Path:
+def cached_path(entry: CatalogueEntry) -> Path:
     return cache_folder() / f"{entry.name}.onnx"
 
 
-def is_cached(entry: Entry) -> bool:
+def is_cached(entry: CatalogueEntry) -> bool:
     return os.path.isfile(cached_path(entry))  # noqa: PTH113 (Path's raises on a closed folder)
 
 
-def fetch(entry: Entry) -> Path:
+def fetch(entry: CatalogueEntry) -> Path:
     """The model's ONNX file, downloaded and converted if this is its first use."""
     path = cached_path(entry)
     try:
@@ -40,7 +40,7 @@ def fetch(entry: Entry) -> Path:
     return path
 
 
-def _install(entry: Entry, path: Path) -> None:
+def _install(entry: CatalogueEntry, path: Path) -> None:
     """Runs under the lock. `path` appears last and whole, so readers never see part of it."""
     work = path.with_suffix(".partial")
     staged = work / "staged"
@@ -66,7 +66,7 @@ def _recorded_hash(path: Path) -> str:
     return record.read_text(errors="replace").strip() if record.exists() else ""
 
 
-def _check(path: Path, expected: str, *, fresh: Entry | None = None) -> None:
+def _check(path: Path, expected: str, *, fresh: CatalogueEntry | None = None) -> None:
     if _sha256(path) == expected:
         return
     if fresh:

@@ -14,7 +14,7 @@ FALLBACK = "detr-resnet-50"
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogueEntry:
     name: str
     summary: str
     repository: str
@@ -28,12 +28,12 @@ class Entry:
 
 
 @cache
-def catalogue() -> dict[str, Entry]:
+def catalogue() -> dict[str, CatalogueEntry]:
     tables = tomllib.loads(bundled("catalogue.toml").decode())
-    return {name: Entry(name, **table) for name, table in tables.items()}
+    return {name: CatalogueEntry(name, **table) for name, table in tables.items()}
 
 
-def entry_named(name: str) -> Entry:
+def entry_named(name: str) -> CatalogueEntry:
     if name not in catalogue():
         raise UsageError(f"there is no model named {name!r}", f"try {', '.join(catalogue())}")
     return catalogue()[name]

@@ -4,7 +4,7 @@ import logging
 import time
 from pathlib import Path
 
-from pixveil.detect.models.catalogue import Entry
+from pixveil.detect.models.catalogue import CatalogueEntry
 from pixveil.errors import ModelError
 
 log = logging.getLogger("pixveil")
@@ -13,8 +13,8 @@ _IMPORT_HINT = (
     "without the hub, convert Darknet's YOLOv3 files with "
     "`pixveil models import CFG WEIGHTS -o MODEL.onnx`, then pass --model MODEL.onnx"
 )
-_PATIENCE_SECONDS = 10
-_RETRY_SECONDS = (1, 3, 9)
+_TIMEOUT_SECONDS = 10
+_RETRY_SECONDS = (1, 3, 9)  # The wait before each new attempt.
 _MAX_RETRY_SECONDS = 30  # However long the hub asks for.
 
 
@@ -34,7 +34,7 @@ class _Busy(Exception):
         self.seconds = min(int(retry_after), _MAX_RETRY_SECONDS) if retry_after.isdecimal() else 0
 
 
-def download(entry: Entry, folder: Path) -> Path:
+def download(entry: CatalogueEntry, folder: Path) -> Path:
     """The caller checks the hash."""
     import huggingface_hub as hub
 
@@ -62,7 +62,7 @@ def download(entry: Entry, folder: Path) -> Path:
             time.sleep(seconds)
 
 
-def _ask_for(entry: Entry) -> None:
+def _ask_for(entry: CatalogueEntry) -> None:
     """One request first, because a download retries for minutes when there is no network."""
     import huggingface_hub as hub
     from huggingface_hub.errors import HfHubHTTPError
@@ -70,7 +70,7 @@ def _ask_for(entry: Entry) -> None:
     try:
         url = hub.hf_hub_url(entry.repository, entry.file, revision=entry.revision)
         # The files are public, so the user's token would only say who runs pixveil.
-        hub.get_hf_file_metadata(url, token=False, timeout=_PATIENCE_SECONDS)
+        hub.get_hf_file_metadata(url, token=False, timeout=_TIMEOUT_SECONDS)
     except HfHubHTTPError as error:
         _raise_if_busy(error)
         cause = f"the hub does not serve {entry.name} (HTTP {error.response.status_code})"
@@ -80,7 +80,7 @@ def _ask_for(entry: Entry) -> None:
         raise NoHub(cause, hint_for(entry)) from error
 
 
-def _transfer(entry: Entry, folder: Path) -> Path:
+def _transfer(entry: CatalogueEntry, folder: Path) -> Path:
     import huggingface_hub as hub
 
     log.warning("downloading %s (%d MB), once", entry.name, round(entry.size / 1e6))
@@ -109,11 +109,11 @@ def _raise_if_busy(error: Exception) -> None:
                 raise _Busy(status, each.response.headers.get("Retry-After", "")) from error
 
 
-def _retry_hint(entry: Entry) -> str:
+def _retry_hint(entry: CatalogueEntry) -> str:
     return f"try again later, or fetch it ahead with `pixveil models pull {entry.name}`"
 
 
-def hint_for(entry: Entry) -> str:
+def hint_for(entry: CatalogueEntry) -> str:
     if entry.layout == "yunet":
         return f"get {entry.file} from OpenCV's model zoo, then pass it as --model"
     return _IMPORT_HINT

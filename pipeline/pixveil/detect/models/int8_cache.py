@@ -26,12 +26,12 @@ _RECIPE = b"2"  # Change it with the quantiser or the calibration pictures.
 _DIGEST_BYTES = 32
 _METADATA_BYTES = 1 << 20  # Metadata is the last field that the importer writes.
 _REFUSAL = b"!"  # Kept before the reason in place of a graph, which never starts so.
-_CONFIDENT = 0.4
+_CONFIDENT = 0.4  # The score from which int8 must find a float model's box.
 _MAX_SHIFT = 0.15  # Of a box's length.
-_MIN_SHARE_FOUND = 0.9
+_MIN_SHARE_FOUND = 0.9  # Of those boxes. With fewer, the int8 graph fails its check.
 
 
-class NoIntegerForm(ModelError):
+class Int8Unavailable(ModelError):
     """The model should have an 8-bit form, but none that can be trusted was made."""
 
 
@@ -51,14 +51,14 @@ def graph_for(path: Path, runtime: Runtime) -> bytes | None:
             if (graph := _read(kept)) is None:
                 graph = _make(kept, path, source, runtime)
     if graph.startswith(_REFUSAL):
-        raise NoIntegerForm(graph.removeprefix(_REFUSAL).decode())
+        raise Int8Unavailable(graph.removeprefix(_REFUSAL).decode())
     return graph or None
 
 
 def _make(kept: Path, path: Path, source: bytes, runtime: Runtime) -> bytes:
     try:
         graph = _quantised(path, source, runtime) or b""
-    except NoIntegerForm as refusal:
+    except Int8Unavailable as refusal:
         graph = _REFUSAL + str(refusal).encode()
     try:
         with atomic_output(kept, force=True) as output:
@@ -71,7 +71,8 @@ def _make(kept: Path, path: Path, source: bytes, runtime: Runtime) -> bytes:
 def _read(kept: Path) -> bytes | None:
     with suppress(OSError):
         content = kept.read_bytes()
-        if blake3(graph := content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
+        digest, graph = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+        if blake3(graph).digest() == digest:
             return graph
     return None
 
@@ -106,7 +107,7 @@ def _quantised(path: Path, source: bytes, runtime: Runtime) -> bytes | None:
         if not _finds_as_much(exact, quick, picture):
             raise ModelError("in 8 bits it misses what it finds in floating point")
     except ModelError as error:
-        raise NoIntegerForm(str(error)) from error
+        raise Int8Unavailable(str(error)) from error
     return graph
 
 
@@ -142,7 +143,11 @@ def _trial_picture() -> Image:
 def _calibration_pictures() -> Iterator[Image]:
     """Each bundled picture, then a crowd of small copies, mirrored and in other colours."""
     for name in ("portrait.jpg", "selftest.jpg"):
-        yield (picture := bundled_picture(name))
+        picture = bundled_picture(name)
+        yield picture
         small = resized(picture, 96, 96)
-        copies = [np.roll(small, at + at // 3, axis=2)[:, :: (-1) ** at] for at in range(9)]
+        copies = []
+        for at in range(9):
+            recoloured = np.roll(small, at + at // 3, axis=2)
+            copies.append(recoloured[:, ::-1] if at % 2 else recoloured)
         yield np.vstack([np.hstack(copies[at : at + 3]) for at in (0, 3, 6)])

@@ -20,7 +20,7 @@ from pixveil.system.textfile import read_bytes
 log = logging.getLogger("pixveil")
 
 _PLAIN = Runtime("cpu")
-_INTEGERS = Runtime("cpu", integers=True)
+_INT8_RUNTIME = Runtime("cpu", int8=True)
 
 
 def load_model(choice: str | None, runtime: Runtime = _PLAIN, *, video: bool) -> Model:
@@ -42,7 +42,7 @@ def load_model(choice: str | None, runtime: Runtime = _PLAIN, *, video: bool) ->
 def pull_model(name: str) -> Path:
     """Fetches and tests a catalogue model, and returns its file."""
     path = cache.fetch(entry_named(name))
-    _load_fastest(path, name, _INTEGERS)  # A copy of the cache then has the 8-bit form too.
+    _load_fastest(path, name, _INT8_RUNTIME)  # A copy of the cache then has the 8-bit form too.
     return path
 
 
@@ -58,16 +58,12 @@ def import_darknet(
         _load_file(target, weights.name, _PLAIN, graph)
         output.file.write(graph)
     # Now, so that the first job does not wait for it. Each job reports a refusal.
-    with suppress(int8_cache.NoIntegerForm):
+    with suppress(int8_cache.Int8Unavailable):
         int8_cache.graph_for(target, _PLAIN)
 
 
 def _load_fastest(path: Path, name: str, runtime: Runtime) -> Model:
-    if (
-        runtime.integers
-        and not runtime.wants_cuda()
-        and (quick := _load_integers(path, name, runtime))
-    ):
+    if runtime.int8 and not runtime.wants_cuda() and (quick := _load_integers(path, name, runtime)):
         return quick
     return _load_file(path, name, runtime, _without_nms(path) if is_zoo_file(path) else None)
 
@@ -75,7 +71,7 @@ def _load_fastest(path: Path, name: str, runtime: Runtime) -> Model:
 def _load_integers(path: Path, name: str, runtime: Runtime) -> Model | None:
     try:
         graph = int8_cache.graph_for(path, runtime)
-    except int8_cache.NoIntegerForm as refusal:
+    except int8_cache.Int8Unavailable as refusal:
         log.warning("%s has no int8 form, as %s; running it in floating point", name, refusal)
         return None
     if graph:

@@ -7,7 +7,7 @@ from pixveil.detect.detections import Floats, centres, sizes
 _MIN_LENGTH = 2  # Pixels. Boxes from 0 to 1 stay under it.
 _CORNER = 16  # Pixels. Offsets within a grid cell stay under it.
 _MANY = 32  # Boxes. So many candidates are spread over the picture, whatever it shows.
-_CONFIDENT = 0.25
+_CONFIDENT = 0.25  # The score from which a box counts as confident.
 _MAX_BAD_SHARE = 0.75  # Candidates that a sound model scores near 0 can be odd.
 
 

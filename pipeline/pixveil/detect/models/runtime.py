@@ -18,8 +18,9 @@ import onnxruntime
 
 log = logging.getLogger("pixveil")
 
-_FATAL_ONLY = 4
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_FATAL_ONLY = 4  # ONNX Runtime's log severity.
+_CPU = "CPUExecutionProvider"
+_CUDA = "CUDAExecutionProvider"
 _CUDA_HINT = "it needs an NVIDIA GPU, and the onnxruntime-gpu package in place of onnxruntime"
 
 
@@ -29,7 +30,7 @@ class Runtime:
 
     device: str = "auto"
     threads: int | None = None
-    integers: bool = False
+    int8: bool = False
     """Whether a model that has an 8-bit form runs in it on a CPU."""
 
     def wants_cuda(self) -> bool:

@@ -18,8 +18,8 @@ _SUBJECTS = {
     "person": ("selftest.jpg", (192.0, 38.0, 382.0, 316.0)),
     "face": ("portrait.jpg", (111.0, 40.0, 169.0, 112.0)),
 }
-_LEAST_SCORE = 0.3
-_LEAST_OVERLAP = 0.5
+_MIN_SCORE = 0.3  # That the known object must be detected with.
+_MIN_IOU = 0.5  # Between that detection and the known box.
 _FAR = 4  # Times smaller.
 
 
@@ -41,10 +41,10 @@ def self_test(detector: Detector, name: str) -> None:
         views.append(_from_afar(*views[0]))
     wanted = ids_named(subject, detector.classes)
     for picture, box_xyxy in views:
-        found = detector.detect(picture, wanted, _LEAST_SCORE)
+        found = detector.detect(picture, wanted, _MIN_SCORE)
         # Only the best box counts: a model that fires everywhere would also hit the subject.
         best = found.boxes_xyxy[np.argsort(-found.scores)[:1]]
-        if (iou(best, box_xyxy) >= _LEAST_OVERLAP).any():
+        if (iou(best, box_xyxy) >= _MIN_IOU).any():
             return
     raise ModelError(
         f"the model {name} failed its self-test: it missed the {subject} in a test picture",

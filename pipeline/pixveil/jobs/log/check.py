@@ -60,7 +60,8 @@ def check_log(
     anchored = anchor in (None, disclosure_log.START)
     for line in lines(report.path):
         report.add(line)
-        anchored |= line.link == anchor
+        if line.link == anchor:
+            anchored = True
     if not anchored:
         report.problems.append("the anchor is not in the log: its end was cut off or rewritten")
     return report

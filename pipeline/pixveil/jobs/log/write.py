@@ -27,8 +27,8 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 """Editors and mail add this, and CRLF; neither changes a line."""
 
 _SEALED = re.compile(rb'(\{.*),"hash":"([0-9a-f]{64})"\}')
-_TAIL_BYTES = 4096
-_REMEMBERED_DIGESTS = 1024
+_TAIL_BYTES = 4096  # Read first from the log's end, to find its last line.
+_REMEMBERED_DIGESTS = 1024  # Entries, which bounds the cache of digests.
 _digests: dict[tuple[int, ...], str] = {}
 
 

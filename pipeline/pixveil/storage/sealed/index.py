@@ -21,7 +21,7 @@ from pixveil.media.source import open_file
 from pixveil.storage.header import ProtectedFile
 
 _FULL_RECORD = SLICE_BYTES + 79  # with its index, flag, previous digest, two lengths and MAC
-_CACHED_RECORDS = 8
+_CACHED_RECORDS = 8  # Decrypted records that are kept for the next read.
 
 
 class _Slice(NamedTuple):
@@ -117,7 +117,8 @@ class SealedIndex:
 
     def _add(self, record: Record, part: Part) -> None:
         contents = record.contents
-        self._lost |= record.index != self._next_record
+        if record.index != self._next_record:
+            self._lost = True
         self._ended, self._next_record = record.is_last, record.index + 1
         self._stated_size = (contents.source or {}).get("size", self._stated_size)
         if contents.original and contents.original.offset >= self.size:
@@ -164,7 +165,8 @@ class _OriginalFile(io.RawIOBase):
             try:
                 data = index.original_at(self._position)[: len(buffer) - filled]
             except (PixveilError, OSError):
-                index.failed_reads += not filled
+                if filled == 0:
+                    index.failed_reads += 1
                 break
             buffer[filled : filled + len(data)] = data
             filled += len(data)

@@ -33,7 +33,7 @@ class Original:
         self._fits = self.info == self._source.info
         self._everything = [Region(0, 0, core.width, core.height, label=NOT_SEARCHED)]
         stamps = np.asarray(index.source_seconds)
-        self._rising = bool(stamps.size and np.all(np.diff(stamps, prepend=-math.inf) > 0))
+        self._rising = stamps.size > 0 and bool(np.all(np.diff(stamps, prepend=-math.inf) > 0))
         self._by_index = not self._rising and self._count() == stamps.size
         times, numbers, counts = np.unique(stamps, return_index=True, return_counts=True)
         self._times, self._numbers = times[counts == 1], numbers[counts == 1]
@@ -45,7 +45,8 @@ class Original:
         """Yields frames in order, from one at or before `start` microseconds to the last."""
         index = self._index
         near = max(0, bisect_right(index.seconds, start / SECOND) - 1)
-        seeks = self._rising and (near or index.failed_reads)
+        # Only rising timestamps can be sought. From the start, seek only after a failed read.
+        seeks = self._rising and (near > 0 or index.failed_reads > 0)
         seek_to = index.source_seconds[near] if seeks else None
         anchor = index.entry(near) if self._rising else None
         previous: FrameEntry | None = None
@@ -57,6 +58,7 @@ class Original:
                     paired, entry = number, index.entry(number)
                     anchor, searched = entry, self._was_searched(decoded)
                 else:
+                    # No entry says who is in this frame, so all of it counts as not searched.
                     entry, searched = self._placed(decoded, anchor, previous), False
                 if entry.pts < 0:  # A recording may start between two keyframes.
                     continue

@@ -42,7 +42,7 @@ class DarknetDetector:
         try:
             described = json.loads(session.metadata[METADATA_KEY])
             self.classes = tuple(map(str, described["classes"]))
-            self._heads = {head["output"]: _Head(**head) for head in described["heads"]}
+            self._heads = {head["output"]: _YoloHead(**head) for head in described["heads"]}
             self._stride = int(described["stride"])
             fine = min(head["stride"] for head in described["heads"]) <= _FINE_STRIDE
         except (ValueError, KeyError, TypeError) as error:
@@ -64,7 +64,7 @@ class DarknetDetector:
         return {"pixels": cv2.cvtColor(padded, cv2.COLOR_BGR2BGRA)[None]}
 
 
-class _Head:
+class _YoloHead:
     def __init__(
         self, output: str, stride: int, anchors_wh: list[list[float]], scale_xy: float
     ) -> None:

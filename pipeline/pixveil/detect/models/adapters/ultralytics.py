@@ -14,10 +14,10 @@ from pixveil.errors import ModelError
 
 log = logging.getLogger("pixveil")
 
-_VIDEO_THRESHOLD = 0.08
-_STILL_THRESHOLD = 0.05
+_VIDEO_THRESHOLD = 0.08  # The lowest score that is kept in a video.
+_STILL_THRESHOLD = 0.05  # Lower, as no other frame makes up for a miss.
 _STRIDE = 64  # The coarsest of any export.
-_GREY = 114
+_GREY = 114  # The level that Ultralytics pads with.
 _SCORE_SLACK = 0.01  # A quantised sigmoid can overshoot.
 
 
@@ -77,7 +77,9 @@ class UltralyticsDetector:
         rt_detr, raw = self._export.rt_detr, not self._export.selects
         selected = columns == 6 and _has_class_column(table, count)
         if selected:
-            stated, scores = table[:, 4], table[:, 4:5] * (table[:, 5:] == class_ids)
+            # Each row names one class, and scores 0 for the others.
+            stated = table[:, 4]
+            scores = np.where(table[:, 5:] == class_ids, table[:, 4:5], 0)
         elif rt_detr and columns == 4 + count:
             stated, scores = table[:, 4:], table[:, 4:][:, class_ids]
         elif raw and not rt_detr and rows == 4 + count and columns > rows:

@@ -11,13 +11,13 @@ from pixveil.errors import ModelError
 
 HINT = "export a detection model, as in `yolo export model=MODEL.pt format=onnx`"
 
-_DEFAULT_SIDE = 640
-_MAX_SIDE = 8192
-_DEFAULT_NMS_THRESHOLD = 0.25
+_DEFAULT_SIDE = 640  # Pixels, for an export that states no size.
+_MAX_SIDE = 8192  # Pixels. A larger stated size is refused.
+_DEFAULT_NMS_THRESHOLD = 0.25  # The score that built-in NMS needs, unless stated.
 
 
 @dataclass(frozen=True, slots=True)
-class Export:
+class ExportMetadata:
     classes: tuple[str, ...]
     size_wh: tuple[int, int]
     """The size that the model was exported for."""
@@ -28,7 +28,7 @@ class Export:
     """The score under which the graph itself drops boxes."""
 
 
-def read_export(session: Session) -> Export:
+def read_export(session: Session) -> ExportMetadata:
     metadata = session.metadata
     if (task := metadata.get("task", "detect")) != "detect":
         raise ModelError(f"{session.path} is for the task {task!r}, not detection", HINT)
@@ -39,7 +39,7 @@ def read_export(session: Session) -> Export:
         threshold = stated if isinstance(stated, int | float) else _DEFAULT_NMS_THRESHOLD
     # Older exports have no `head`. Their description names the network, then the training data.
     network = metadata.get("head") or metadata.get("description", "").partition(" trained on ")[0]
-    return Export(
+    return ExportMetadata(
         classes=_class_names(session),
         size_wh=_size(session),
         rt_detr=bool(re.search(r"rt[-_ ]?detr", network, re.IGNORECASE)),

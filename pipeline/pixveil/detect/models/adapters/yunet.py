@@ -8,8 +8,8 @@ from pixveil.detect.detections import Detections, corners
 from pixveil.detect.detector import Image, Pass, ScanPlan, Tuning, letterboxed
 from pixveil.detect.models.runtime import Session
 
-_SIDE = 640
-_STRIDES = (8, 16, 32)
+_SIDE = 640  # Pixels, of the model's square input.
+_STRIDES = (8, 16, 32)  # Input pixels a cell, for each output head.
 _OUTPUTS = [f"{part}_{stride}" for stride in _STRIDES for part in ("cls", "obj", "bbox")]
 # It is trained on faces of up to about 300 pixels. The margin takes in hair, ears and chin.
 _PLAN = ScanPlan((Pass(256 * 192, 0.6, min_length=48), Pass(_SIDE**2, 0.4)), margin=0.3)

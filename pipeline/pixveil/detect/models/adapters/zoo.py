@@ -13,7 +13,7 @@ from pixveil.detect.models.adapters.darknet import YOLO_TUNING
 from pixveil.detect.models.runtime import Session
 from pixveil.errors import ModelError
 
-_STRIDE = 32
+_STRIDE = 32  # Pixels. Input sides are padded to a multiple of it.
 TRAINED_WH = (416, 416)
 _TAIL_BYTES = 1 << 20  # A graph's inputs are written after its weights.
 

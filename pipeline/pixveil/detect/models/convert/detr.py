@@ -12,8 +12,11 @@ from pixveil.detect.models.adapters.detr import METADATA_KEY
 from pixveil.detect.models.convert.graph import Graph, fold_batch_norm
 
 _BACKBONE = "model.backbone.conv_encoder.model"
-_STAGE_BLOCKS = (3, 4, 6, 3)
-_LAYERS, _WIDTH, _HEADS, _QUERIES = 6, 256, 8, 100
+_STAGE_BLOCKS = (3, 4, 6, 3)  # Residual blocks in each stage of ResNet-50.
+_LAYERS = 6  # Of the encoder, and of the decoder.
+_WIDTH = 256  # Channels of the transformer.
+_HEADS = 8  # Of each attention layer.
+_QUERIES = 100  # Object queries: the most boxes in one picture.
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406]).reshape(1, 3, 1, 1)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225]).reshape(1, 3, 1, 1)
 # DETR scores COCO's category numbers, of which ten were never used.

@@ -14,7 +14,7 @@ Shape = Sequence[int | str]
 
 _OPSET = 17
 _IR_VERSION = 8  # The oldest that has this opset; onnx's default can be ahead of the runtime.
-_EPSILON = 1e-5
+_EPSILON = 1e-5  # Added to the variance in batch normalisation.
 
 
 class Graph:

@@ -24,7 +24,8 @@ _KNOWN = {"Add", "Concat", "Conv", "Identity", "LeakyRelu", "MaxPool", "Resize"}
 # saturating, so every CPU computes the same sums.
 _LARGEST_WEIGHT = 64
 # The codes of zero before and after the leaky activation, which leaves few negative values.
-_ZERO_BEFORE, _ZERO_AFTER = 128, 24
+_ZERO_BEFORE = 128
+_ZERO_AFTER = 24
 _STEP_AFTER = (255 - _ZERO_BEFORE) / (255 - _ZERO_AFTER)
 
 

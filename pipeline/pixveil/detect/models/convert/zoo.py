@@ -19,7 +19,7 @@ from pixveil.detect.models.adapters.darknet import METADATA_KEY
 from pixveil.detect.models.convert.graph import Graph, attributes_of
 from pixveil.errors import ModelError
 
-_HEAD_CHANNELS = 3 * (5 + 80)
+_HEAD_CHANNELS = 3 * (5 + 80)  # Anchors, times box, objectness and COCO classes.
 # By the number of heads, then by stride.
 _ANCHORS_WH = {
     2: {32: [[81, 82], [135, 169], [344, 319]], 16: [[23, 27], [37, 58], [81, 82]]},
@@ -57,13 +57,13 @@ def network_of(source: bytes) -> bytes | None:
     if any(node.op_type in ("QLinearConv", "ConvInteger") for node in graph.node):
         return None
     try:
-        return _Network(graph).serialised()
+        return _ZooNetwork(graph).serialised()
     except (KeyError, IndexError, ValueError, RecursionError) as error:
         raise ModelError("its layers are not arranged as YOLOv3's") from error
 
 
 @dataclass(frozen=True, slots=True)
-class _Tensor:
+class _ZooTensor:
     """A value of the new graph, where channels always come first."""
 
     name: str
@@ -76,7 +76,7 @@ class _Tensor:
     """Kernel, bias and attributes still to apply, so that normalisation can be folded in."""
 
 
-class _Network:
+class _ZooNetwork:
     def __init__(self, source: onnx.GraphProto) -> None:
         self._graph = Graph()
         self._nodes = source.node
@@ -84,7 +84,7 @@ class _Network:
         for node in source.node:
             if node.op_type == "Constant" and node.attribute[0].name == "value":
                 self._constants[node.output[0]] = node.attribute[0].t
-        self._tensors = {"input_1": _Tensor("image", 1)}
+        self._tensors = {"input_1": _ZooTensor("image", 1)}
 
     def serialised(self) -> bytes:
         # Whatever does not follow from the picture by known layers is left out: that is decoding.
@@ -106,7 +106,7 @@ class _Network:
         described = {"classes": coco_classes(), "heads": heads, "stride": 32}
         return self._graph.serialise("zoo", {METADATA_KEY: json.dumps(described)})
 
-    def _layer(self, node: onnx.NodeProto) -> _Tensor | None:
+    def _layer(self, node: onnx.NodeProto) -> _ZooTensor | None:
         x, attributes, op = self._tensors[node.input[0]], attributes_of(node), self._graph.op
         others = [self._tensors[name] for name in node.input[1:] if name in self._tensors]
         match node.op_type:
@@ -122,11 +122,11 @@ class _Network:
                 )
             case "Conv":
                 kernel = self._constant(node.input[1])
-                biased = len(node.input) > 2 and node.input[2]
+                biased = len(node.input) > 2 and node.input[2] != ""
                 bias = self._constant(node.input[2]) if biased else np.zeros(len(kernel), "f4")
                 window = _window(attributes, kernel.shape[2], x.pads)
                 stride = x.stride * window["strides"][0]
-                return _Tensor(self._written(x), stride, convolution=(kernel, bias, window))
+                return _ZooTensor(self._written(x), stride, convolution=(kernel, bias, window))
             case "BatchNormalization":
                 scale, bias, mean, variance = map(self._constant, node.input[1:])
                 gain = scale / np.sqrt(variance + attributes.get("epsilon", 1e-5))
@@ -137,17 +137,17 @@ class _Network:
                 return _folded(x, np.ones(1, "f4"), self._constant(node.input[1]).ravel())
             case "LeakyRelu":
                 result = op("LeakyRelu", self._written(x), alpha=attributes.get("alpha", 0.01))
-                return _Tensor(result, x.stride, x.axes)
+                return _ZooTensor(result, x.stride, x.axes)
             case "MaxPool":
                 window = _window(attributes, attributes["kernel_shape"][0], x.pads)
-                return _Tensor(op("MaxPool", x.name, **window), x.stride * window["strides"][0])
+                return _ZooTensor(op("MaxPool", x.name, **window), x.stride * window["strides"][0])
             case "Resize" | "Upsample":
-                return _Tensor(self._graph.upsample(x.name, 2), x.stride // 2, x.axes)
+                return _ZooTensor(self._graph.upsample(x.name, 2), x.stride // 2, x.axes)
             case "Concat":
                 return replace(x, name=op("Concat", x.name, *(t.name for t in others), axis=1))
         return None
 
-    def _written(self, x: _Tensor) -> str:
+    def _written(self, x: _ZooTensor) -> str:
         if x.convolution is None:
             return x.name
         kernel, bias, window = x.convolution
@@ -157,7 +157,7 @@ class _Network:
         return numpy_helper.to_array(self._constants[name])
 
 
-def _folded(x: _Tensor, gain: Floats, offset: Floats) -> _Tensor:
+def _folded(x: _ZooTensor, gain: Floats, offset: Floats) -> _ZooTensor:
     if x.convolution is None:
         raise ValueError("normalisation that does not follow a convolution")
     kernel, bias, window = x.convolution
