@@ -102,8 +102,8 @@ def test_bad_settings_fail_before_any_frame(tmp_path):
 def test_boxes_need_no_model_runtime(tmp_path):
     (tmp_path / "boxes.txt").write_text(ROWS)
     script = (
-        "import sys; from pixveil.detect import *\n"
-        "open_finder(Settings(boxes='boxes.txt'), video=True)\n"
+        "import pathlib, sys; from pixveil.detect import *\n"
+        "open_finder(DetectSettings(boxes=pathlib.Path('boxes.txt')), video=True)\n"
         "sys.exit('onnxruntime' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -25,24 +25,24 @@ from pixveil.storage.unlock import unlock_despite_damage
 VECTORS = Path(__file__).parents[1] / "format" / "vectors"
 
 
-def open_reel(path, key_file):
+def open_seeker(path, key_file):
     return closing(FrameSeeker(unlock_despite_damage(path, keys.load_identities(key_file))))
 
 
-def played(reel):
-    """Each shot from the first to the last, with its pixels or None."""
-    shots = [reel.at(0)]
-    while not shots[-1].last:
-        shots.append(reel.at(shots[-1].end))
-        assert shots[-1].start == shots[-2].end < shots[-1].end
-    return [(shot, shot.frame and shot.frame.showing(None)) for shot in shots]
+def played(seeker):
+    """Each span from the first to the last, with its pixels or None."""
+    spans = [seeker.at(0)]
+    while not spans[-1].last:
+        spans.append(seeker.at(spans[-1].end))
+        assert spans[-1].start == spans[-2].end < spans[-1].end
+    return [(span, span.frame and span.frame.showing(None)) for span in spans]
 
 
-def assert_seeks_agree(reel, shots):
-    for shot, pixels in random.Random(1).sample(shots, min(len(shots), 25)):
-        for time in (shot.end - 1, shot.start):
-            found = reel.at(time)
-            assert (found.start, found.end) == (shot.start, shot.end)
+def assert_seeks_agree(seeker, spans):
+    for span, pixels in random.Random(1).sample(spans, min(len(spans), 25)):
+        for time in (span.end - 1, span.start):
+            found = seeker.at(time)
+            assert (found.start, found.end) == (span.start, span.end)
             assert np.array_equal(found.frame and found.frame.showing(None), pixels)
 
 
@@ -68,32 +68,32 @@ def test_any_frame_of_any_source_is_found(key, tmp_path, name, options, suffix):
     summary = pixveil.protect(source, path, key.public, boxes=boxes)
     pixveil.reveal(path, back, key.path, tracks=[1, 2])
     expected = read_frames(back)
-    with open_reel(path, key.path) as reel:
-        shots = played(reel)
-        assert [shot.frame.entry.index for shot, _ in shots] == list(range(summary.frames))
-        assert all(len(shot.frame.entry.regions) == 2 for shot, _ in shots[:80])
-        assert np.array_equal([pixels[..., :3] for _, pixels in shots], expected)
-        assert_seeks_agree(reel, shots)
+    with open_seeker(path, key.path) as seeker:
+        spans = played(seeker)
+        assert [span.frame.entry.index for span, _ in spans] == list(range(summary.frames))
+        assert all(len(span.frame.entry.regions) == 2 for span, _ in spans[:80])
+        assert np.array_equal([pixels[..., :3] for _, pixels in spans], expected)
+        assert_seeks_agree(seeker, spans)
 
 
 def test_only_the_damaged_frame_fails(damaged, small, key):
     source = read_frames(small.clip)
-    with open_reel(damaged, key.path) as reel:
-        shots = played(reel)
-        assert [pixels is None for _, pixels in shots] == [n == 12 for n in range(25)]
-        assert all(p is None or np.array_equal(p, source[n]) for n, (_, p) in enumerate(shots))
-        assert_seeks_agree(reel, shots)
+    with open_seeker(damaged, key.path) as seeker:
+        spans = played(seeker)
+        assert [pixels is None for _, pixels in spans] == [n == 12 for n in range(25)]
+        assert all(p is None or np.array_equal(p, source[n]) for n, (_, p) in enumerate(spans))
+        assert_seeks_agree(seeker, spans)
 
 
 def test_a_video_that_is_cut_short_fails_from_the_cut_on(protected, key, tmp_path):
     data = (protected / "regions.mkv").read_bytes()
     (path := tmp_path / "cut.mkv").write_bytes(data[: len(data) * 2 // 3])
-    with open_reel(path, key.path) as reel:
-        shots = played(reel)
-        intact = [shot.frame is not None for shot, _ in shots]
+    with open_seeker(path, key.path) as seeker:
+        spans = played(seeker)
+        intact = [span.frame is not None for span, _ in spans]
         assert (len(intact), intact) == (25, sorted(intact, reverse=True))
         assert 12 < sum(intact) < 20
-        assert_seeks_agree(reel, shots)
+        assert_seeks_agree(seeker, spans)
 
 
 @pytest.mark.parametrize("name", ["noise.mp4", "noise.mkv", "noise.ts"])
@@ -107,16 +107,16 @@ def test_a_damaged_slice_of_an_original_costs_only_frames_near_it(key, tmp_path,
     last_slice = whole.rindex(b"pxvH") - 200
     for at in (last_slice, last_slice - source.stat().st_size // 2):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
-        with open_reel(path, key.path) as reel:
-            shots = played(reel)
-            intact = [pixels is not None for _, pixels in shots]
+        with open_seeker(path, key.path) as seeker:
+            spans = played(seeker)
+            intact = [pixels is not None for _, pixels in spans]
             hole = intact.index(False)
             for n in (hole - 2, min(hole + 22, 59)):  # A short jump over the damage.
-                assert (reel.at(shots[n][0].start).frame is not None) == intact[n]
+                assert (seeker.at(spans[n][0].start).frame is not None) == intact[n]
         assert len(intact) == 60
         assert 20 < sum(intact) < 60
         assert intact[-1] == (at != last_slice)
-        assert all(p is None or np.array_equal(p, expected[n]) for n, (_, p) in enumerate(shots))
+        assert all(p is None or np.array_equal(p, expected[n]) for n, (_, p) in enumerate(spans))
     assert "Traceback" not in capfd.readouterr().err
 
 
@@ -124,14 +124,14 @@ def test_a_damaged_slice_of_an_original_costs_only_frames_near_it(key, tmp_path,
     "whole", ["regions-bgr8.mkv", "regions-bgr8.png", "sealed.mp4", "sealed.jpg"]
 )
 def test_no_faulty_vector_gives_a_wrong_frame(whole):
-    with open_reel(VECTORS / whole, VECTORS / "key.txt") as reel:
-        expected = [pixels for _, pixels in played(reel)]
+    with open_seeker(VECTORS / whole, VECTORS / "key.txt") as seeker:
+        expected = [pixels for _, pixels in played(seeker)]
     stem, suffix = whole.split(".")
     shown = 0
     for path in sorted(VECTORS.glob(f"{stem}--*.{suffix}")):
         try:
-            with open_reel(path, VECTORS / "key.txt") as reel:
-                frames = [pixels for _, pixels in played(reel) if pixels is not None]
+            with open_seeker(path, VECTORS / "key.txt") as seeker:
+                frames = [pixels for _, pixels in played(seeker) if pixels is not None]
         except PixveilError:
             continue
         shown += len(frames)
@@ -146,21 +146,21 @@ def test_a_recording_that_was_cut_short_shows_all_that_it_has(small, key, tmp_pa
     ffmpeg("-i", small.clip, *options.split(), stream)
     data, items = stream.read_bytes(), []
     secret = FileKey.generate(Core(Mode.SEALED, "pipo-128", Layout.BGR8, True, *SIZE))
-    vault = SealedRecordWriter(secret, secret.header([key.public]), {}, items.append)
+    writer = SealedRecordWriter(secret, secret.header([key.public]), {}, items.append)
     for n in (*range(8), *range(10, 25)):
         regions = [Region(0, 0, 8, 8, track=1)]
-        vault.add_frame(FrameEntry(n, 100 * n, 100, Fraction(1, 1000), regions, 100 * n))
+        writer.add_frame(FrameEntry(n, 100 * n, 100, Fraction(1, 1000), regions, 100 * n))
     for at in range(0, len(data) * 3 // 4, 500):
-        vault.add_original(data[at : at + 500])
-        vault.checkpoint()
+        writer.add_original(data[at : at + 500])
+        writer.checkpoint()
     path.write_bytes(b"".join(map(mp4.wrap, items))[:-20])
 
     source = read_frames(stream)
-    with closing(FrameSeeker(reader_for(path, secret))) as reel:
-        shots = played(reel)
-        intact = [shot.frame for shot, _ in shots if shot.frame]
-        assert 12 < len(intact) < len(shots) == 25
+    with closing(FrameSeeker(reader_for(path, secret))) as seeker:
+        spans = played(seeker)
+        intact = [span.frame for span, _ in spans if span.frame]
+        assert 12 < len(intact) < len(spans) == 25
         for n, frame in enumerate(intact):
             assert np.array_equal(frame.showing(None), source[n])
             assert np.all(frame.showing({1}) == (127 if n in (8, 9) else source[n]))
-        assert_seeks_agree(reel, shots)
+        assert_seeks_agree(seeker, spans)

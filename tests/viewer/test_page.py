@@ -43,13 +43,17 @@ class Page:
         try:
             WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: condition())
         except TimeoutException:
-            pytest.fail(f"the page stayed at {self.shot()}, with notice {self.text('#notice')!r}")
+            pytest.fail(
+                f"the page stayed at {self.on_screen()}, with notice {self.text('#notice')!r}"
+            )
 
-    def shot(self):
+    def on_screen(self):
         return self.driver.execute_script("return {...document.getElementById('screen').dataset}")
 
     def shows(self, **wanted):
-        self.until(lambda: {k: str(v) for k, v in wanted.items()}.items() <= self.shot().items())
+        self.until(
+            lambda: {k: str(v) for k, v in wanted.items()}.items() <= self.on_screen().items()
+        )
 
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
