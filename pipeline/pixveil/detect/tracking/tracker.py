@@ -3,7 +3,7 @@
 `predict` runs on every frame. `update` runs after a scan: it associates detections with tracks,
 corrects the buffered frames since each track's last detection, and tracks new people backwards.
 
-There is no Kalman filter. Scans are up to a second apart, and a motion model alone would let
+There is no Kalman filter. Scans can be a second apart, and a motion model alone would let
 somebody who turns walk out of their box. Sparse optical flow measures each box's step on every
 frame instead, and a smoothed constant velocity stands in where flow fails. Frames wait in the
 look-ahead buffer, so the error that a scan shows is interpolated back over them, where a filter
