@@ -40,7 +40,7 @@ class Camera:
         server = start(stack, line, stdout=stack.enter_context(self.log.open("w")))
         while not self.log.stat().st_size:
             if server.poll() is not None:
-                sys.exit("needs GStreamer's RTSP server; docs/live.md lists the packages")
+                sys.exit("needs GStreamer's RTSP server; .ci/run lists the packages")
             time.sleep(0.05)
         url = f"rtsp://127.0.0.1:{port}"
         record = "record", f"{url}/camera", "-o", self.segments, "--publish", f"{url}/wall"

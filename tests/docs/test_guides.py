@@ -1,0 +1,108 @@
+"""Runs the `sh` blocks of each guide in order, and checks what the guide promises."""
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import cv2
+import pytest
+
+import pixveil
+from support import ROOT, program
+
+GUIDES = ROOT / "docs/guides"
+SAMPLES = ROOT / "samples"
+
+# The default model is a download, so commands that detect are given a local one.
+PRELUDE = """
+pixveil() {
+  case "$*" in
+    *--boxes*) ;;
+    protect*|detect*|evaluate*--preset*) set -- "$@" --model "$MODEL" ;;
+  esac
+  "$PYTHON" -m pixveil "$@"
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PIXVEIL_LOG", str(tmp_path / "log.jsonl"))
+    shutil.copy(SAMPLES / "street.mp4", tmp_path)
+
+
+def follow(guide, model=""):
+    blocks = re.findall(r"^```sh\n(.*?)^```", (GUIDES / guide).read_text(), re.S | re.M)
+    result = subprocess.run(
+        [program("bash"), "-euc", PRELUDE + "".join(blocks)],
+        env={**os.environ, "PYTHON": sys.executable, "MODEL": str(model)},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def column(path, name):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return [row[name] for row in csv.DictReader(file)]
+
+
+def first_frame(path):
+    return cv2.VideoCapture(str(path)).read()[1].astype(int)
+
+
+def test_every_guide_is_followed():
+    for guide in GUIDES.glob("*.md"):
+        assert f"test_{guide.stem.replace('-', '_')}" in globals()
+
+
+def test_publish(tmp_path, tiny_path):
+    (tmp_path / "dataset/day1").mkdir(parents=True)
+    shutil.copy(SAMPLES / "street.jpg", "dataset/day1")
+    follow("publish.md", tiny_path)
+    assert column(tmp_path / "report.csv", "status") == ["protected"]
+    for copy, source in [("public.mp4", "street.mp4"), ("public/day1/street.jpg", "street.jpg")]:
+        changed = abs(first_frame(copy) - first_frame(SAMPLES / source)).max(axis=2) > 40
+        assert changed.mean() > 0.02
+        with pytest.raises(pixveil.errors.NotProtected):
+            pixveil.inspect(copy)
+
+
+def test_correct_detection(tmp_path, tiny_path):
+    labels = "".join(f"{frame},1,20,400,60,150\n" for frame in range(1, 11))
+    (tmp_path / "labels.txt").write_text(labels)
+    follow("correct-detection.md", tiny_path)
+    changed = (first_frame("street.mkv") != first_frame("street.mp4")).any(axis=2)
+    assert changed[400:549, 20:79].mean() > 0.99  # the added box
+    assert changed[:90, 610:].mean() > 0.99  # the zone
+    assert changed.mean() < 0.5
+    assert cv2.imread("check.jpg") is not None
+    assert cv2.imread("plot.png") is not None
+
+
+def test_evidence(tmp_path, tiny_path):
+    pixveil.keygen("key.txt")
+    (tmp_path / "court.pub").write_text(pixveil.keygen("court.txt"))
+    printed = follow("evidence.md", tiny_path)
+    assert printed.count(pixveil.inspect("sealed.mp4", "court.txt")["digest"]) == 2
+    assert (tmp_path / "original.mp4").read_bytes() == (SAMPLES / "street.mp4").read_bytes()
+    assert cv2.VideoCapture("person.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 20
+    assert column(tmp_path / "disclosures.csv", "reason") == ["case 41", "", "access request 7"]
+
+
+def test_lost_keys(tmp_path, small):
+    (tmp_path / "archive").mkdir()
+    public_key = pixveil.keygen("key.txt")
+    pixveil.protect(small.clip, "archive/door.mp4", [public_key], boxes=small.clip_boxes)
+    follow("lost-keys.md")
+    for name in ("new.txt", "backup.txt"):
+        assert pixveil.verify("rekeyed/door.mp4", name).frames == 25
+    with pytest.raises(pixveil.WrongKey):
+        pixveil.verify("rekeyed/door.mp4", "key.txt")
+    assert pixveil.verify("archive/door.mp4", "key.txt").frames == 25
