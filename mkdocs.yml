@@ -11,7 +11,7 @@ theme:
     primary: blue grey
 
 nav:
-  - index.md
+  - Start: index.md
   - Guides:
       - guides/publish.md
       - guides/correct-detection.md

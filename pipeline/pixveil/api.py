@@ -74,7 +74,7 @@ def protect(
     Returns:
         What was done. Read its `warnings` before you share the output.
 
-    Example:
+    Examples:
         >>> summary = pixveil.protect("street.mp4", "sealed.mp4", [public_key], boxes="boxes.txt")
         >>> summary.mode, summary.frames, summary.people, summary.warnings
         ('sealed', 25, 2, [])
@@ -132,7 +132,7 @@ def reveal(
         WrongKey: No given identity opens the file. Nothing is written.
         DamagedFile: It was altered or cut short. Nothing is written.
 
-    Example:
+    Examples:
         >>> pixveil.reveal("protected.mkv", "everyone.mkv", identity="key.txt").frames
         25
         >>> pixveil.reveal("protected.mkv", "one.mkv", "key.txt", tracks=[2], end=1.0).frames
@@ -172,7 +172,7 @@ def verify(
         WrongKey: No given identity opens the file.
         DamagedFile: It was altered or cut short.
 
-    Example:
+    Examples:
         >>> pixveil.verify("protected.mkv", identity="key.txt").frames
         25
     """
@@ -189,7 +189,7 @@ def inspect(source: StrPath, identity: KeySources | None = None) -> dict[str, An
     Returns:
         What `pixveil inspect --json` prints.
 
-    Example:
+    Examples:
         >>> pixveil.inspect("protected.mkv")["mode"]
         'regions'
         >>> [each["track"] for each in pixveil.inspect("protected.mkv", "key.txt")["tracks"]]

@@ -62,7 +62,7 @@ class Region:
         label: What it is.
         score: How sure the detector was. It is not stored.
 
-    Example:
+    Examples:
         >>> pixveil.Region(10, 20, 40, 100, track=7).area
         2400
     """

@@ -38,7 +38,7 @@ def grant(
         backend: What runs the cipher.
         progress: Called with the work done, and the total.
 
-    Example:
+    Examples:
         >>> pixveil.grant("protected.mkv", pixveil.keygen("police.txt"), identity="key.txt")
         >>> pixveil.verify("protected.mkv", identity="police.txt").frames
         25

@@ -31,7 +31,7 @@ class Reader:
         width: Of every frame, in pixels.
         height: Likewise.
 
-    Example:
+    Examples:
         >>> with pixveil.Reader("protected.mkv", identity="key.txt") as reader:
         ...     frame = next(iter(reader))
         >>> frame.pixels.shape, frame.seconds, len(frame.regions)

@@ -68,7 +68,7 @@ def rekey(
         force: Replace `target` if it exists.
         progress: Called with the work done, and the total.
 
-    Example:
+    Examples:
         >>> successor = pixveil.keygen("successor.txt")
         >>> pixveil.rekey("protected.mkv", "rekeyed.mkv", [successor], identity="key.txt")
         >>> pixveil.verify("rekeyed.mkv", identity="key.txt")

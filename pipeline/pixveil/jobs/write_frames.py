@@ -58,7 +58,7 @@ class Writer:
     Attributes:
         summary: What was written. It is complete once the writer is closed.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> frame_bgr = np.zeros((480, 640, 3), np.uint8)
         >>> with pixveil.Writer("frames.mkv", recipients=[public_key], fps=25) as writer:

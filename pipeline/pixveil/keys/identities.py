@@ -75,7 +75,7 @@ def keygen(target: str | os.PathLike[str], *, passphrase: str | None = None) -> 
     Returns:
         The public key.
 
-    Example:
+    Examples:
         >>> pixveil.keygen("new-key.txt")
         'age1...'
     """
