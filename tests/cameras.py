@@ -6,7 +6,6 @@ import socketserver
 import ssl
 import subprocess
 import threading
-import time
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -64,8 +63,8 @@ class RtspServer:
 
 
 @contextmanager
-def http_camera(pieces, content_type="application/octet-stream", pause=0.04):
-    """Sends each client `pieces()`, and then stays silent with the connection open."""
+def http_camera(pieces, content_type="application/octet-stream", *, hang_up=False):
+    """Sends each client `pieces()`, and then hangs up or stays silent with the connection open."""
     closed = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -76,8 +75,8 @@ def http_camera(pieces, content_type="application/octet-stream", pause=0.04):
             with suppress(OSError):
                 for piece in pieces():
                     self.wfile.write(piece)
-                    time.sleep(pause)
-                closed.wait()
+                if not hang_up:
+                    closed.wait()
 
         def log_message(self, *arguments):
             return
@@ -139,7 +138,7 @@ def contents(path, key):
     """All that verifies in a segment, finished or not."""
     reader = unlock_despite_damage(path, keys.load_identities(key.path))
     with closing(reader.intact_records()) as records:
-        parts = [opened.record.contents for opened in records]
+        parts = [verified.record.contents for verified in records]
     return SimpleNamespace(
         core=reader.key.core,
         source=parts[0].source,

@@ -1,7 +1,8 @@
 import pytest
 
-from cameras import RtspServer
+from cameras import RtspServer, http_camera
 from footage import ffmpeg
+from waiting import ManualClock
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +24,12 @@ def server(camera_clip):
 
 
 @pytest.fixture
-def no_frame_is_late(monkeypatch):
-    """For tests of what the public video shows, from which a busy machine would drop frames."""
-    for limit in ("covering._PATIENCE", "covering._DECODER_PATIENCE", "connection._LINGER"):
-        monkeypatch.setattr(f"pixveil.live.{limit}", 120)
+def burst(camera_clip):
+    """The address of a camera that sends the clip as fast as it is read."""
+    with http_camera(lambda: [camera_clip.read_bytes()]) as url:
+        yield url
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()

@@ -1,15 +1,13 @@
 """Streams that are joined between keyframes, or cut into segments across an open GOP."""
 
 import io
-import time
-from itertools import count
 
 import av
 import pytest
 
 from cameras import contents, decoded, finished, http_camera, wait_for_segments
 from footage import ffmpeg
-from live.test_recorder import Finder, faults, recorder, running
+from live.recorders import Finder, faults, running
 from waiting import wait_until
 
 X264 = "-c:v libx264 -x264-params scenecut=0:b-adapt=0:"
@@ -33,17 +31,18 @@ def pictures(data):
 
 @pytest.mark.parametrize("rejoined", [False, True])
 @pytest.mark.parametrize("coding", [X264 + "keyint=30", X265 + "keyint=30:open-gop=0"])
-def test_joining_long_before_the_parameter_sets_come(coding, rejoined, key, tmp_path):
+def test_joining_long_before_the_parameter_sets_come(coding, rejoined, clock, key, tmp_path):
     # The sound fills FFmpeg's short probe before any keyframe has come.
     data = clip(f"-f lavfi -i sine=d=6 {coding} -c:a aac", 6)
     starts = [offset for offset, _ in offsets(data)]
     late = data[: starts[0]] + data[starts[2] :]  # The tables, and then no keyframe for 2.8 s.
-    streams = iter([data[: starts[5]], late] if rejoined else [late])
-    with http_camera(lambda: [next(streams, b"")]) as url:
-        made = recorder(url, tmp_path, key, timeout=1)
-        attempts, reconnect = count(), made._next_camera
-        made._next_camera = lambda chain: reconnect(chain) if next(attempts) < rejoined else None
-        made.run()
+    # The empty stream is asked for only once `late` has been recorded to its end.
+    streams = [data[: starts[5]], late, b""] if rejoined else [late, b""]
+    with (
+        http_camera(lambda: [streams.pop(0)] if streams else [], hang_up=True) as url,
+        running(url, tmp_path, key, clock=clock),
+    ):
+        clock.skip_sleeps_until(lambda: not streams)
     last = contents(finished(tmp_path)[-1], key)
     kept = pictures(last.original)
     assert len(kept) > 25 and kept[:25] == pictures(data)[30:55]
@@ -61,7 +60,6 @@ OPEN_GOPS = [
 
 
 @pytest.mark.parametrize(("coding", "kind"), OPEN_GOPS)
-@pytest.mark.usefixtures("no_frame_is_late")
 def test_an_open_gop_loses_no_frame_between_segments(coding, kind, key, tmp_path):
     data = clip(coding, 5, kind)
     with http_camera(lambda: [data]) as url, running(url, tmp_path, key, Finder()):
@@ -82,8 +80,7 @@ def kept_in(folder, key):
     return {p for path in finished(folder) for p in pictures(contents(path, key).original)}
 
 
-def test_leading_frames_that_come_late_are_waited_for(key, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixveil.live.connection._LINGER", 0.1)
+def test_leading_frames_that_come_late_are_waited_for(clock, key, tmp_path):
     data = clip(X265 + "keyint=10:bframes=3", 4, "nut")
     cut = [offset + 1 for offset, _ in offsets(data)]
     cut = cut[[n for n, (_, keyframe) in enumerate(offsets(data)) if keyframe][1] + 1]
@@ -91,18 +88,25 @@ def test_leading_frames_that_come_late_are_waited_for(key, tmp_path, monkeypatch
     def stalling():
         yield data[:cut]
         wait_until(lambda: any(tmp_path.iterdir()))
-        time.sleep(1.5)
+        clock.advance_in_steps(20)
         yield data[cut:]
 
-    with http_camera(stalling) as url, running(url, tmp_path, key):
+    with http_camera(stalling) as url, running(url, tmp_path, key, clock=clock):
         wait_for_segments(tmp_path, 2)
     assert set(pictures(data)[:20]) <= kept_in(tmp_path, key)
 
 
-def test_an_open_gop_in_h265_without_times(key, tmp_path):
+def test_an_open_gop_in_h265_without_times(clock, key, tmp_path):
     data = clip(X265 + "keyint=10:bframes=3", 8, "hevc")
-    pieces = [data[at : at + len(data) // 80] for at in range(0, len(data), len(data) // 80)]
-    with http_camera(lambda: pieces, pause=0.05) as url, running(url, tmp_path, key):
+
+    def in_two_halves():
+        """Its frames are timed by their arrival, so the second half starts another segment."""
+        yield data[: len(data) // 2]
+        wait_until(lambda: any(tmp_path.iterdir()))
+        clock.advance(1)
+        yield data[len(data) // 2 :]
+
+    with http_camera(in_two_halves) as url, running(url, tmp_path, key, clock=clock):
         wait_for_segments(tmp_path, 1)
     source, kept = pictures(data), kept_in(tmp_path, key)
     assert kept <= set(source)

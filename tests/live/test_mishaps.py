@@ -4,15 +4,14 @@ import fcntl
 import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 
 import numpy as np
 import pytest
 
 import pixveil
 from cameras import contents, finished, http_camera, packets
-from footage import SIZE, ffmpeg
-from live.test_recorder import PERSON, Finder, faults, jpegs, recorder, running
+from footage import ffmpeg
+from live.recorders import MOTION_JPEG, PERSON, Finder, faults, jpegs, record, running
 from pixveil.batch.verify import verify_folder
 from pixveil.cli.folders import reveal_folder
 from pixveil.errors import BadInput, DamagedFile, WrongKey
@@ -24,17 +23,8 @@ from pixveil.live.public_stream import RestartingFinder, is_backlog
 from pixveil.media.camera.read import CameraLost, CameraPacket
 from waiting import wait_until
 
-MOTION_JPEG = "multipart/x-mixed-replace;boundary=frame"
-
-
-def record_two_segments(folder, key):
-    count = len(finished(folder))
-    with http_camera(lambda: jpegs(repeat(SIZE)), MOTION_JPEG) as url, running(url, folder, key):
-        wait_until(lambda: len(finished(folder)) > count)
-
 
 @pytest.mark.parametrize("intact", [0.5, 0])
-@pytest.mark.usefixtures("no_frame_is_late")
 def test_frames_built_on_a_damaged_one_do_not_show(intact, key, tmp_path):
     inputs = "-f lavfi -i testsrc2=s=192x128:r=10:d=4 -vf noise=alls=30:allf=t"
     coding = "-c:v libx264 -g 10 -bf 0 -sc_threshold 0 -f nut -"
@@ -66,9 +56,9 @@ def test_a_detector_stuck_in_an_earlier_connection_is_not_used_twice_at_once():
             released.wait()
 
     def found():
-        return [r for _, r in search.find(iter([Frame(np.zeros((64, 96, 3), np.uint8))]))]
+        return [r for _, r in finder.find(iter([Frame(np.zeros((64, 96, 3), np.uint8))]))]
 
-    search = RestartingFinder(Finder(stall_once))
+    finder = RestartingFinder(Finder(stall_once))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(found)
         entered.wait()
@@ -77,33 +67,37 @@ def test_a_detector_stuck_in_an_earlier_connection_is_not_used_twice_at_once():
     assert meanwhile == [None] and found() != [None]
 
 
-def test_a_library_error_while_connecting_is_a_lost_camera(key, tmp_path, monkeypatch):
+def test_a_library_error_while_connecting_is_a_lost_camera(clock, key, tmp_path, monkeypatch):
     def fail(address, *rest):
         raise ValueError(address.url)
 
     monkeypatch.setattr("pixveil.live.recorder.Camera", fail)
-    with pytest.raises(CameraLost) as caught:
-        recorder("rtsp://u:hunter2@127.0.0.1/v", tmp_path, key, timeout=0.01).run()
+    with (
+        pytest.raises(CameraLost) as caught,
+        running("rtsp://u:hunter2@127.0.0.1/v", tmp_path, key, clock=clock, timeout=1) as run,
+    ):
+        clock.skip_sleeps_until(run.done)
     assert "hunter" not in str(caught.value)
 
 
-def test_an_outage_that_lasts_until_the_stop_is_reported(key, tmp_path):
-    with http_camera(jpegs, MOTION_JPEG) as url:
-        made = recorder(url, tmp_path, key, timeout=2)
-        made._next_camera = lambda chain: None
-        made.run()
+def test_an_outage_that_lasts_until_the_stop_is_reported(clock, key, tmp_path):
+    with (
+        http_camera(jpegs, MOTION_JPEG, hang_up=True) as url,
+        running(url, tmp_path, key, clock=clock),
+    ):
+        wait_until(clock.next_wake_up)  # The pause before it reconnects.
     findings = verify_folder(tmp_path, keys.load_identities(key.path))
     assert any("lost" in finding.warning for finding in findings if finding.warning)
 
 
-def test_a_recording_for_another_key_is_not_called_missing(key, other_key, tmp_path):
-    record_two_segments(tmp_path, other_key)
-    record_two_segments(tmp_path, key)
+def test_a_recording_for_another_key_is_not_called_missing(camera_clip, key, other_key, tmp_path):
+    record(camera_clip, tmp_path, other_key)
+    record(camera_clip, tmp_path, key)
     assert {type(error) for error in faults(tmp_path, key)} == {WrongKey}
 
 
-def test_a_segment_that_is_being_recorded(key, tmp_path):
-    record_two_segments(folder := tmp_path / "door", key)
+def test_a_segment_that_is_being_recorded(camera_clip, key, tmp_path):
+    record(camera_clip, folder := tmp_path / "door", key)
     *whole, last = finished(folder)
     growing = last.with_suffix(".recording.mp4")
     growing.write_bytes(last.read_bytes()[:-40])
@@ -119,8 +113,8 @@ def test_a_segment_that_is_being_recorded(key, tmp_path):
     assert len(list((tmp_path / "back").iterdir())) == len(whole)
 
 
-def test_a_dead_link_does_not_stand_in_for_a_missing_segment(key, tmp_path):
-    record_two_segments(tmp_path, key)
+def test_a_dead_link_does_not_stand_in_for_a_missing_segment(camera_clip, key, tmp_path):
+    record(camera_clip, tmp_path, key)
     (last := finished(tmp_path)[-1]).unlink()
     last.with_suffix(".recording.mp4").symlink_to("nowhere")
     assert any(isinstance(error, DamagedFile) for error in faults(tmp_path, key))

@@ -4,9 +4,7 @@ import io
 import shutil
 import threading
 import traceback
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import chain, repeat
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -14,7 +12,6 @@ import pytest
 
 import pixveil
 from cameras import (
-    RtspServer,
     contents,
     decoded,
     finished,
@@ -24,55 +21,22 @@ from cameras import (
     wait_for_segments,
 )
 from footage import SIZE, ffmpeg, read_frames, scene
-from pixveil.batch.verify import verify_folder
+from live.recorders import (
+    MOTION_JPEG,
+    PERSON,
+    Finder,
+    faults,
+    frames_on_disk,
+    jpegs,
+    record,
+    running,
+)
 from pixveil.errors import DamagedFile, OutputError
-from pixveil.frame import Region
-from pixveil.jobs.options import Options
-from pixveil.keys import identities as keys
 from pixveil.live import publisher
-from pixveil.live.recorder import Recorder, Settings
 from pixveil.media.camera import read as camera
 from pixveil.media.camera.address import Address
+from pixveil.media.camera.timestamps import CATCH_UP
 from waiting import refusing_port, wait_until
-
-PERSON = Region(16, 16, 64, 48, track=1)
-
-
-class Finder:
-    """Finds one person. `before` is called with each frame first."""
-
-    model, device = "stub", "cpu"
-
-    def __init__(self, before=lambda frame: None):
-        self.before = before
-
-    def find(self, frames):
-        for frame in frames:
-            self.before(frame)
-            yield frame, [PERSON]
-
-
-def recorder(url, folder, key, finder=None, **settings):
-    source = Address(url, camera.SCHEMES, "NO_SUCH")
-    settings.setdefault("timeout", 120)  # A busy machine must not pass for a lost camera.
-    return Recorder(Settings(source, folder, 1, **settings), Options(), [key.public], finder)
-
-
-@contextmanager
-def running(*arguments, **settings):
-    made = recorder(*arguments, **settings)
-    with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(made.run)
-        try:
-            yield
-        finally:
-            made.stop()
-            run.result()
-
-
-def faults(folder, key, **allowed):
-    findings = verify_folder(folder, keys.load_identities(key.path), **allowed)
-    return [finding.error for finding in findings if finding.error]
 
 
 def assert_whole_and_covered(folder, key, clip):
@@ -89,36 +53,64 @@ def assert_whole_and_covered(folder, key, clip):
     return segments, counts
 
 
-def test_a_stalled_detector_costs_public_frames_and_nothing_else(server, key, tmp_path):
+def test_a_stalled_detector_costs_public_frames_and_nothing_else(
+    burst, camera_clip, clock, key, tmp_path
+):
     released = threading.Event()
-    with running(server.url(), tmp_path, key, Finder(lambda frame: released.wait())):
+    with running(burst, tmp_path, key, Finder(lambda frame: released.wait()), clock=clock):
         try:
-            wait_for_segments(tmp_path, 2)
+            clock.skip_sleeps_until(lambda: len(finished(tmp_path)) >= 2)
         finally:
             released.set()
         wait_until(lambda: any(contents(path, key).frames for path in finished(tmp_path)))
-    segments, counts = assert_whole_and_covered(tmp_path, key, server.clip)
+    segments, counts = assert_whole_and_covered(tmp_path, key, camera_clip)
     assert [count["dropped"] for count in counts[:2]] == [10, 10]
     found = [frame.regions for segment in segments for frame in segment.frames]
     assert [PERSON] in found
 
 
-@pytest.mark.usefixtures("no_frame_is_late")
-def test_a_failing_detector_blanks_frames_and_renumbers_tracks(server, key, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixveil.live.public_stream._REST", 0.3)
+def test_a_frame_is_on_the_disk_a_second_after_it_came(burst, clock, key, tmp_path):
+    with running(burst, tmp_path, key, clock=clock, segment=300):
+        for second in range(3):
+            wait_until(clock.next_wake_up)
+            # The reader now sleeps, two seconds ahead of the clock in a clip of 10 frames a second.
+            arrived = int(10 * (second + 2) / CATCH_UP)
+            clock.advance(1)
+            wait_until(lambda arrived=arrived: frames_on_disk(tmp_path, key) >= arrived)
 
+
+def test_a_crash_costs_at_most_two_seconds_while_the_detector_hangs(burst, clock, key, tmp_path):
+    released = threading.Event()
+    with running(burst, tmp_path, key, Finder(lambda frame: released.wait()), clock=clock):
+        try:
+            # The worst case is a keyframe, which waits for the segment before it to end.
+            for second in (1, 2, 3):
+                wait_until(clock.next_wake_up)
+                clock.advance_to(CATCH_UP * second + 2)
+                wait_until(lambda second=second: frames_on_disk(tmp_path, key) > 10 * second)
+        finally:
+            released.set()
+
+
+def test_a_failing_detector_blanks_frames_and_renumbers_tracks(camera_clip, key, tmp_path):
     def fail_once(frame):
         if frame.index == 3:
             raise RuntimeError
 
-    def tracks():
-        frames = (frame for path in finished(tmp_path) for frame in contents(path, key).frames)
-        return {region.track for frame in frames for region in frame.regions}
+    record(camera_clip, tmp_path, key, 10, Finder(fail_once))
+    segments, counts = assert_whole_and_covered(tmp_path, key, camera_clip)
+    tracks = [region.track for s in segments for frame in s.frames for region in frame.regions]
+    assert [track for track, _ in groupby(tracks)] == [1, -1, 2]
+    assert sum(count["blanked"] for count in counts) == tracks.count(-1) >= 50
 
-    with running(server.url(), tmp_path, key, Finder(fail_once)):
-        wait_until(lambda: 2 in tracks())
-    _, counts = assert_whole_and_covered(tmp_path, key, server.clip)
-    assert sum(count["blanked"] for count in counts) > 0 and tracks() >= {1, -1, 2}
+
+def test_a_wall_is_sent_the_frames_of_the_public_video(server, key, tmp_path):
+    wall = Address(server.url("wall"), publisher.SCHEMES, "NO_SUCH")
+    with running(server.url(), tmp_path, key, Finder(), publish=wall):
+        wait_until(lambda: len(server.received) > 5)
+    assert_whole_and_covered(tmp_path, key, server.clip)
+    public = {packet[-16:] for path in finished(tmp_path) for packet in packets(path)}
+    assert {tail[-16:] for _, tail in server.received[:5]} <= public
 
 
 def test_a_wall_that_never_answers_does_not_hold_up_the_recording(server, key, tmp_path):
@@ -126,56 +118,61 @@ def test_a_wall_that_never_answers_does_not_hold_up_the_recording(server, key, t
         wall = Address(f"rtsp://127.0.0.1:{port}/wall", publisher.SCHEMES, "NO_SUCH")
         with running(server.url(), tmp_path, key, Finder(), publish=wall):
             wait_for_segments(tmp_path, 2)
-            with pytest.raises(OutputError):
-                recorder(server.url(), tmp_path, key).run()
+            with pytest.raises(OutputError), running(server.url(), tmp_path, key) as second:
+                second.result()
     assert_whole_and_covered(tmp_path, key, server.clip)
 
 
-def jpegs(sizes=(SIZE,) * 40):
-    for index, size in enumerate(sizes):
-        data = cv2.imencode(".jpg", scene(index, size))[1].tobytes()
-        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
-        yield head.encode() + data + b"\r\n"
-
-
-def test_motion_jpeg_over_http_times_out_and_reconnects(key, tmp_path):
-    def events():
-        return [e["event"] for path in finished(tmp_path) for e in contents(path, key).events]
-
-    # With no pause, the only silence is the one after the last picture.
-    kind, stream = "multipart/x-mixed-replace;boundary=frame", b"".join(jpegs())
+def test_motion_jpeg_over_http_times_out_and_reconnects(clock, key, tmp_path):
+    # FFmpeg times the silence itself, on the real clock. The only one is after the last picture.
+    stream = b"".join(jpegs())
     with (
-        http_camera(lambda: [stream], kind) as url,
-        running(url, tmp_path, key, Finder(), timeout=2),
+        http_camera(lambda: [stream], MOTION_JPEG) as url,
+        running(url, tmp_path, key, Finder(), clock=clock, timeout=2),
     ):
-        wait_until(lambda: "gap" in events())
-    assert events().index("lost") < events().index("gap") and not faults(tmp_path, key)
+        clock.skip_sleeps_until(lambda: finished(tmp_path))
+    events = [e["event"] for path in finished(tmp_path) for e in contents(path, key).events]
+    assert events.index("lost") < events.index("gap") and not faults(tmp_path, key)
     kept = [p for f in finished(tmp_path) for p in packets(io.BytesIO(contents(f, key).original))]
     assert kept[:40] == [cv2.imencode(".jpg", scene(index))[1].tobytes() for index in range(40)]
 
 
-@pytest.mark.usefixtures("no_frame_is_late")
-def test_a_change_of_size_starts_a_segment_of_the_new_size(key, tmp_path):
-    larger = repeat((128, 96))
-    streams = chain([chain([SIZE] * 25, larger)], repeat(larger))
-    kind = "multipart/x-mixed-replace;boundary=frame"
-    with http_camera(lambda: jpegs(next(streams)), kind) as url, running(url, tmp_path, key):
-        wait_until(lambda: any(contents(p, key).core.width == 128 for p in finished(tmp_path)))
+def test_a_change_of_size_starts_a_segment_of_the_new_size(clock, key, tmp_path):
+    larger = [(128, 96)] * 25
+    streams = iter([[SIZE] * 25 + larger, larger])
+    with (
+        http_camera(lambda: jpegs(next(streams)), MOTION_JPEG) as url,
+        running(url, tmp_path, key, clock=clock),
+    ):
+        clock.skip_sleeps_until(lambda: finished(tmp_path))
+    assert [contents(path, key).core.width for path in finished(tmp_path)] == [96, 128]
     assert not faults(tmp_path, key)
 
 
-def test_a_long_outage_ends_the_recording_and_the_next_cites_it(server, key, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixveil.live.recorder._LONGEST_OUTAGE", 0)
-    with running(server.url(), tmp_path, key):
-        wait_for_segments(tmp_path, 1)
-        server.stop()
-        wait_until(lambda: not any(tmp_path.glob("*.recording.mp4")))
-        earlier = finished(tmp_path)
-        server.start()
-        wait_for_segments(tmp_path, len(earlier) + 1)
-    start, gap = contents(finished(tmp_path)[len(earlier)], key).events[:2]
-    assert start["after"]["stream"] == contents(earlier[-1], key).core.stream_id.hex()
+def test_a_long_outage_ends_the_recording_and_the_next_cites_it(clock, key, tmp_path):
+    streams = [jpegs()]
+    with (
+        http_camera(lambda: streams.pop() if streams else [], MOTION_JPEG, hang_up=True) as url,
+        running(url, tmp_path, key, clock=clock),
+    ):
+        clock.skip_sleeps_until(lambda: finished(tmp_path))
+        assert 50 < clock.monotonic() <= 60
+        assert list(tmp_path.iterdir()) == finished(tmp_path)
+        streams.append(jpegs())
+        clock.skip_sleeps_until(lambda: any(tmp_path.glob("*.recording.mp4")))
+    earlier, later = (contents(path, key) for path in finished(tmp_path))
+    start, gap = later.events[:2]
+    assert start["after"]["stream"] == earlier.core.stream_id.hex()
     assert gap["event"] == "gap" and not faults(tmp_path, key)
+
+
+def test_the_recorder_stops_by_itself_after_its_duration(burst, clock, key, tmp_path):
+    with running(burst, tmp_path, key, clock=clock, segment=300, duration=1) as run:
+        wait_until(clock.next_wake_up)
+        assert not run.done()
+        clock.advance(1)
+        wait_until(run.done)
+    assert len(finished(tmp_path)) == 1 and not faults(tmp_path, key)
 
 
 @pytest.mark.parametrize(
@@ -199,11 +196,14 @@ def test_other_codecs_decode_from_the_original_as_from_the_source(coding, key, t
         assert len(ffmpeg("-i", back, "-vn", "-f", "s16le", "-")) > 20_000
 
 
-def test_a_source_that_never_answers_fails_and_no_error_holds_the_password(key, tmp_path):
+def test_a_source_that_never_answers_fails_and_no_error_holds_the_password(clock, key, tmp_path):
     with silent_server() as silent, refusing_port() as closed:
         for place in (f"rtsp://u:hunter2@127.0.0.1:{silent}", f"http://127.0.0.1:{closed}"):
-            with pytest.raises(camera.CameraLost) as caught:
-                recorder(f"{place}/v?pwd=hunter3", tmp_path, key, timeout=0.2).run()
+            with (
+                pytest.raises(camera.CameraLost) as caught,
+                running(f"{place}/v?pwd=hunter3", tmp_path, key, clock=clock, timeout=0.2) as run,
+            ):
+                clock.skip_sleeps_until(run.done)
             error = caught.value
             while error:
                 assert "hunter" not in "".join(traceback.format_exception_only(error))
@@ -213,17 +213,9 @@ def test_a_source_that_never_answers_fails_and_no_error_holds_the_password(key, 
 @pytest.fixture(scope="module")
 def recorded(camera_clip, key, tmp_path_factory):
     """Three runs into one folder: the paths of each one's segments."""
-    folder, runs = tmp_path_factory.mktemp("recorded"), []
-    (server := RtspServer(camera_clip)).start()
-    try:
-        for count in (3, 1, 1):
-            earlier = set(finished(folder))
-            with running(server.url(), folder, key):
-                wait_for_segments(folder, len(earlier) + count)
-            runs.append([path.name for path in finished(folder) if path not in earlier])
-    finally:
-        server.stop()
-    return folder, runs
+    folder = tmp_path_factory.mktemp("recorded")
+    runs = [record(camera_clip, folder, key, count) for count in (3, 1, 1)]
+    return folder, [[path.name for path in run] for run in runs]
 
 
 def exchange(first, second):

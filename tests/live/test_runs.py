@@ -10,8 +10,7 @@ from dataclasses import replace
 import pytest
 
 from cameras import contents, finished, http_camera
-from live.test_mishaps import MOTION_JPEG, record_two_segments
-from live.test_recorder import faults, jpegs
+from live.recorders import MOTION_JPEG, faults, jpegs, record
 from pixveil.errors import DamagedFile
 from pixveil.format import wire
 from pixveil.format.filekey import FileKey
@@ -25,17 +24,10 @@ from pixveil.storage.modes import reader_for
 from support import command, run_cli
 
 
-def record(folder, key):
-    """One more run. Returns its segments."""
-    earlier = finished(folder)
-    record_two_segments(folder, key)
-    return [path for path in finished(folder) if path not in earlier]
-
-
 @pytest.fixture(scope="module")
-def three_runs(key, tmp_path_factory):
+def three_runs(camera_clip, key, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    return folder, [record(folder, key)[-1].name for _ in range(3)]
+    return folder, [record(camera_clip, folder, key)[-1].name for _ in range(3)]
 
 
 @pytest.fixture
@@ -56,8 +48,8 @@ def forge(path, key):
     for part in mp4.parts(file):
         data = part.read(file)
         if not part.public and data.startswith(wire.RECORD):
-            record = next(records).record
-            boxes.append(mp4.wrap(writer.seal_body(bytearray(record.body), record.flag)))
+            found = next(records).record
+            boxes.append(mp4.wrap(writer.seal_body(bytearray(found.body), found.flag)))
         else:
             boxes.append(data if part.public else mp4.wrap(header))
     records.close()
@@ -76,13 +68,13 @@ def test_the_end_of_an_earlier_run_cannot_be_replaced(runs, key):
     assert is_replaced(folder, key) and is_replaced(folder, key, pruned=True)
 
 
-def test_nor_can_an_interrupted_one(key, tmp_path):
-    record_two_segments(tmp_path, key)
+def test_nor_can_an_interrupted_one(camera_clip, key, tmp_path):
+    record(camera_clip, tmp_path, key)
     last = finished(tmp_path)[-1]
     whole = last.read_bytes()
     last.with_suffix(".recording.mp4").write_bytes(whole[:-40])
     last.unlink()
-    record_two_segments(tmp_path, key)
+    record(camera_clip, tmp_path, key)
     assert not faults(tmp_path, key, interrupted=True)
     last.write_bytes(whole)
     forge(last, key)
@@ -91,12 +83,12 @@ def test_nor_can_an_interrupted_one(key, tmp_path):
     assert faults(tmp_path, key, interrupted=True)
 
 
-def test_a_citation_without_a_digest_still_verifies(key, tmp_path, monkeypatch):
+def test_a_citation_without_a_digest_still_verifies(camera_clip, key, tmp_path, monkeypatch):
     def as_in_the_first_release(cited):
         return {"stream": cited.stream, "segment": cited.segment, "records": cited.records}
 
     monkeypatch.setattr("pixveil.storage.sealed.citation.Citation._asdict", as_in_the_first_release)
-    earlier, later = record(tmp_path, key), record(tmp_path, key)
+    earlier, later = record(camera_clip, tmp_path, key), record(camera_clip, tmp_path, key)
     assert "digest" not in contents(later[0], key).events[0]["after"]
     rekey(earlier[-1], None, key.public, key.path)
     assert not faults(tmp_path, key)
@@ -147,8 +139,8 @@ def test_a_start_on_a_full_disk_leaves_nothing(room, runs, key):
     assert sorted(folder.iterdir()) == before and not faults(folder, key)
 
 
-def test_an_empty_file_from_a_killed_run_is_cleared(runs, key):
+def test_an_empty_file_from_a_killed_run_is_cleared(camera_clip, runs, key):
     folder, _ = runs
     (folder / "20990101T000000Z-abcdef-000000.recording.mp4").touch()
-    record_two_segments(folder, key)
+    record(camera_clip, folder, key)
     assert not faults(folder, key)

@@ -16,8 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from cameras import behind_tls, finished, http_camera
 from footage import ffmpeg
-from live.test_mishaps import MOTION_JPEG
-from live.test_recorder import jpegs
+from live.recorders import MOTION_JPEG, jpegs
 from live.test_rtsp import recording, stop
 from pixveil.media.camera.address import Address
 from pixveil.media.camera.read import SCHEMES, Camera, CameraLost, LoginRefused
@@ -124,7 +123,7 @@ def hls_camera(folder):
 def test_every_part_of_hls_is_checked_like_its_playlist(certificates, tmp_path):
     def frames(url, trust):
         with closing(Camera(Address(url, SCHEMES, "NO_SUCH", trust), 120)) as camera:
-            return len(list(camera.units()))
+            return len(list(camera.packets()))
 
     named = certificates["named"]
     trust = Trust(named.pem, "door.example")
@@ -153,7 +152,7 @@ def test_publishing_checks_a_certificate_likewise(trusted, server, certificates,
     with (
         behind_tls(server.url(), named.both) as url,
         behind_tls(server.url("wall"), named.both) as wall,
-        recording([url], tmp_path, key, "--publish", wall, *options, keep_frames=True) as process,
+        recording([url], tmp_path, key, "--publish", wall, *options) as process,
     ):
         if trusted == "authority":
             said = next(line for line in process.stderr if "publish" in line)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -17,24 +18,31 @@ from pixveil.live.segment import PublicFrame, Segment
 from pixveil.media.camera.read import VIDEO, Camera, CameraPacket
 from pixveil.media.camera.write import LiveEncoder
 from pixveil.regions.cover import Cover
+from pixveil.system.clock import POLL_INTERVAL, LiveClock
 
-POLL = 0.05
-_CHECKPOINT = 0.5  # seconds between writes to the disk
-# How long a segment's end waits for its last public frames. The next segment's packets are in
-# memory meanwhile, so this bounds what a crash can cost.
-_LINGER = 1.3
-_READ_AHEAD = 2.0  # seconds, for a source that sends faster than it plays
-_MOST_WAITING = 10_000  # messages, should the disk stall
-_JITTER = 20  # milliseconds by which a keyframe may be early and still start a segment
+_CHECKPOINT_INTERVAL = 0.5  # seconds between writes to the disk
+# Seconds for which a segment's end waits for its last public frames. The next segment's packets
+# are in memory meanwhile, so this bounds what a crash can cost.
+_SEGMENT_GRACE = 1.3
+_DRAIN_TIMEOUT = 2.6  # seconds that the public stream gets to finish once reading has stopped
+_THREAD_EXIT_TIMEOUT = 5.0  # real seconds to wait for its threads, which a detector may hang
+_READER_EXIT_TIMEOUT = 0.5  # real seconds to wait for the reader, which a silent camera blocks
+_READ_AHEAD = 2.0  # seconds by which reading may lead a source that sends faster than it plays
+_MAX_INBOX = 10_000  # messages, at which reading pauses because the disk has stalled
+_KEYFRAME_JITTER = 20  # milliseconds by which a keyframe may be early and still start a segment
 
 
-class _Read(NamedTuple):
-    unit: CameraPacket
+class _Received(NamedTuple):
+    packet: CameraPacket
     starts_segment: bool
 
 
 class _Ended(NamedTuple):
     reason: str | None  # None if the source came to its end
+
+
+_Message = _Received | _Ended | PublicFrame | Exception | None
+"""The last two end the public stream, with an error or without."""
 
 
 class Connection:
@@ -43,24 +51,28 @@ class Connection:
     def __init__(
         self,
         camera: Camera,
-        chain: Recording,
-        search: RestartingFinder,
+        recording: Recording,
+        finder: RestartingFinder,
         options: Options,
         segment_seconds: float,
         publisher: Publisher | None,
+        clock: LiveClock,
     ) -> None:
-        self._camera, self._chain, self._publisher = camera, chain, publisher
-        self._quality, self._length = options.public_quality, round(1000 * segment_seconds)
-        self._inbox: queue.SimpleQueue[_Read | _Ended | PublicFrame | Exception | None]
-        self._inbox = queue.SimpleQueue()
+        self._camera, self._recording, self._publisher = camera, recording, publisher
+        self._quality, self._segment_ms = options.public_quality, round(1000 * segment_seconds)
+        self._clock = clock
+        self._inbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
         self._encoder = LiveEncoder(camera.info, self._quality)
         cover = options.cover or Cover.FILL
-        self._covering = PublicStream(camera, search, self._encoder, cover, self._delivered)
+        self._public = PublicStream(camera, finder, self._encoder, cover, self._delivered, clock)
         self._segment: Segment | None = None
-        self._held: deque[_Read] = deque()  # from the start of the next segment on
+        self._held: deque[_Received] = deque()  # from the start of the next segment on
         self._newest: CameraPacket | None = None
-        self._intake = threading.Lock()
+        self._intake_lock = threading.Lock()
         self._accepting = True
+        self._public_running = True
+        self._lost_reason: str | None = None
+        self._checkpoint_at = clock.monotonic() + _CHECKPOINT_INTERVAL
         self._done = threading.Event()
 
     def run(self, stopping: Callable[[], bool]) -> str | None:
@@ -68,39 +80,42 @@ class Connection:
         reader = threading.Thread(target=self._read, name="pixveil-read", daemon=True)
         reader.start()
         try:
-            reason = self._write(stopping)
+            self._write(stopping)
+            reason = self._lost_reason
             while self._held:
                 self._next_segment()
             self._end_segment()
             if reason and self._newest:
-                self._chain.lose(self._camera.pace.captured_us(self._newest.pts), reason)
+                self._recording.lose(self._camera.pace.captured_us(self._newest.pts), reason)
             return reason
         finally:
             self._stop_reading()
-            self._covering.abandon(5)
+            self._public.abandon(_THREAD_EXIT_TIMEOUT)
             if self._publisher:
                 self._publisher.send(None, self._camera.info)
             self._done.set()
-            reader.join(0.5)  # A silent camera keeps it until the timeout.
+            reader.join(_READER_EXIT_TIMEOUT)
 
     def _read(self) -> None:
         camera, origin = self._camera, None
         try:
-            for unit in camera.units():
-                starts = unit.track == VIDEO and unit.keyframe
-                starts &= origin is None or unit.pts - origin >= self._length - _JITTER
-                origin = unit.pts if starts else origin
-                with self._intake:
+            for packet in camera.packets():
+                is_full = (
+                    origin is None or packet.pts - origin >= self._segment_ms - _KEYFRAME_JITTER
+                )
+                starts = is_full and packet.track == VIDEO and packet.keyframe
+                if starts:
+                    origin = packet.pts
+                # A stop must not fall between the original and the public stream.
+                with self._intake_lock:
                     if not self._accepting:
                         break
-                    self._inbox.put(_Read(unit, starts))
-                    if unit.track == VIDEO:
-                        self._covering.feed(unit, starts_segment=starts)
-                while self._accepting and (
-                    unit.due > time.monotonic() + _READ_AHEAD
-                    or is_backlog(self._inbox.qsize(), _MOST_WAITING, unit)
-                ):
-                    time.sleep(POLL)
+                    self._inbox.put(_Received(packet, starts))
+                    if packet.track == VIDEO:
+                        self._public.feed(packet, starts_segment=starts)
+                self._clock.sleep_until(packet.due - _READ_AHEAD, lambda: not self._accepting)
+                while self._accepting and is_backlog(self._inbox.qsize(), _MAX_INBOX, packet):
+                    time.sleep(POLL_INTERVAL)
             self._inbox.put(_Ended(None if camera.finite else "it ended the stream"))
         except Exception as error:
             self._inbox.put(_Ended(reason_for(error)))
@@ -113,86 +128,103 @@ class Connection:
         self._inbox.put(message)
 
     def _stop_reading(self) -> None:
-        with self._intake:
+        with self._intake_lock:
             self._accepting = False
-        self._covering.finish()
+        self._public.finish()
 
-    def _write(self, stopping: Callable[[], bool]) -> str | None:
-        reason, covering, written = None, True, time.monotonic()
-        deadline: float | None = None
+    def _write(self, stopping: Callable[[], bool]) -> None:
+        """Writes until reading has stopped, and the public stream has ended or had its time."""
+        drain_deadline: float | None = None
         while True:
-            idle = False
-            try:
-                match self._inbox.get(timeout=POLL):
-                    case _Read() as read:
-                        self._take(read)
-                    case PublicFrame() as frame:
-                        self._show(frame)
-                    case _Ended(why) if self._accepting:
-                        reason = why
-                        self._stop_reading()
-                    case Exception() | None as error:
-                        covering = False
-                        if error and self._accepting:
-                            reason = reason_for(error)
-                        self._stop_reading()
-            except queue.Empty:
-                idle = True
-            now = time.monotonic()
+            with suppress(queue.Empty):
+                self._handle(self._inbox.get(timeout=POLL_INTERVAL))
+            now = self._clock.monotonic()
+            # What is already in the inbox came in time, so it goes before any deadline is judged.
+            for _ in range(self._inbox.qsize()):
+                self._handle(self._inbox.get())
             if self._accepting and stopping():
                 self._stop_reading()
-            # Frames that are already in the inbox are not late: this thread is.
-            caught_up = idle or self._inbox.empty()
-            overdue = caught_up and self._held and now > self._held[0].unit.due + _LINGER
-            if overdue and self._leading_is_complete():
+            while self._segment_is_overdue(now):
                 self._next_segment()
-            if self._segment and now > written + _CHECKPOINT:
+            if self._segment and now > self._checkpoint_at:
                 self._segment.checkpoint()
-                written = now
-            if not self._accepting:
-                deadline = (
-                    deadline or max(now, self._newest.due if self._newest else 0) + 2 * _LINGER
+                self._checkpoint_at = now + _CHECKPOINT_INTERVAL
+            if self._accepting:
+                continue
+            if drain_deadline is None:
+                # Packets that were read ahead are not due yet, and get their full time.
+                drain_deadline = (
+                    max(now, self._newest.due if self._newest else now) + _DRAIN_TIMEOUT
                 )
-                if caught_up and self._inbox.empty() and (not covering or now > deadline):
-                    return reason
+            if self._inbox.empty() and (not self._public_running or now > drain_deadline):
+                return
 
-    def _take(self, read: _Read) -> None:
-        if read.unit.track == VIDEO:
-            self._newest = read.unit
-        if self._segment and not (self._held or read.starts_segment):
-            self._segment.add_unit(read.unit)
+    def _handle(self, message: _Message) -> None:
+        """Whatever fails after reading has stopped is no loss of the source."""
+        match message:
+            case _Received():
+                self._add_packet(message)
+            case PublicFrame():
+                self._add_public(message)
+            case _Ended(reason) if self._accepting:
+                self._lost_reason = reason
+                self._stop_reading()
+            case Exception() | None:
+                self._public_running = False
+                if message is not None and self._accepting:
+                    self._lost_reason = reason_for(message)
+                self._stop_reading()
+
+    def _segment_is_overdue(self, now: float) -> bool:
+        """Whether the open segment has to end without the public frames that it still lacks."""
+        if not self._held or now <= self._held[0].packet.due + _SEGMENT_GRACE:
+            return False
+        return self._leading_is_complete()
+
+    def _add_packet(self, received: _Received) -> None:
+        if received.packet.track == VIDEO:
+            self._newest = received.packet
+        if self._segment and not (self._held or received.starts_segment):
+            self._segment.add_packet(received.packet)
             return
-        self._held.append(read)
+        # The open segment still awaits public frames, so the next one's packets wait in memory.
+        self._held.append(received)
         if not self._segment:
             self._next_segment()
-        elif read.unit.leading:
+        elif received.packet.leading:
             self._add_leading()
 
-    def _show(self, frame: PublicFrame) -> None:
-        while self._held and self._held[0].unit.pts <= frame.origin:
+    def _add_public(self, frame: PublicFrame) -> None:
+        # Public frames come in order, so one of a later segment completes those before it.
+        while self._held and self._held[0].packet.pts <= frame.origin:
             self._next_segment()
+        # A frame whose segment has already ended is dropped.
         if self._segment and self._segment.origin == frame.origin:
             self._segment.add_public(frame)
 
     def _after_held_keyframe(self) -> Iterator[CameraPacket]:
-        return (read.unit for read in islice(self._held, 1, None) if read.unit.track == VIDEO)
+        return (
+            received.packet
+            for received in islice(self._held, 1, None)
+            if received.packet.track == VIDEO
+        )
 
     def _leading_is_complete(self) -> bool:
         """Whether the held keyframe can have no more leading frames, which this segment needs."""
-        return any(not unit.leading for unit in self._after_held_keyframe())
+        return any(not packet.leading for packet in self._after_held_keyframe())
 
     def _add_leading(self) -> None:
-        leading = list(takewhile(lambda unit: unit.leading, self._after_held_keyframe()))
+        leading = list(takewhile(lambda packet: packet.leading, self._after_held_keyframe()))
         if self._segment and leading:
-            self._segment.add_leading(self._held[0].unit, leading)
+            self._segment.add_leading(self._held[0].packet, leading)
 
     def _next_segment(self) -> None:
         self._end_segment()
-        first = self._held.popleft().unit
-        self._segment = segment = self._chain.begin(self._camera, self._encoder, first.pts)
-        segment.add_unit(first)
+        first = self._held.popleft().packet
+        self._segment = segment = self._recording.begin(self._camera, self._encoder, first.pts)
+        segment.add_packet(first)
         while self._held and not self._held[0].starts_segment:
-            segment.add_unit(self._held.popleft().unit)
+            segment.add_packet(self._held.popleft().packet)
         self._add_leading()
         segment.checkpoint()
 

@@ -3,7 +3,6 @@
 import logging
 import queue
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
@@ -19,30 +18,32 @@ from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.media.camera.write import LiveEncoder
 from pixveil.regions.cover import Cover, apply_cover
 from pixveil.regions.finder import Finder
+from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
 from pixveil.system.threads import in_thread
 
 log = logging.getLogger("pixveil")
 
-_PATIENCE = 0.5  # seconds that a frame may wait for the detector before it is dropped
-_DECODER_PATIENCE = 2.0  # likewise for the decoder, which then skips to the next keyframe
-_MOST_WAITING = 1000  # packets, should the detector hang
-_MOST_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
-_REST = 5.0  # seconds of blank frames after the detector has failed
+_MAX_DETECTOR_LAG = 0.5  # seconds that a frame may wait for the detector before it is dropped
+_MAX_DECODER_LAG = 2.0  # seconds that a packet may wait before decoding skips to the next keyframe
+_MAX_QUEUED_PACKETS = 1000  # beyond this, as when the detector hangs, the public video loses them
+_MAX_QUEUED_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
+_DETECTOR_RETRY_DELAY = 5.0  # seconds of wholly covered frames after the detector has failed
+_MAX_CLOCK_CORRECTION_US = 5_000_000  # a longer step back of the date shows in the capture times
 
 _Found = tuple[Frame, Sequence[Region] | None]
 """None stands for regions that are not known, so the whole frame is covered."""
 
 
-def is_backlog(waiting: int, most: int, newest: CameraPacket) -> bool:
+def is_backlog(waiting: int, limit: int, newest: CameraPacket) -> bool:
     """Whether a queue is full, taking its packets to be the size of the newest."""
-    return waiting > most or waiting * len(newest.data) > _MOST_BYTES
+    return waiting > limit or waiting * len(newest.data) > _MAX_QUEUED_BYTES
 
 
 class RestartingFinder:
     """The detector of a recording. Its track numbers go on rising from one clip to the next."""
 
-    def __init__(self, finder: Finder | None) -> None:
-        self._finder = finder
+    def __init__(self, finder: Finder | None, clock: LiveClock = SYSTEM_CLOCK) -> None:
+        self._finder, self._clock = finder, clock
         self._last_track = 0
         self._busy = threading.Lock()
 
@@ -54,12 +55,12 @@ class RestartingFinder:
                 return
             except Exception as error:
                 log.warning("the detector failed, so whole frames are covered for now: %s", error)
-            again = time.monotonic() + _REST
+            retry_at = self._clock.monotonic() + _DETECTOR_RETRY_DELAY
             for frame in frames:
                 yield frame, None
-                if time.monotonic() > again:
+                if self._clock.monotonic() > retry_at:
                     break
-            else:
+            else:  # The frames ended before the next try.
                 return
         yield from ((frame, None) for frame in frames)
 
@@ -87,14 +88,15 @@ class PublicStream:
     def __init__(
         self,
         camera: Camera,
-        search: RestartingFinder,
+        finder: RestartingFinder,
         encoder: LiveEncoder,
         cover: Cover,
         deliver: Callable[[PublicFrame | Exception | None], None],
+        clock: LiveClock,
     ) -> None:
-        self._camera, self._search, self._encoder = camera, search, encoder
-        self._cover, self._deliver = cover, deliver
-        self._units: queue.SimpleQueue[CameraPacket | None] = queue.SimpleQueue()
+        self._camera, self._finder, self._encoder = camera, finder, encoder
+        self._cover, self._deliver, self._clock = cover, deliver, clock
+        self._packets: queue.SimpleQueue[CameraPacket | None] = queue.SimpleQueue()
         self._origins: deque[int] = deque()
         self._overflowed = self._abandoned = False
         self._damaged: set[int] = set()
@@ -102,16 +104,18 @@ class PublicStream:
         self._thread = threading.Thread(target=self._run, name="pixveil-cover", daemon=True)
         self._thread.start()
 
-    def feed(self, unit: CameraPacket, *, starts_segment: bool) -> None:
+    def feed(self, packet: CameraPacket, *, starts_segment: bool) -> None:
         if starts_segment:
-            self._origins.append(unit.pts)
-        full = is_backlog(self._units.qsize(), _MOST_WAITING, unit)
-        self._overflowed = full or (self._overflowed and not unit.keyframe)
+            self._origins.append(packet.pts)
+        if is_backlog(self._packets.qsize(), _MAX_QUEUED_PACKETS, packet):
+            self._overflowed = True
+        elif packet.keyframe:  # After a dropped packet, nothing decodes until here.
+            self._overflowed = False
         if not self._overflowed:
-            self._units.put(unit)
+            self._packets.put(packet)
 
     def finish(self) -> None:
-        self._units.put(None)
+        self._packets.put(None)
 
     def abandon(self, seconds: float) -> None:
         """Drops what is left, and waits so long for the threads to end."""
@@ -123,7 +127,7 @@ class PublicStream:
         try:
             with (
                 in_thread(self._decoded()) as decoded,
-                in_thread(self._search.find(self._timely(decoded))) as found,
+                in_thread(self._finder.find(self._timely(decoded))) as found,
             ):
                 try:
                     self._encode(found)
@@ -137,16 +141,22 @@ class PublicStream:
     def _decoded(self) -> Iterator[tuple[av.VideoFrame, float]]:
         """Each frame with the time at which it was due."""
         skipping, due = False, 0.0
-        while (unit := self._units.get()) and not self._abandoned:
-            late = time.monotonic() > unit.due + _DECODER_PATIENCE
-            if late and not skipping:
-                self._camera.decode(None)
-            skipping, due = late or (skipping and not unit.keyframe), unit.due
-            frames = [] if skipping else self._camera.decode(unit)
+        while (packet := self._packets.get()) and not self._abandoned:
+            due = packet.due
+            if self._clock.monotonic() > due + _MAX_DECODER_LAG:
+                if not skipping:
+                    self._camera.decode(None)  # Drops the frames that the decoder holds back.
+                skipping = True
+            elif packet.keyframe:
+                skipping = False
+            if skipping:
+                continue
+            frames = self._camera.decode(packet)
             if frames is None:  # Those built on it would be smeared, and not flagged as such.
                 skipping = True
                 self._camera.decode(None)
-            yield from ((frame, due) for frame in frames or ())
+                continue
+            yield from ((frame, due) for frame in frames)
         yield from ((frame, due) for frame in self._camera.decode(None) or ())
 
     def _timely(self, decoded: Iterator[tuple[av.VideoFrame, float]]) -> Iterator[Frame]:
@@ -156,7 +166,7 @@ class PublicStream:
             for picture, due in decoded:
                 # Later frames are built on a damaged one, and the decoder does not flag those.
                 smeared = picture.is_corrupt or (smeared and not picture.key_frame)
-                late = self._abandoned or time.monotonic() > due + _PATIENCE
+                late = self._abandoned or self._clock.monotonic() > due + _MAX_DETECTOR_LAG
                 if late or picture.pts is None or (last is not None and picture.pts <= last):
                     continue
                 if smeared:  # A detector cannot be trusted with smeared people.
@@ -184,6 +194,9 @@ class PublicStream:
             coded = self._encoder.encode(frame, keyframe=origin != before)
             # Small corrections of the clock must not put frames out of order; a real step may.
             stated = self._camera.pace.captured_us(frame.pts)
-            captured = captured + 1 if 0 <= captured - stated < 5_000_000 else stated
+            if 0 <= captured - stated < _MAX_CLOCK_CORRECTION_US:
+                captured += 1
+            else:
+                captured = stated
             entry = FrameEntry.of(frame, regions, captured)
             self._deliver(PublicFrame(origin, coded, entry, blanked))

@@ -23,13 +23,17 @@ log = logging.getLogger("pixveil")
 
 SCHEMES = ("rtsp", "rtsps")
 
-_MOST_WAITING = 500  # frames; with more, the child has hung
-_STALE = 1.0  # seconds, after which a monitor is better off without the frame
-_RETRY = 2.0
-_OPTIONS = {"rtsp_transport": "tcp", "timeout": "5000000", "max_delay": "0"}
+_MAX_QUEUED_FRAMES = 500  # with more, the child has hung and is started again
+_MAX_FRAME_AGE = 1.0  # seconds, after which a monitor is better off without the frame
+_RETRY_DELAY = 2.0  # seconds between attempts to reach the server, or to start the child
+_OPTIONS = {
+    "rtsp_transport": "tcp",
+    "timeout": "5000000",  # microseconds of silence, after which the server counts as lost
+    "max_delay": "0",  # microseconds for which the muxer may hold a packet back
+}
 
 
-class _Message(NamedTuple):
+class _QueuedFrame(NamedTuple):
     frame: EncodedFrame | None  # None ends the stream, so that a monitor does not freeze on it
     info: MediaInfo
     sent: float
@@ -38,7 +42,7 @@ class _Message(NamedTuple):
 class Publisher:
     def __init__(self, address: Address, quality: int) -> None:
         self._address, self._quality = address, quality
-        self._waiting: queue.Queue[_Message] = queue.Queue(_MOST_WAITING)
+        self._waiting: queue.Queue[_QueuedFrame] = queue.Queue(_MAX_QUEUED_FRAMES)
         self._closed = threading.Event()
         self._child = Child(_serve, address, quality)
         self._thread = threading.Thread(target=self._forward, name="pixveil-publish", daemon=True)
@@ -46,55 +50,60 @@ class Publisher:
 
     def send(self, frame: EncodedFrame | None, info: MediaInfo) -> None:
         try:
-            self._waiting.put_nowait(_Message(frame, info, time.monotonic()))
+            self._waiting.put_nowait(_QueuedFrame(frame, info, time.monotonic()))
         except queue.Full:
             self._child.kill()
 
     def close(self) -> None:
         self._closed.set()
-        self._thread.join(_STALE)
+        self._thread.join(_MAX_FRAME_AGE)
         self._child.kill()
         self._thread.join()
         self._child.close()
 
     def _forward(self) -> None:
-        said = ""
+        """Feeds the child, and logs each change in the state that it reports."""
+        reported = ""
         while not (self._closed.is_set() and self._waiting.empty()):
             try:
                 with suppress(queue.Empty):
                     self._child.pipe.send(self._waiting.get(timeout=0.1))
-                state = self._child.pipe.recv() if self._child.pipe.poll() else said
-            except (EOFError, OSError):
-                if self._closed.wait(_RETRY):
+                state = self._child.pipe.recv() if self._child.pipe.poll() else reported
+            except (EOFError, OSError):  # The child has died. What was queued for it is stale.
+                if self._closed.wait(_RETRY_DELAY):
                     return
                 with suppress(queue.Empty):
                     while True:
                         self._waiting.get_nowait()
                 ended, self._child = self._child, Child(_serve, self._address, self._quality)
                 state = f"the sender ended ({ended.close()})"
-            if state != said and state is None:
+            if state != reported and state is None:
                 log.info("publishing to %s", self._address)
-            elif state != said:
+            elif state != reported:
                 log.warning("cannot publish to %s: %s; trying again", self._address, state)
-            said = state
+            reported = state
 
 
 def _serve(pipe: Connection, address: Address, quality: int) -> None:
     """Reports None once it is publishing, and the reason whenever it is not."""
     output: Any = None
-    origin, retry_at, in_step = 0, 0.0, False
+    origin, retry_at, decodable = 0, 0.0, False
     while True:
         frame, info, sent = pipe.recv()
-        fresh = time.monotonic() < sent + _STALE
-        in_step = bool(frame and fresh and (in_step or frame.keyframe))
+        fresh = time.monotonic() < sent + _MAX_FRAME_AGE
+        # After a frame is left out, a monitor can decode nothing until the next keyframe.
+        if frame is None or not fresh:
+            decodable = False
+        elif frame.keyframe:
+            decodable = True
         try:
             if frame is None and output:
                 ended, output = output, None
                 ended.close()
-            if in_step and not output and frame.keyframe and time.monotonic() > retry_at:
+            if decodable and not output and frame.keyframe and time.monotonic() > retry_at:
                 output, origin = _connect(address, info, quality), frame.pts
                 pipe.send(None)
-            if in_step and output:
+            if decodable and output:
                 output.mux(frame.packet(output.streams[0], origin))
         except av.FFmpegError as error:
             # The error's full text holds the password.
@@ -102,7 +111,7 @@ def _serve(pipe: Connection, address: Address, quality: int) -> None:
             if output:
                 with suppress(av.FFmpegError):
                     output.close()
-            output, retry_at = None, time.monotonic() + _RETRY
+            output, retry_at = None, time.monotonic() + _RETRY_DELAY
             if frame:
                 pipe.send(reason)
 

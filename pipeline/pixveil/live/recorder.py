@@ -4,7 +4,6 @@ import logging
 import math
 import queue
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import av
 from pixveil import limits
 from pixveil.errors import OutputError, PixveilError, UsageError
 from pixveil.jobs.options import Options
-from pixveil.live.connection import POLL, Connection, reason_for
+from pixveil.live.connection import Connection, reason_for
 from pixveil.live.public_stream import RestartingFinder
 from pixveil.live.publisher import Publisher
 from pixveil.live.recording import OnSegment, Recording
@@ -23,6 +22,7 @@ from pixveil.media.camera import tls
 from pixveil.media.camera.address import Address
 from pixveil.media.camera.read import Camera, CameraLost, LoginRefused
 from pixveil.regions.finder import Finder
+from pixveil.system.clock import POLL_INTERVAL, SYSTEM_CLOCK, LiveClock
 from pixveil.system.locks import sole_writer
 
 log = logging.getLogger("pixveil")
@@ -30,19 +30,21 @@ log = logging.getLogger("pixveil")
 LOOK_AHEAD = 0.3
 """Seconds that the detector may hold a frame back. It is most of the published stream's lag."""
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 5.0
-_LOGIN_PAUSE = 60.0  # Cameras lock an account that fails often.
-_LONGEST_OUTAGE = 60.0  # After this, the open segment is finished and its recording ends.
-_FIRST_TIMEOUTS = 3
+_STARTUP_RETRY_DELAY = 1.0  # seconds between attempts on a camera that has never answered
+_STARTUP_TIMEOUTS = 3  # times --timeout, after which such a camera is given up
+_MIN_RECONNECT_DELAY = 0.5  # seconds before the first attempt to reconnect; each failure doubles it
+_MAX_RECONNECT_DELAY = 5.0  # seconds at which the doubling stops
+_LOGIN_RETRY_DELAY = 60.0  # seconds after a refused login; cameras lock an account that fails often
+_MAX_OUTAGE = 60.0  # seconds without the camera, after which the open segment is finished
 
 
 @dataclass(frozen=True)
 class Settings:
     source: Address
     folder: Path
-    segment: float = 300.0  # seconds, like the next two
-    timeout: float = 10.0
-    duration: float | None = None
+    segment: float = 300.0  # seconds, after which the next keyframe starts a new segment
+    timeout: float = 10.0  # seconds of silence, after which the camera counts as lost
+    duration: float | None = None  # seconds from the first connection; None records until stopped
     transport: str = "tcp"
     publish: Address | None = None
 
@@ -65,17 +67,21 @@ class Recorder:
         recipients: Sequence[str],
         finder: Finder | None,
         on_segment: OnSegment = lambda path, counts: None,
+        clock: LiveClock = SYSTEM_CLOCK,
     ) -> None:
         limits.check_count(len(recipients), limits.KEY_SLOTS, "recipients")
         self._settings, self._options, self._recipients = settings, options, recipients
-        self._search, self._on_segment = RestartingFinder(finder), on_segment
-        self._description = {"camera": str(settings.source), "model": finder and finder.model}
+        self._finder = RestartingFinder(finder, clock)
+        self._on_segment, self._clock = on_segment, clock
+        model = finder.model if finder else None
+        self._description = {"camera": str(settings.source), "model": model}
+        self._stop_requested = False
         self._stop_at = math.inf
-        self._said: set[str] = set()
+        self._reported_losses: set[str] = set()
 
     def stop(self) -> None:
         """Makes `run` finish its segment and return. It takes no lock, so a signal may call it."""
-        self._stop_at = 0
+        self._stop_requested = True
 
     def run(self) -> None:
         settings = self._settings
@@ -94,42 +100,56 @@ class Recorder:
         try:
             with ExitStack() as stack:
                 stack.enter_context(sole_writer(settings.folder))
-                arguments = self._recipients, self._options, self._description, self._on_segment
-                chain = stack.enter_context(closing(Recording(settings.folder, *arguments)))
+                recording = Recording(
+                    settings.folder,
+                    self._recipients,
+                    self._options,
+                    self._description,
+                    self._on_segment,
+                    self._clock,
+                )
+                stack.enter_context(closing(recording))
                 publisher = None
                 if settings.publish:
                     publisher = Publisher(settings.publish, self._options.public_quality)
                     stack.callback(publisher.close)
-                self._record(chain, publisher)
-                chain.end()
+                self._record(recording, publisher)
+                recording.end()
         except OSError as error:
             if isinstance(error, PixveilError):
                 raise
             raise OutputError(f"cannot write in {settings.folder}: {error.strerror}") from error
 
-    def _record(self, chain: Recording, publisher: Publisher | None) -> None:
+    def _record(self, recording: Recording, publisher: Publisher | None) -> None:
         settings = self._settings
-        camera = self._first_camera()
-        self._stop_at = min(self._stop_at, time.monotonic() + (settings.duration or math.inf))
+        camera = self._connect_at_startup()
+        if settings.duration is not None:
+            self._stop_at = self._clock.monotonic() + settings.duration
         while camera:
             log.info("recording %s, %dx%d", settings.source, camera.info.width, camera.info.height)
             connection = Connection(
-                camera, chain, self._search, self._options, settings.segment, publisher
+                camera,
+                recording,
+                self._finder,
+                self._options,
+                settings.segment,
+                publisher,
+                self._clock,
             )
             try:
                 reason = connection.run(self._watching(camera))
             except CameraLost as error:
-                chain.end()
+                recording.end()
                 raise CameraLost(f"cannot record {settings.source}: {error}") from None
             if reason is None:
                 return
             log.warning("lost %s: %s; reconnecting", settings.source, reason)
-            camera = self._next_camera(chain)
+            camera = self._reconnect(recording)
 
-    def _first_camera(self) -> Camera | None:
+    def _connect_at_startup(self) -> Camera | None:
         """Gives up soon, since a source that never answered is most likely mistyped."""
-        source, said = self._settings.source, ""
-        deadline = time.monotonic() + _FIRST_TIMEOUTS * self._settings.timeout
+        source, last_reason = self._settings.source, ""
+        deadline = self._clock.monotonic() + _STARTUP_TIMEOUTS * self._settings.timeout
         while True:
             try:
                 return self._connect()
@@ -137,26 +157,32 @@ class Recorder:
                 hint = f"set {source.variable}_USER and {source.variable}_PASSWORD"
                 raise LoginRefused(f"cannot open {source}: {error}", hint) from None
             except CameraLost as error:
-                if source.scheme == "webcam" or time.monotonic() > deadline:
+                if source.scheme == "webcam" or self._clock.monotonic() > deadline:
                     raise CameraLost(f"cannot open {source}: {error}") from None
-                if said != (said := str(error)):
+                if str(error) != last_reason:
                     log.warning("cannot open %s: %s; trying again", source, error)
-            self._sleep(2 * _FIRST_PAUSE)
+                last_reason = str(error)
+            self._sleep(_STARTUP_RETRY_DELAY)
 
-    def _next_camera(self, chain: Recording) -> Camera | None:
-        """Never gives up."""
-        lost, pause, said = time.monotonic(), _FIRST_PAUSE, ""
+    def _reconnect(self, recording: Recording) -> Camera | None:
+        """Never gives up, but ends the recording if the outage is long."""
+        lost_at = self._clock.monotonic()
+        delay, last_reason = _MIN_RECONNECT_DELAY, ""
         while True:
-            self._sleep(pause)
+            self._sleep(delay)
             try:
                 return self._connect()
             except PixveilError as error:
-                refused = isinstance(error, LoginRefused)
-                pause = _LOGIN_PAUSE if refused else min(2 * pause, _LONGEST_PAUSE)
-                if said != (said := str(error)):
+                if isinstance(error, LoginRefused):
+                    delay = _LOGIN_RETRY_DELAY
+                else:
+                    delay = min(2 * delay, _MAX_RECONNECT_DELAY)
+                if str(error) != last_reason:
                     log.warning("cannot open %s: %s; trying again", self._settings.source, error)
-            if time.monotonic() + pause > lost + _LONGEST_OUTAGE:
-                chain.end()
+                last_reason = str(error)
+            # Judged before the sleep, which would otherwise keep the segment open past the limit.
+            if self._clock.monotonic() + delay > lost_at + _MAX_OUTAGE:
+                recording.end()
 
     def _connect(self) -> Camera | None:
         """None if told to stop, which must not wait for a silent camera's timeout."""
@@ -165,7 +191,9 @@ class Recorder:
 
         def connect() -> None:
             try:
-                result.put(Camera(settings.source, settings.timeout, settings.transport))
+                result.put(
+                    Camera(settings.source, settings.timeout, settings.transport, self._clock)
+                )
             except PixveilError as error:
                 result.put(error)
             except Exception as error:
@@ -175,26 +203,25 @@ class Recorder:
             threading.Thread(target=connect, name="pixveil-connect", daemon=True).start()
         while not self._stopping():
             with suppress(queue.Empty):
-                if isinstance(camera := result.get(timeout=POLL), Exception):
-                    raise camera
-                return camera
+                outcome = result.get(timeout=POLL_INTERVAL)
+                if isinstance(outcome, Exception):
+                    raise outcome
+                return outcome
         return None
 
     def _watching(self, camera: Camera) -> Callable[[], bool]:
         """`_stopping`, which on the way reports what the original cannot hold."""
 
         def stopping() -> bool:
-            for loss in set(camera.left_out) - self._said:
-                self._said.add(loss)
+            for loss in set(camera.left_out) - self._reported_losses:
+                self._reported_losses.add(loss)
                 log.warning("%s: the original leaves out %s", self._settings.source, loss)
             return self._stopping()
 
         return stopping
 
     def _stopping(self) -> bool:
-        return time.monotonic() >= self._stop_at
+        return self._stop_requested or self._clock.monotonic() >= self._stop_at
 
     def _sleep(self, seconds: float) -> None:
-        until = time.monotonic() + seconds
-        while time.monotonic() < until and not self._stopping():
-            time.sleep(POLL)
+        self._clock.sleep_until(self._clock.monotonic() + seconds, self._stopping)

@@ -1,7 +1,6 @@
 """The segments that one recorder writes, each tied to the one before."""
 
 import secrets
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,9 @@ from pixveil.media.camera.read import Camera
 from pixveil.media.camera.write import FragmentWriter, LiveEncoder, OriginalWriter
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import cite
+from pixveil.system.clock import LiveClock
 
 OnSegment = Callable[[Path, Counts], None]
-
-
-def now_us() -> int:
-    return time.time_ns() // 1000
 
 
 class Recording:
@@ -33,10 +29,11 @@ class Recording:
         options: Options,
         description: dict[str, Any],
         on_segment: OnSegment,
+        clock: LiveClock,
     ) -> None:
         self.current: Segment | None = None
         self._folder, self._recipients, self._options = folder, recipients, options
-        self._description, self._on_segment = description, on_segment
+        self._description, self._on_segment, self._clock = description, on_segment, clock
         self._stream_id, self._named_us = NO_STREAM, 0
         self._gap: dict[str, Any] | None = None
         self._after = names.take_over(folder)
@@ -90,7 +87,7 @@ class Recording:
     def end(self) -> None:
         """Ends the recording. A later `begin` starts another, which cites this one."""
         if last := self.current:
-            last.add_event("stop", time=now_us())
+            last.add_event("stop", time=self._clock.unix_us())
             last.finish(Flag.ENDED)
             self.current = None
             self._publish(last)

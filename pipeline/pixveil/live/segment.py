@@ -34,7 +34,7 @@ class Counts:
 
 
 class Segment:
-    """Plaintext is never handed to the file: the original passes through the vault alone."""
+    """Plaintext is never handed to the file: the original goes into encrypted records alone."""
 
     def __init__(
         self,
@@ -59,26 +59,28 @@ class Segment:
             fcntl.flock(self._file, fcntl.LOCK_EX)
         self._items: list[bytes] = []
         try:
-            self._file.write(head := self._public.take())
+            head = self._public.take()
+            self._file.write(head)
             # A PUBLIC field covers all public bytes before it, so the first takes in the head.
-            self._vault = SealedRecordWriter(
+            self._records = SealedRecordWriter(
                 key, key.header(recipients), description, self._items.append
             )
-            self._vault.public.update(head)
+            self._records.public.update(head)
             self._flush()
         except BaseException:
             self.abandon()
             raise
         _sync_folder(path.parent)
 
-    def add_unit(self, unit: CameraPacket) -> None:
-        if unit.track == VIDEO:
-            # The first keyframe's leading frames belong to the segment before.
-            if not (unit.leading and len(self._times) == 1):
-                bisect.insort(self._times, unit.pts)
+    def add_packet(self, packet: CameraPacket) -> None:
+        if packet.track == VIDEO:
+            # The first keyframe's leading frames are counted in the segment before.
+            counted_before = packet.leading and len(self._times) == 1
+            if not counted_before:
+                bisect.insort(self._times, packet.pts)
             elif not self._original.needs_leading:
                 return
-        self._original.write(unit)
+        self._original.write(packet)
         self._pending = True
 
     def add_leading(self, keyframe: CameraPacket, leading: Sequence[CameraPacket]) -> None:
@@ -89,34 +91,36 @@ class Segment:
         """
         if not self._leading:
             self._original.write(keyframe)
-        for unit in leading[self._leading :]:
-            self._original.write(unit)
-            bisect.insort(self._times, unit.pts)
+        for packet in leading[self._leading :]:
+            self._original.write(packet)
+            bisect.insort(self._times, packet.pts)
         self._leading = len(leading)
         self._pending = True
 
     def add_public(self, frame: PublicFrame) -> None:
         self.add_coded(frame.coded)
         index = bisect.bisect_left(self._times, frame.entry.pts)
-        if self._times[index : index + 1] == [frame.entry.pts]:
+        # Only a frame that this segment's original holds gets an entry.
+        if index < len(self._times) and self._times[index] == frame.entry.pts:
             pts = frame.entry.pts - self.origin
-            self._vault.add_frame(replace(frame.entry, index=index, pts=pts, source_pts=pts))
+            self._records.add_frame(replace(frame.entry, index=index, pts=pts, source_pts=pts))
             self._described += 1
-            self.counts.blanked += frame.blanked
+            if frame.blanked:
+                self.counts.blanked += 1
 
     def add_coded(self, coded: EncodedFrame) -> None:
         self._public.write(coded)
         self.has_public_frame = self._pending = True
 
     def add_event(self, event: str, **members: object) -> None:
-        self._vault.add_event({"event": event, **members})
+        self._records.add_event({"event": event, **members})
         self._pending = True
 
     def checkpoint(self) -> None:
         """Puts on the disk all that has come so far."""
         if self._pending:
             self._collect()
-            self._vault.checkpoint()
+            self._records.checkpoint()
             self._flush()
 
     def end_media(self, captured_us: int) -> None:
@@ -130,7 +134,7 @@ class Segment:
     def finish(self, flag: Flag) -> bytes:
         """Returns the digest that the next segment cites."""
         self._collect()
-        digest = self._vault.finish(flag)
+        digest = self._records.finish(flag)
         self._flush()
         return digest
 
@@ -149,9 +153,10 @@ class Segment:
             self._file.close()
 
     def _collect(self) -> None:
-        self._vault.add_original(self._original.take())
-        self._file.write(fragments := self._public.take())
-        self._vault.public.update(fragments)
+        self._records.add_original(self._original.take())
+        fragments = self._public.take()
+        self._file.write(fragments)
+        self._records.public.update(fragments)
 
     def _flush(self) -> None:
         self._file.writelines(map(mp4.wrap, self._items))

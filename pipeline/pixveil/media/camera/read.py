@@ -1,7 +1,6 @@
 """One connection to a live source: its packets as they come, and the frames in them."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -23,6 +22,7 @@ from pixveil.media.camera.timestamps import TIME_BASE, Pace, Timeline
 from pixveil.media.demux import Packet
 from pixveil.media.info import Colour, MediaInfo
 from pixveil.media.orientation import Orientation
+from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "webcam")
 VIDEO = 0  # its track number; sound follows
@@ -58,8 +58,14 @@ class CameraPacket(NamedTuple):
 class Camera:
     """Connects, and reads on until a first frame has been decoded. No error quotes the address."""
 
-    def __init__(self, address: Address, timeout: float, transport: str = "tcp") -> None:
-        self.pace = Pace()
+    def __init__(
+        self,
+        address: Address,
+        timeout: float,
+        transport: str = "tcp",
+        clock: LiveClock = SYSTEM_CLOCK,
+    ) -> None:
+        self.pace, self._clock = Pace(clock), clock
         self.left_out: list[str] = []
         self.configurations: dict[int, bytes] = {}  # of tracks whose header lacks one
         self._timeout = timeout
@@ -82,7 +88,7 @@ class Camera:
             raise failure
         self.finite = address.scheme.startswith("http") and bool(self._container.duration)
 
-    def units(self) -> Iterator[CameraPacket]:
+    def packets(self) -> Iterator[CameraPacket]:
         """From the first keyframe on. Ends when the source does, or raises `CameraLost`."""
         early, self._early = self._early, []
         failure = None
@@ -118,7 +124,7 @@ class Camera:
         )
 
     def close(self) -> None:
-        """Not while another thread is in `units`."""
+        """Not while another thread is in `packets`."""
         with suppress(av.FFmpegError):
             self._container.close()
 
@@ -185,10 +191,11 @@ class Camera:
         tracks = {stream.index: track for track, stream in enumerate(self.streams)}
         timelines = [Timeline() for _ in self.streams]
         untimed = demux.family(self._container) in _UNTIMED
-        deadline = time.monotonic() + max(self._timeout, _KEYFRAME_SECONDS)
+        deadline = self._clock.monotonic() + max(self._timeout, _KEYFRAME_SECONDS)
         group: int | None = None  # the last keyframe's time, while leading frames may follow
         for whole in self._container.demux(self.streams):
-            arrived, track, video = time.monotonic(), tracks[whole.stream.index], timelines[VIDEO]
+            arrived = self._clock.monotonic()
+            track, video = tracks[whole.stream.index], timelines[VIDEO]
             if arrived > deadline and (track != VIDEO or video.newest is None):
                 raise CameraLost(
                     "it sends no keyframe" if video.newest is None else "its video stopped"
@@ -213,7 +220,7 @@ class Camera:
                     track, bytes(packet), pts, max(0, duration), keyframe, due, leading
                 )
             if track == VIDEO:
-                deadline = time.monotonic() + self._timeout
+                deadline = self._clock.monotonic() + self._timeout
         if failure := self._not_fetched():
             raise failure
 

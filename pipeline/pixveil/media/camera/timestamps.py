@@ -1,8 +1,9 @@
 """A live source's times. Unless marked otherwise they are in milliseconds, on its own clock."""
 
-import time
 from collections import deque
 from fractions import Fraction
+
+from pixveil.system.clock import LiveClock
 
 TIME_BASE = Fraction(1, 1000)  # Matroska's, so that a stored original gives the same times back.
 REORDER = 2000
@@ -10,7 +11,7 @@ REORDER = 2000
 
 _LEAP = 10_000
 _DRIFT = 1e-3  # The most that two clocks are taken to differ in speed.
-_CATCH_UP = 0.8
+CATCH_UP = 0.8  # seconds in which one second of a burst falls due; below 1, so that a lag shrinks
 _CLOCK_STEP_US = 30_000_000
 
 
@@ -45,20 +46,21 @@ class Timeline:
 class Pace:
     """Relates the source's clock to this machine's. Cameras' own dates are too often wrong."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: LiveClock) -> None:
+        self._clock = clock
         self._time: int | None = None
         self._due = 0.0
         self._offset_us = 0
 
     def add(self, newest: int, arrived: float) -> float:
         """When, in monotonic seconds, the frame would have arrived had it not come in a burst."""
-        offset_us = time.time_ns() // 1000 - 1000 * newest
+        offset_us = self._clock.unix_us() - 1000 * newest
         step = 0 if self._time is None else newest - self._time
         # Delay only ever adds, so the packet that came soonest tells the truest time.
         if self._time is None or offset_us - self._offset_us > _CLOCK_STEP_US:
             self._offset_us = offset_us
         self._offset_us = min(offset_us, self._offset_us + round(1000 * step * _DRIFT))
-        self._due = max(arrived, self._due + _CATCH_UP * min(step / 1000, 1))
+        self._due = max(arrived, self._due + CATCH_UP * min(step / 1000, 1))
         self._time = newest
         return self._due
 
