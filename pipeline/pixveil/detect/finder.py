@@ -1,5 +1,6 @@
 """Makes a finder from a user's settings: a boxes file, or one model or several."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -52,12 +53,27 @@ class ModelFinder:
         self._video = video
 
     def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+        waiting: deque[Frame] = deque()
+
+        def read() -> Iterator[Frame]:
+            for frame in frames:
+                waiting.append(frame)
+                yield frame
+
+        for regions in self.search(read(), frames_wait=True):
+            yield waiting.popleft(), regions
+
+    def search(self, frames: Iterable[Frame], *, frames_wait: bool) -> Iterator[list[Region]]:
+        """The regions of each frame. Unless frames wait for them, it looks much further ahead."""
         if not self._video:
-            return ((frame, in_still(self._scanners, frame)) for frame in frames)
-        cover_motion = bool(ids_named("person", self._settings.classes))
+            return (in_still(self._scanners, frame) for frame in frames)
         return LookAhead(
-            self._scanners, self._preset, self._settings.look_ahead, cover_motion=cover_motion
-        ).find(frames)
+            self._scanners,
+            self._preset,
+            self._settings.look_ahead,
+            cover_motion=bool(ids_named("person", self._settings.classes)),
+            frames_wait=frames_wait,
+        ).search(frames)
 
 
 def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:

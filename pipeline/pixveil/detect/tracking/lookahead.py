@@ -43,15 +43,21 @@ class LookAhead:
         look_ahead: float | None,
         *,
         cover_motion: bool,
+        frames_wait: bool = True,
     ) -> None:
-        """`cover_motion` also covers foreground with no track, which suits only people."""
+        """`cover_motion` also covers foreground with no track, which suits only people.
+
+        `frames_wait` says that the caller holds each frame in memory until its regions come.
+        """
         self._scanners = scanners
         self._preset = preset
         self._look_ahead = LOOK_AHEAD_SECONDS if look_ahead is None else look_ahead
         self._cover_motion = cover_motion
+        self._frames_wait = frames_wait
         self._numbers = chain.from_iterable(repeat(range(1, 2**31)))
 
-    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+    def search(self, frames: Iterable[Frame]) -> Iterator[list[Region]]:
+        """Yields the regions of each frame in order, some frames late. It keeps no frame."""
         shot = None
         for frame in frames:
             thumbnail = Thumbnail(frame.bgr(), shot.newest.thumbnail if shot else None)
@@ -64,15 +70,14 @@ class LookAhead:
         if shot:
             yield from self._release(shot, everything=True)
 
-    def _release(self, shot: "_Shot", *, everything: bool) -> Iterator[tuple[Frame, list[Region]]]:
+    def _release(self, shot: "_Shot", *, everything: bool) -> Iterator[list[Region]]:
         while shot.buffer and (everything or self._is_due(shot)):
             # No frame leaves before a scan of itself or of a later one.
             # At the end of a shot, that scan is of its last frame.
             needs_scan = shot.buffer[-1] if everything else shot.buffer[0]
             if needs_scan.seconds > shot.scanned_at:
                 shot.scan()
-            oldest = shot.buffer.popleft()
-            yield oldest.frame, self._regions(oldest)
+            yield self._regions(shot.buffer.popleft(), shot.frame)
 
     def _is_due(self, shot: "_Shot") -> bool:
         """Whether waiting for one more frame would pass a bound."""
@@ -80,11 +85,12 @@ class LookAhead:
         return (
             waited > self._look_ahead + _ROUNDING
             or len(shot.buffer) > MAX_BUFFERED_FRAMES
-            or len(shot.buffer) * shot.newest.frame.pixels.nbytes > MAX_BUFFERED_BYTES
+            or len(shot.buffer) * shot.frame.pixels.nbytes > MAX_BUFFERED_BYTES
         )
 
-    def _regions(self, buffered: BufferedFrame) -> list[Region]:
-        boxes, frame = buffered.track_boxes, buffered.frame
+    def _regions(self, buffered: BufferedFrame, frame: Frame) -> list[Region]:
+        """`frame` is any of the shot's, for their size."""
+        boxes = buffered.track_boxes
         if not buffered.foreground:
             return margins.regions(boxes, frame, self._numbers, margin_scale=_NO_BACKGROUND_MARGIN)
         motion = (buffered.thumbnail, buffered.foreground.moving) if self._cover_motion else None
@@ -97,7 +103,8 @@ class _Shot:
     def __init__(
         self, frame: Frame, thumbnail: Thumbnail, scanners: Sequence[Scanner], preset: Preset
     ) -> None:
-        self.newest = BufferedFrame(frame, thumbnail, 0, np.zeros(2))
+        self.frame = frame  # the newest
+        self.newest = BufferedFrame(thumbnail, 0, np.zeros(2))
         self.buffer = deque([self.newest])
         self.step = DEFAULT_INTERVAL
         self._interval = FrameInterval()
@@ -113,14 +120,15 @@ class _Shot:
     def add(self, frame: Frame, thumbnail: Thumbnail) -> bool:
         """False if the frame starts another shot."""
         before = self.newest
-        step = frame.seconds - before.frame.seconds
+        step = frame.seconds - self.frame.seconds
         people = self._people()
         camera = thumbnail.camera_motion_from(before.thumbnail, people)
         if camera.cut or abs(step) > _MAX_FRAME_GAP:
             return False
         self.step = self._interval.step(step)
+        self.frame = frame
         self.newest = now = BufferedFrame(
-            frame, thumbnail, before.seconds + self.step, before.offset_xy + camera.shift_xy
+            thumbnail, before.seconds + self.step, before.offset_xy + camera.shift_xy
         )
         self.buffer.append(now)
         self._tracker.predict(before, now)
@@ -139,19 +147,19 @@ class _Shot:
         return True
 
     def scan(self) -> None:
-        now, image = self.newest, self.newest.frame.bgr()
+        now, image = self.newest, self.frame.bgr()
         detections: list[Detection] = []
         out_of_view: set[Track] = set()
         for scanner in self._scanners:
             chosen, outside_tiles = self._choose_tiles(scanner)
-            detections += scanner.scan(now.frame, image, chosen)
+            detections += scanner.scan(self.frame, image, chosen)
             out_of_view |= outside_tiles
         self._tracker.update(self.buffer, detections, out_of_view, self.scanned_at)
         self.scanned_at, self._frames_since_scan = now.seconds, 0
 
     def _choose_tiles(self, scanner: Scanner) -> tuple[list[Tile], set[Track]]:
         """The tiles of this scan, and the small tracks that are in none of them."""
-        frame = self.newest.frame
+        frame = self.frame
         # Without background subtraction, small people need tiles even in a small frame.
         enlarged = not self._background.is_fixed(self.newest.seconds)
         if (scanner, enlarged) not in self._schedules:

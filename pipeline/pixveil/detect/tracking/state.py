@@ -9,7 +9,7 @@ from pixveil.detect.scanner import Detection
 from pixveil.detect.tracking.appearance import colour_histogram
 from pixveil.detect.tracking.background import Foreground
 from pixveil.detect.tracking.flow import Mask, Thumbnail
-from pixveil.frame import NO_TRACK, Frame
+from pixveil.frame import NO_TRACK
 
 
 @dataclass(eq=False, slots=True)
@@ -81,7 +81,6 @@ class TrackBox:
 class BufferedFrame:
     """A frame in the look-ahead buffer, whose boxes later scans can still correct."""
 
-    frame: Frame
     thumbnail: Thumbnail
     seconds: float
     """Since the shot began. It always advances, whatever the frames' own times do."""
