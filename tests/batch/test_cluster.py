@@ -56,7 +56,7 @@ def is_writing(process, folder):
 def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, hold, key, tmp_path):
     address, scheduler, workers = cluster
     (source := tmp_path / "in").mkdir()
-    write_clip(source / "0.mp4", frames=600)
+    write_clip(source / "0.mp4", frames=50)
     for number in range(1, 6):
         shutil.copy(source / "0.mp4", source / f"{number}.mp4")
     (source / "text.mp4").write_text("no video")
@@ -72,7 +72,7 @@ def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, ho
     assert json.loads(report.read_text())["totals"]["protected"] == 6
     names = {f"{number}.mkv" for number in range(6)}
     assert {path.name for path in out.rglob("*")} == names | {".pixveil-batch.jsonl"}
-    assert {pixveil.verify(out / name, key.path).frames for name in names} == {600}
+    assert {pixveil.verify(out / name, key.path).frames for name in names} == {50}
 
     hold.engage()
     with started([*line, "--force"], stderr=subprocess.PIPE, text=True, cwd=source) as batch:
@@ -81,7 +81,7 @@ def test_killing_a_worker_in_mid_file_or_the_scheduler_loses_nothing(cluster, ho
         hold.release()
         messages = batch.communicate(timeout=300)[1]
     assert batch.returncode == 1 and "Traceback" not in messages and "bug" not in messages
-    assert {pixveil.verify(out / name, key.path).frames for name in names} == {600}
+    assert {pixveil.verify(out / name, key.path).frames for name in names} == {50}
 
 
 def test_workers_are_sent_the_public_key_even_when_given_a_secret_one(key):

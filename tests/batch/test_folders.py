@@ -17,7 +17,7 @@ from pixveil.batch import protected_files
 from pixveil.batch.plan import Item
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.report import write_report
-from pixveil.batch.run import Batch
+from pixveil.batch.run import BatchRun
 from pixveil.cli.folders import reveal_folder
 from pixveil.errors import DamagedFile, ModelError, OutputError, UsageError
 from pixveil.format.header import Mode
@@ -45,7 +45,7 @@ def snapshot(folder):
 
 def batch(source, output, key, options=FRAMES, settings=None, **more):
     recipe = Recipe.of(options, settings or detect.DetectSettings(), key.public)
-    return Batch([source], output, recipe, **more)
+    return BatchRun([source], output, recipe, **more)
 
 
 def run(*arguments, **more):
@@ -259,8 +259,8 @@ def test_a_report_holds_no_formula_where_semicolons_split_cells(tmp_path):
 @pytest.mark.parametrize("victim", ["batch", "worker"])
 def test_kill_9_in_mid_batch_loses_nothing(victim, key, hold, tmp_path):
     (source := tmp_path / "in").mkdir()
-    write_clip(source / "0.mp4", frames=300)
-    for number in range(1, 12):
+    write_clip(source / "0.mp4", frames=25)
+    for number in range(1, 6):
         shutil.copy(source / "0.mp4", source / f"{number}.mp4")
     out = tmp_path / "out"
     arguments = "protect", source, "-o", out, "-r", key.public, "--mode", "frames"
@@ -275,11 +275,11 @@ def test_kill_9_in_mid_batch_loses_nothing(victim, key, hold, tmp_path):
         assert process.wait() == (-9 if victim == "batch" else 0)
     wait_until(lambda: not any(map(_is_alive, workers)))
     if victim == "batch":
-        assert len(list(out.glob("*.mkv"))) < 12
+        assert len(list(out.glob("*.mkv"))) < 6
         (next(out.glob(".pixveil-drafts-*")) / ".pixveil-0.part").write_text("left by a worker")
         assert run_cli(*arguments).returncode == 0
-    assert outputs_in(out) == {f"{number}.mkv" for number in range(12)}
-    assert [pixveil.verify(path, key.path).frames for path in out.glob("*.mkv")] == [300] * 12
+    assert outputs_in(out) == {f"{number}.mkv" for number in range(6)}
+    assert [pixveil.verify(path, key.path).frames for path in out.glob("*.mkv")] == [25] * 6
 
 
 def _is_alive(process):

@@ -21,9 +21,9 @@ from PIL import Image, ImageCms
 
 import pixveil
 from pixveil import detect
-from pixveil.batch.ledger import Entry, Ledger, owner_of
+from pixveil.batch.ledger import BatchLedger, LedgerEntry, owner_of
 from pixveil.batch.recipe import Recipe
-from pixveil.batch.run import Batch
+from pixveil.batch.run import BatchRun
 from pixveil.batch.verify import verify_folder
 from pixveil.detect.models.convert.darknet_files import read_cfg
 from pixveil.fields import FieldCipher, decrypt_csv, encrypt_csv
@@ -292,9 +292,9 @@ def _batch():
 def _ledgers():
     source, folder, recipe = _batch()
     (path := folder / ".pixveil-batch.jsonl").unlink(missing_ok=True)
-    ledger, owner = Ledger(folder), owner_of(source)
-    ledger.put(folder / "day 2/\uac00.mkv", Entry(owner))
-    ledger.put(folder / source.name, Entry(owner, "1", "2", "3", recipe.digest, 4, "5"))
+    ledger, owner = BatchLedger(folder), owner_of(source)
+    ledger.put(folder / "day 2/\uac00.mkv", LedgerEntry(owner))
+    ledger.put(folder / source.name, LedgerEntry(owner, "1", "2", "3", recipe.digest, 4, "5"))
     return [path.read_bytes()]
 
 
@@ -303,10 +303,10 @@ def batch_ledger(data):
     """Anyone who can write to the output folder can choose it."""
     source, folder, recipe = _batch()
     (folder / ".pixveil-batch.jsonl").write_bytes(data)
-    for path, entry in Ledger(folder).entries.items():
+    for path, entry in BatchLedger(folder).entries.items():
         assert folder in Path(os.path.normpath(path)).parents
-        assert list(map(type, entry)) == list(map(type, Entry("")))
-    Batch([source], folder, recipe).plan()
+        assert list(map(type, entry)) == list(map(type, LedgerEntry("")))
+    BatchRun([source], folder, recipe).plan()
     list(verify_folder(folder, keys.load_identities(KEY)))
 
 

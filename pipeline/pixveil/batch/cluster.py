@@ -1,6 +1,7 @@
 """Workers on a Dask cluster. They share storage with this machine, and are sent only names."""
 
 import logging
+import math
 import queue
 import time
 from collections.abc import Callable
@@ -14,8 +15,9 @@ from pixveil.errors import PixveilError, UsageError
 
 log = logging.getLogger("pixveil")
 
-_JOBS_PER_THREAD = 2  # One runs while the next is on its way.
-_RECOUNT_SECONDS = 5
+_JOBS_PER_THREAD = 2  # files in hand for a worker thread: one runs while the next is on its way
+_MIN_THREADS = 4  # assumed of a smaller cluster, so that workers who join find files waiting
+_RECOUNT_SECONDS = 5  # between counts of the cluster's threads, which also notice a lost scheduler
 
 
 class ClusterPool:
@@ -33,7 +35,8 @@ class ClusterPool:
         self._recipe, self._address, self._jobs = recipe, address, jobs
         self._running: dict[Any, Job] = {}
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._threads, self._counted = -1, -float("inf")
+        self._threads: int | None = None
+        self._counted_at = -math.inf
         try:
             self._client = self._dask.Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -43,15 +46,16 @@ class ClusterPool:
             ) from None
 
     def has_room(self) -> bool:
-        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
+        if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
             try:
                 threads = sum(self._client.nthreads().values())
             except (OSError, RuntimeError, AttributeError):
                 raise self._lost() from None
-            if not threads and self._threads:
+            if threads == 0 and self._threads != 0:
                 log.warning("the cluster has no worker; waiting for one")
-            self._threads, self._counted = threads, time.monotonic()
-        return len(self._running) < (self._jobs or _JOBS_PER_THREAD * max(self._threads, 4))
+            self._threads, self._counted_at = threads, time.monotonic()
+        limit = self._jobs or _JOBS_PER_THREAD * max(self._threads or 0, _MIN_THREADS)
+        return len(self._running) < limit
 
     def submit(self, job: Job) -> None:
         if self._client.status != "running":
@@ -66,7 +70,7 @@ class ClusterPool:
                 future = self._ended.get(timeout=_RECOUNT_SECONDS)
                 break
             except queue.Empty:
-                self.has_room()
+                self.has_room()  # It raises if the scheduler is gone.
         job = self._running.pop(future)
         try:
             return job, future.result()

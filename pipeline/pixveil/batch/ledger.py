@@ -12,9 +12,10 @@ from pixveil.batch.recipe import hash_file
 from pixveil.batch.tree import OWN_PREFIX
 
 _NAME = f"{OWN_PREFIX}batch.jsonl"
+_CHECKSUM_BYTES = 4  # enough to notice a change, and too few to test guesses of what is hidden
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     """The output folder is public, so a source appears only as digests."""
 
     owner: str  # of the source's real path
@@ -35,31 +36,30 @@ def stamps_of(status: os.stat_result) -> tuple[str, str]:
 
 
 def checksum_of(source: Path) -> str:
-    """Four bytes: enough to notice a change, and too few to test guesses of what is hidden."""
-    return hash_file(source)[:4].hex()
+    return hash_file(source)[:_CHECKSUM_BYTES].hex()
 
 
 def _digest(*values: object) -> str:
     return blake3(ascii(values).encode()).hexdigest(12)
 
 
-def _parsed(line: bytes) -> tuple[Path, Entry]:
+def _parsed(line: bytes) -> tuple[Path, LedgerEntry]:
     """Whoever can write to the folder can write the ledger, so no line is taken on trust."""
     name, *values = json.loads(line)
-    path, entry = Path(name), Entry(*values)
+    path, entry = Path(name), LedgerEntry(*values)
     if path.is_absolute() or ".." in path.parts or not path.name or b"\0" in os.fsencode(path):
         raise ValueError("not a file inside the folder")
-    if list(map(type, entry)) != list(map(type, Entry(""))):
+    if list(map(type, entry)) != list(map(type, LedgerEntry(""))):
         raise TypeError("not an entry")
     return path, entry
 
 
-class Ledger:
+class BatchLedger:
     """One line for each change, of which the last counts. With no folder, nothing is kept."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
-        self.entries: dict[Path, Entry] = {}
+        self.entries: dict[Path, LedgerEntry] = {}
         if folder is None:
             return
         with suppress(FileNotFoundError), (folder / _NAME).open("rb") as lines:
@@ -68,7 +68,7 @@ class Ledger:
                     name, entry = _parsed(line)
                     self.entries[folder / name] = entry
 
-    def put(self, target: Path, entry: Entry) -> None:
+    def put(self, target: Path, entry: LedgerEntry) -> None:
         self.entries[target] = entry
         if self.folder is None:
             return

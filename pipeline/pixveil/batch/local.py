@@ -14,23 +14,31 @@ from pixveil.errors import PixveilError
 from pixveil.storage.modes import VIDEO_SUFFIXES
 from pixveil.system.processes import Child
 
-_MOST_BY_DEFAULT = 8  # Each holds a model, and frames.
-_PHOTOS_A_WORKER = 8  # Fewer do not repay loading another model.
-_REPORT_SECONDS = 0.25
+_MAX_DEFAULT_WORKERS = 8  # without --jobs; each holds a model and frames in memory
+_MIN_PHOTOS_PER_WORKER = 8  # fewer do not repay loading another model
+_REPORT_SECONDS = 0.25  # between a worker's reports of its progress
 
 
-def default_jobs(cores: int, photos: int, videos: int) -> int:
-    """A video's stages overlap on two cores. A photo's run in turn, and would leave one idle."""
-    for_photos = 0 if videos else min(cores, photos // _PHOTOS_A_WORKER)
-    return min(max(cores // 2, for_photos, 1), _MOST_BY_DEFAULT)
+def _default_workers(cores: int, photos: int, videos: int) -> int:
+    workers = max(1, cores // 2)  # A video's stages overlap on two cores.
+    if not videos:  # A photo's run in turn, and would leave one of them idle.
+        workers = max(workers, min(cores, photos // _MIN_PHOTOS_PER_WORKER))
+    return min(workers, _MAX_DEFAULT_WORKERS)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 class LocalPool:
     def __init__(self, recipe: Recipe, jobs: int | None, targets: Sequence[Path]) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        cores = cores or 1
+        cores = _usable_cores()
         videos = sum(target.suffix in VIDEO_SUFFIXES for target in targets)
-        self._size = min(len(targets), jobs or default_jobs(cores, len(targets) - videos, videos))
+        workers = jobs or _default_workers(cores, len(targets) - videos, videos)
+        self._size = min(len(targets), workers)
+        # Each model would otherwise start a thread on every core.
         if self._size > 1 and recipe.detection.threads is None:
             detection = replace(recipe.detection, threads=max(1, cores // self._size))
             recipe = replace(recipe, detection=detection)

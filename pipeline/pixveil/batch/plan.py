@@ -10,7 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from pixveil.batch import ledger as ledgers
-from pixveil.batch.ledger import Entry, Ledger
+from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.tree import Names, walk
 from pixveil.errors import BadInput, OutputExists, PixveilError
@@ -54,7 +54,9 @@ class Item:
 class Planner:
     """`inputs` are the files, such as keys, that an output must never replace."""
 
-    def __init__(self, recipe: Recipe, ledger: Ledger, inputs: Sequence[Path], force: bool) -> None:
+    def __init__(
+        self, recipe: Recipe, ledger: BatchLedger, inputs: Sequence[Path], force: bool
+    ) -> None:
         self._recipe, self._ledger, self._inputs, self._force = recipe, ledger, inputs, force
         self._mode = recipe.options.mode_for(None)
         self._by_owner: dict[str, list[Path]] = defaultdict(list)
@@ -108,44 +110,53 @@ class Planner:
                 inside = path.relative_to(source) if walked else Path(path.name)
                 if path.absolute() in pending:
                     continue
-                items.append(item := Item(path))
+                item = Item(path)
+                items.append(item)
                 if path in outputs:
                     item.status, item.reason = Status.IGNORED, "it is an output"
                 elif walked and (reason := _why_no_input(path)):
                     item.status, item.reason = Status.IGNORED, reason
                 else:
+                    # Several source folders each get a subfolder of their own name.
                     prefix = source.resolve().name if walked and len(sources) > 1 else ""
                     folder = output / prefix / inside.parent if output else path.parent
                     pending[path.absolute()] = item, folder
         return items, list(pending.values())
 
     def _name(self, item: Item, folder: Path, present: set[str], used: Names, names: Names) -> None:
+        """Gives the item its earlier output or a free name, and skips it if that is up to date."""
         source, entries = item.source, self._ledger.entries
         try:
             status = source.stat()
         except OSError as error:
             raise BadInput(f"cannot read {source}: {error.strerror}") from error
-        item.size, (stamp, touched) = status.st_size, ledgers.stamps_of(status)
+        item.size = status.st_size
+        stamp, touched = ledgers.stamps_of(status)
         stems = [source.stem, source.name]
         if folder.resolve() == source.parent.resolve():
             stems = [f"{stem}.{self._recipe.options.infix}" for stem in stems]
 
-        def unchanged(entry: Entry) -> bool:
+        def unchanged(entry: LedgerEntry) -> bool:
+            # The source is read only where its metadata leave a doubt.
             return entry.stamp == stamp and (
                 entry.touched == touched or entry.checksum == ledgers.checksum_of(source)
             )
 
         def usable(target: Path) -> bool:
+            """Whether this run could have chosen the name."""
             unnumbered = re.sub(r"-\d+\Z", "", target.stem)
             return target.parent == folder and (target.stem in stems or unnumbered == stems[-1])
 
         earlier = list(filter(usable, self._by_owner[ledgers.owner_of(source)]))
-        # The sources may have moved, or be mounted elsewhere.
-        moved = (
-            t for t in filter(usable, self._by_stamp[stamp]) if entries[t].owner not in present
-        )
-        earlier = earlier or [target for target in moved if unchanged(entries[target])]
+        if not earlier:
+            # The sources may have moved, or be mounted elsewhere.
+            earlier = [
+                target
+                for target in filter(usable, self._by_stamp[stamp])
+                if entries[target].owner not in present and unchanged(entries[target])
+            ]
         same = [target for target in earlier if unchanged(entries[target])]
+        # An earlier output tells the kind of an unchanged source, which then need not be opened.
         video = same[0].suffix in VIDEO_SUFFIXES if same else is_video(source)
         suffix = self._mode.default_suffix(video=video)
         kept = next((t for t in earlier if t.suffix == suffix and t not in used), None)
@@ -157,10 +168,14 @@ class Planner:
             return
         self.check(item)
         if kept and not self._force:
-            changed = entries[kept].recipe not in ("", self._recipe.digest)
-            item.reason = "the output is missing or unfinished"
-            if entries[kept].recipe and (changed or kept not in same):
-                item.reason = "the settings or recipients changed" if changed else "it changed"
+            item.reason = self._why_again(entries[kept], source_changed=kept not in same)
+
+    def _why_again(self, entry: LedgerEntry, *, source_changed: bool) -> str:
+        if entry.recipe and entry.recipe != self._recipe.digest:
+            return "the settings or recipients changed"
+        if entry.recipe and source_changed:
+            return "it changed"
+        return "the output is missing or unfinished"
 
     def _is_finished(self, target: Path) -> bool:
         entry = self._ledger.entries[target]
@@ -174,7 +189,8 @@ class Planner:
             return rekeyed or len(header.slots) != len(self._recipe.recipients)
         return False
 
-    def _was_replaced(self, target: Path, entry: Entry) -> bool:
+    def _was_replaced(self, target: Path, entry: LedgerEntry) -> bool:
+        # A covered copy has no marker, and an unfinished one no known size.
         if self._recipe.options.cover_only or not entry.recipe or not target.is_file():
             return False
         return target.stat().st_size not in (0, entry.size) and not is_marked(target)

@@ -37,14 +37,15 @@ class Recipe:
     ) -> "Recipe":
         """Without `make_key`, a user who has no key of their own is not given one."""
         Protector(options, detection, recipients)  # It refuses what cannot work.
-        keyless = options.cover_only or not (recipients or make_key or keys.own_key_path().exists())
-        public = () if keyless else tuple(keys.load_recipients(recipients))
+        public: tuple[str, ...] = ()
+        if not options.cover_only and (recipients or make_key or keys.own_key_path().exists()):
+            public = tuple(keys.load_recipients(recipients))
         model = detection.model
         detection = replace(  # A worker has a working folder of its own.
             detection,
             model=str(Path(model).absolute()) if model and Path(model).exists() else model,
-            boxes=detection.boxes and detection.boxes.absolute(),
-            zones=detection.zones and detection.zones.absolute(),
+            boxes=detection.boxes.absolute() if detection.boxes else None,
+            zones=detection.zones.absolute() if detection.zones else None,
         )
         settings = asdict(options) | asdict(detection) | {"recipients": sorted(public)}
         settings["mode"] = options.mode_for(None).name

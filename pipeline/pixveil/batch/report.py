@@ -15,6 +15,7 @@ from pixveil.system.spreadsheet import escape_formula
 
 _FACTS = ("mode", "model", "frames", "people", "seconds")
 _COLUMNS = ("source", "output", "status", "reason", *_FACTS, "warnings")
+# The first bytes of a report in each format, by which an earlier one is known.
 _STARTS = {".json": b'{\n  "pixveil_report"', ".csv": b'\xef\xbb\xbf"source","output","status"'}
 
 
@@ -24,7 +25,8 @@ def check_report(path: Path, *, force: bool, sources: Sequence[Path]) -> None:
         raise UsageError(f"cannot tell from the name {path} what to write", "use .json or .csv")
     if path.is_file():
         with path.open("rb") as file:
-            force = force or file.read(len(start)) == start
+            if file.read(len(start)) == start:
+                force = True
     check_target(path, force=force, sources=sources)
 
 
@@ -37,13 +39,14 @@ def write_report(path: Path, items: Sequence[Item]) -> None:
 def _row(item: Item) -> dict[str, Any]:
     has_output = item.target and item.status != Status.FAILED
     facts = {name: getattr(item.summary, name, None) for name in _FACTS}
+    if facts["seconds"] is not None:
+        facts["seconds"] = round(facts["seconds"], 3)
     return {
         "source": str(item.source),
         "output": str(item.target) if has_output else None,
         "status": item.status.value,
         "reason": item.reason or None,
         **facts,
-        "seconds": facts["seconds"] and round(facts["seconds"], 3),
         "warnings": item.warnings,
     }
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pixveil.batch.cluster import ClusterPool
-from pixveil.batch.ledger import Entry, Ledger, owner_of
+from pixveil.batch.ledger import BatchLedger, LedgerEntry, owner_of
 from pixveil.batch.local import LocalPool
 from pixveil.batch.plan import Item, Planner, Status
 from pixveil.batch.recipe import Recipe
@@ -22,10 +22,10 @@ from pixveil.system.threads import Progress, no_progress
 
 log = logging.getLogger("pixveil")
 
-_TRIES = 3
+_MAX_ATTEMPTS = 3  # for each file, where the failure may pass, as when a worker dies
 
 
-class Batch:
+class BatchRun:
     """Protects files and folders into `output`, or with none, each file beside its source.
 
     `items` says what became of every file, even if `run` raises.
@@ -51,7 +51,7 @@ class Batch:
 
     def plan(self) -> None:
         """Fills `items`, and writes nothing."""
-        self._ledger = Ledger(self._output)
+        self._ledger = BatchLedger(self._output)
         self._planner = Planner(self._recipe, self._ledger, self._inputs, self._force)
         self.items = self._planner.plan(self._sources)
 
@@ -88,12 +88,16 @@ class Batch:
     ) -> None:
         running: dict[Job, Item] = {}
         shares: dict[Job, float] = {}
-        tries = Counter[Path]()
+        attempts = Counter[Path]()
         done, total = 0, sum(item.size for item in waiting)
+
+        def report_progress() -> None:
+            under_way = sum(running[job].size * share for job, share in shares.items())
+            progress(done + round(under_way), total)
 
         def advanced(job: Job, share: float) -> None:
             shares[job] = share
-            progress(done + round(sum(running[j].size * s for j, s in shares.items())), total)
+            report_progress()
 
         def fill() -> None:
             while waiting and pool.has_room():
@@ -104,7 +108,7 @@ class Batch:
                     item.source.absolute(), item.target.parent.absolute() / self._drafts / name
                 )
                 running[job] = item
-                tries[item.source] += 1
+                attempts[item.source] += 1
                 pool.submit(job)
 
         progress(0, total)
@@ -115,7 +119,7 @@ class Batch:
             shares.pop(job, None)
             if outcome.error and outcome.fatal:
                 raise outcome.error
-            if outcome.transient and tries[item.source] < _TRIES:
+            if outcome.transient and attempts[item.source] < _MAX_ATTEMPTS:
                 log.warning("%s: %s; trying again", item.source, _named(outcome.error, job, item))
                 waiting.append(item)
                 fill()
@@ -126,7 +130,7 @@ class Batch:
             except (PixveilError, OSError) as error:
                 item.fail(PixveilError(_named(error, job, item), getattr(error, "hint", None)))
             done += item.size
-            progress(done + round(sum(running[j].size * s for j, s in shares.items())), total)
+            report_progress()
             on_item(item)
 
     def _accept(self, item: Item, job: Job, outcome: Outcome) -> None:
@@ -142,7 +146,7 @@ class Batch:
         assert item.target and outcome.entry and outcome.summary
         self._planner.check(item)
         # With this line first, a crash at any point leaves an output that the next run may redo.
-        self._ledger.put(item.target, Entry(owner_of(item.source)))
+        self._ledger.put(item.target, LedgerEntry(owner_of(item.source)))
         try:
             job.draft.replace(item.target)
         except OSError as error:

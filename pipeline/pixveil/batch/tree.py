@@ -25,10 +25,12 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
 
     A linked folder is entered once, and only if the walk does not reach it by its real name.
     """
-    seen = {without.resolve()} - {folder.resolve()} if without else set()
+    seen: set[Path] = set()
+    if without and without.resolve() != folder.resolve():
+        seen.add(without.resolve())
     files, folders, links = [], [folder], list[Path]()
     while folders or links:
-        current = (folders or links).pop()
+        current = folders.pop() if folders else links.pop()
         if (real := current.resolve()) in seen:
             continue
         seen.add(real)
@@ -38,10 +40,12 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
             on_error(current, BadInput(f"cannot read {current}: {error.strerror}"))
             continue
         for path in sorted(paths, reverse=True):
-            if os.path.isdir(path):  # noqa: PTH112 (never raises)
-                (links if path.is_symlink() else folders).append(path)
-            else:
+            if not os.path.isdir(path):  # noqa: PTH112 (never raises)
                 files.append(path)
+            elif path.is_symlink():
+                links.append(path)
+            else:
+                folders.append(path)
     return sorted(files)
 
 
@@ -51,7 +55,9 @@ def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
 
 
 def has_output_suffix(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES | PICTURE_SUFFIXES and path.name[:2] != "._"
+    if path.name.startswith("._"):  # macOS keeps a file's attributes under such a name.
+        return False
+    return path.suffix.lower() in VIDEO_SUFFIXES | PICTURE_SUFFIXES
 
 
 def may_be_protected(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Verifies every protected file in a folder, and the chains of the recordings among them."""
+"""Verifies every protected file in a folder, and the recordings among them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from pixveil import ciphers
 from pixveil.batch import tree
-from pixveil.batch.ledger import Entry, Ledger
+from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.errors import DamagedFile, PixveilError, TruncatedFile, WrongKey
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM
 from pixveil.keys import identities as keys
-from pixveil.live.check import Audit, Link
+from pixveil.live.check import CheckedSegment, RecordingCheck
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.modes import reader_for
 from pixveil.storage.sealed import segment_names as names
@@ -43,12 +43,12 @@ def verify_folder(
     paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
     growing = list(filter(is_being_recorded, paths))
     yield from unreadable
-    listed = Ledger(folder).entries
+    listed = BatchLedger(folder).entries
     for path in sorted(listed.keys() - set(paths)):
-        if listed[path].recipe:
+        if listed[path].recipe:  # With none, the output was never finished.
             yield Finding(path, warning="it was written here, and is gone")
-    links: list[Link] = []
-    cut: list[Link] = []
+    segments: list[CheckedSegment] = []
+    truncated: list[CheckedSegment] = []
     for done, path in enumerate(paths):
         progress(done, len(paths))
         if path in growing:
@@ -56,31 +56,31 @@ def verify_folder(
         elif stripped := _stripped(path, listed):
             yield Finding(path, stripped)
         elif tree.may_be_protected(path):
-            link, error = _verify(path, identities, backend)
-            if link:
-                links.append(link)
-                yield from (Finding(path, warning=note) for note in link.notes())
+            segment, error = _verify(path, identities, backend)
+            if segment:
+                segments.append(segment)
+                yield from (Finding(path, warning=note) for note in segment.notes())
             unfinished = path.name.endswith((RECORDING, names.INTERRUPTED))
-            if link and unfinished and isinstance(error, TruncatedFile):
-                cut.append(link)
+            if segment and unfinished and isinstance(error, TruncatedFile):
+                truncated.append(segment)  # Judged below, by what the next recording says of it.
             else:
                 yield Finding(path, error)
         elif tree.has_output_suffix(path):
             yield Finding(path, warning="it is not a protected file")
-    audit = Audit(links, growing)
-    for link in cut:
-        if interrupted and audit.vouched_for(link):
-            yield Finding(link.path, warning="it is as the next run found it after a crash")
+    check = RecordingCheck(segments, growing)
+    for segment in truncated:
+        if interrupted and check.vouched_for(segment):
+            yield Finding(segment.path, warning="it is as the next run found it after a crash")
         else:
-            message = f"{link.path} is cut short: its recorder was interrupted"
-            yield Finding(link.path, TruncatedFile(message, "reveal --salvage recovers it"))
-    yield from (Finding(None, fault) for fault in audit.faults(pruned=pruned))
+            message = f"{segment.path} is cut short: its recorder was interrupted"
+            yield Finding(segment.path, TruncatedFile(message, "reveal --salvage recovers it"))
+    yield from (Finding(None, fault) for fault in check.faults(pruned=pruned))
 
 
-def sort_out(folder: Path) -> tuple[list[Path], list[Finding]]:
+def find_protected(folder: Path) -> tuple[list[Path], list[Finding]]:
     """The protected files under `folder`, and an error for each place that should hold one."""
     faults: list[Finding] = []
-    files, listed = [], Ledger(folder).entries
+    files, listed = [], BatchLedger(folder).entries
     for path in tree.walk(folder, on_error=lambda path, error: faults.append(Finding(path, error))):
         if stripped := _stripped(path, listed):
             faults.append(Finding(path, stripped))
@@ -89,7 +89,7 @@ def sort_out(folder: Path) -> tuple[list[Path], list[Finding]]:
     return files, faults
 
 
-def _stripped(path: Path, listed: dict[Path, Entry]) -> DamagedFile | None:
+def _stripped(path: Path, listed: dict[Path, LedgerEntry]) -> DamagedFile | None:
     """The fault of a file that once was protected, and has been emptied or replaced."""
     entry = listed.get(path)
     # An output with no file id is a --cover-only copy.
@@ -104,20 +104,20 @@ def _stripped(path: Path, listed: dict[Path, Entry]) -> DamagedFile | None:
 
 def _verify(
     path: Path, identities: Sequence[keys.Identity], backend: str
-) -> tuple[Link | None, PixveilError | None]:
-    link = None
+) -> tuple[CheckedSegment | None, PixveilError | None]:
+    segment = None
     try:
         header = ProtectedFile(path).header
         # Even under another key a segment is there, so its neighbours must not call it missing.
-        place = None if header.core.stream_id == NO_STREAM else Link(path, header.core)
+        place = None if header.core.stream_id == NO_STREAM else CheckedSegment(path, header.core)
         try:
             key = FileKey.unlock(header, identities, backend)
         except WrongKey as error:
             return place, error
-        link = place
+        segment = place  # Not before: a header that fails its own check gives no place.
         for verified in reader_for(path, key).records():
-            if link:
-                link.add(verified.record)
+            if segment:
+                segment.add(verified.record)
     except PixveilError as error:
-        return link, error
-    return link, None
+        return segment, error
+    return segment, None

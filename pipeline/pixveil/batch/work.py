@@ -29,7 +29,7 @@ class Job(NamedTuple):
 @dataclass
 class Outcome:
     summary: Summary | None = None
-    entry: ledger.Entry | None = None
+    entry: ledger.LedgerEntry | None = None
     error: PixveilError | None = None
     fatal: bool = False  # No other file would fare better.
     transient: bool = False  # The same file might, on another try.
@@ -55,7 +55,7 @@ _thread = threading.local()
 
 def work(recipe: Recipe, job: Job, progress: Progress = no_progress) -> Outcome:
     """Never raises. The model stays loaded for the thread's next job."""
-    outcome = Outcome(fatal=True)
+    outcome = Outcome(fatal=True)  # Until the model is loaded, a failure is not the file's.
     try:
         with _captured(outcome.notes):
             if getattr(_thread, "recipe", None) != recipe:
@@ -73,11 +73,12 @@ def work(recipe: Recipe, job: Job, progress: Progress = no_progress) -> Outcome:
             owner, checksum = ledger.owner_of(job.source), ledger.checksum_of(job.source)
             keyless = recipe.options.cover_only
             file_id = "" if keyless else ProtectedFile(job.draft).header.core.file_id.hex()
-            outcome.entry = ledger.Entry(
+            outcome.entry = ledger.LedgerEntry(
                 owner, *stamps, checksum, recipe.digest, job.draft.stat().st_size, file_id
             )
     except Exception as error:
-        outcome.transient |= isinstance(error, OSError | MemoryError)
+        if isinstance(error, OSError | MemoryError):
+            outcome.transient = True
         outcome.error = _portable(error)
     return outcome
 

@@ -39,7 +39,7 @@ def protect_many(
 ) -> None:
     from pixveil.batch.recipe import Recipe
     from pixveil.batch.report import check_report, write_report
-    from pixveil.batch.run import Batch
+    from pixveil.batch.run import BatchRun
     from pixveil.keys import identities as keys
 
     started = time.perf_counter()
@@ -47,7 +47,7 @@ def protect_many(
     for path in wishes.reports:
         check_report(path, force=wishes.force, sources=[*sources, *inputs])
     recipe = Recipe.of(options, detection, recipients, make_key=not wishes.dry_run)
-    batch = Batch(sources, output, recipe, inputs=inputs, force=wishes.force)
+    batch = BatchRun(sources, output, recipe, inputs=inputs, force=wishes.force)
     try:
         if wishes.dry_run:
             batch.plan()
@@ -120,13 +120,13 @@ def reveal_folder(
 ) -> None:
     """Mirrors the protected files under `source` into `output`. A bad file stops no other."""
     from pixveil.batch import revealed_names, tree
-    from pixveil.batch import verify as checking
+    from pixveil.batch.verify import find_protected
     from pixveil.keys import identities as keys
     from pixveil.system.locks import is_being_recorded
 
     tree.check_folder(output)
     identities = keys.load_identities(identity or None)
-    files, faults = checking.sort_out(source)
+    files, faults = find_protected(source)
     if not (total := len(files) + len(faults)):
         raise NotProtected(f"{source} holds no protected file")
     errors = [_shown(fault.path, fault.error) for fault in faults if fault.error]
@@ -155,14 +155,14 @@ def reveal_folder(
 def verify_folder(
     folder: Path, identity: list[str] | None, backend: str, *, pruned: bool, interrupted: bool
 ) -> None:
-    from pixveil.batch import verify as checking
+    from pixveil.batch import verify
     from pixveil.keys import identities as keys
 
     identities = keys.load_identities(identity or None)
     errors: list[PixveilError] = []
     whole = 0
     with console.progress_bar(folder.name) as progress:
-        for path, error, warning in checking.verify_folder(
+        for path, error, warning in verify.verify_folder(
             folder,
             identities,
             backend=backend,

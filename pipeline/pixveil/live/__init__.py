@@ -1,1 +1,1 @@
-"""Records a live source as a chain of sealed segments, and checks such chains."""
+"""Records a live source as sealed segments that cite one another, and checks such recordings."""

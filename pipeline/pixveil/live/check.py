@@ -16,7 +16,7 @@ from pixveil.storage.sealed.citation import Citation, citations_in
 
 
 @dataclass
-class Link:
+class CheckedSegment:
     """What the verified records of one segment say about its place. A locked one has none."""
 
     path: Path
@@ -51,88 +51,100 @@ class Link:
                 yield f"the public video lacks {share}, which the original holds"
 
 
-class Audit:
+class RecordingCheck:
     """`growing` are the segments that a recorder still has open."""
 
-    def __init__(self, links: Sequence[Link], growing: Sequence[Path]) -> None:
-        self._streams: dict[str, list[Link]] = defaultdict(list)
-        for link in sorted(links, key=lambda link: link.core.segment):
-            self._streams[link.core.stream_id.hex()].append(link)
+    def __init__(self, segments: Sequence[CheckedSegment], growing: Sequence[Path]) -> None:
+        self._streams: dict[str, list[CheckedSegment]] = defaultdict(list)
+        for segment in sorted(segments, key=lambda segment: segment.core.segment):
+            self._streams[segment.core.stream_id.hex()].append(segment)
         matches = filter(None, (names.SEGMENT.fullmatch(path.name) for path in growing))
         self._growing = {(match["tag"], int(match["number"])) for match in matches}
         # Each recording says where the one before it in its folder had got to.
-        self._cited = [(link, cited) for link in links for cited in citations_in(link.events)]
+        self._cited = [
+            (segment, cited) for segment in segments for cited in citations_in(segment.events)
+        ]
 
-    def vouched_for(self, link: Link) -> bool:
+    def vouched_for(self, segment: CheckedSegment) -> bool:
         """Whether the next recording found this unfinished segment just as it is now."""
-        return any(link.matches(cited) for _, cited in self._cited)
+        return any(segment.matches(cited) for _, cited in self._cited)
 
     def faults(self, *, pruned: bool) -> Iterator[DamagedFile]:
         """With `pruned`, nothing is said of what came before the oldest segment of a folder."""
-        oldest: dict[Path, Link] = {}
-        for first in sorted((links[0] for links in self._streams.values()), key=_age):
+        oldest: dict[Path, CheckedSegment] = {}
+        for first in sorted((segments[0] for segments in self._streams.values()), key=_age):
             oldest.setdefault(first.path.parent, first)
-        excused = {first.core.stream_id for first in oldest.values() if pruned}
+        excused: set[bytes] = set()
+        if pruned:
+            excused = {first.core.stream_id for first in oldest.values()}
         hint = "if old segments are deleted on purpose, add --allow-pruned"
-        for stream, links in self._streams.items():
-            first, last = links[0], links[-1]
+        for stream, segments in self._streams.items():
+            first, last = segments[0], segments[-1]
             if first.core.segment and first.core.stream_id not in excused:
                 span = _span(0, first.core.segment)
                 yield DamagedFile(f"{span} missing before {first.path}", hint)
-            yield from _out_of_place(links)
+            yield from _out_of_place(segments)
             following = last.core.segment + 1
-            later = any(c.stream == stream and c.segment >= following for _, c in self._cited)
+            # The next recording saw more of this one than there is now.
+            cited_later = any(c.stream == stream and c.segment >= following for _, c in self._cited)
             growing = (names.tag_of(last.core.stream_id), following) in self._growing
             # A recorder that died between two segments never began the second.
             continues = last.flag == Flag.CONTINUES and not self.vouched_for(last)
-            if later or (continues and not growing):
+            if cited_later or (continues and not growing):
                 yield DamagedFile(
                     f"the recording goes on after {last.path}, and the rest is missing"
                 )
-        for link, cited in self._cited:
+        for segment, cited in self._cited:
             if cited.stream in self._streams:
-                yield from _changed_since(cited, link, self._streams[cited.stream])
-            elif link.core.stream_id not in excused:
-                yield DamagedFile(f"the whole recording before {link.path} is missing", hint)
+                yield from _changed_since(cited, segment, self._streams[cited.stream])
+            elif segment.core.stream_id not in excused:
+                yield DamagedFile(f"the whole recording before {segment.path} is missing", hint)
 
 
-def _changed_since(cited: Citation, by: Link, links: Sequence[Link]) -> Iterator[DamagedFile]:
+def _changed_since(
+    cited: Citation, by: CheckedSegment, segments: Sequence[CheckedSegment]
+) -> Iterator[DamagedFile]:
     """Where a recording no longer ends as the next one, which starts with `by`, found it."""
     if cited.digest is None:
         return
-    for link in links:
+    for segment in segments:
         # One that is locked, damaged or cut before the cited record is reported in itself.
-        unread = link.flag == Flag.MORE and link.records < max(1, cited.records)
-        if link.core.segment > cited.segment:
-            yield DamagedFile(f"{link.path} was not there when {by.path} was recorded")
-        elif link.core.segment == cited.segment and not unread and not link.matches(cited):
-            yield DamagedFile(f"{link.path} was replaced after {by.path} was recorded")
+        unread = segment.flag == Flag.MORE and segment.records < max(1, cited.records)
+        if segment.core.segment > cited.segment:
+            yield DamagedFile(f"{segment.path} was not there when {by.path} was recorded")
+        elif segment.core.segment == cited.segment and not unread and not segment.matches(cited):
+            yield DamagedFile(f"{segment.path} was replaced after {by.path} was recorded")
 
 
-def _out_of_place(links: Sequence[Link]) -> Iterator[DamagedFile]:
-    for link in links:
-        match = names.SEGMENT.fullmatch(link.path.name)
-        if link.stem and link.stem != (match and match["stem"]):
-            yield DamagedFile(f"{link.path} is out of place: it was recorded as {link.stem}.mp4")
-    for before, link in pairwise(links):
-        step = link.core.segment - before.core.segment
+def _out_of_place(segments: Sequence[CheckedSegment]) -> Iterator[DamagedFile]:
+    for segment in segments:
+        match = names.SEGMENT.fullmatch(segment.path.name)
+        stem_now = match["stem"] if match else None
+        if segment.stem and segment.stem != stem_now:
+            yield DamagedFile(
+                f"{segment.path} is out of place: it was recorded as {segment.stem}.mp4"
+            )
+    for before, segment in pairwise(segments):
+        step = segment.core.segment - before.core.segment
         if step > 1:
-            span = _span(before.core.segment + 1, link.core.segment)
-            yield DamagedFile(f"{span} missing between {before.path} and {link.path}")
-        elif step == 0 and link.core != before.core:
-            yield DamagedFile(f"{before.path} and {link.path} claim the same place in a recording")
-        elif step == 1 and not _may_follow(before, link):
-            yield DamagedFile(f"{link.path} does not follow {before.path}: one was swapped")
+            span = _span(before.core.segment + 1, segment.core.segment)
+            yield DamagedFile(f"{span} missing between {before.path} and {segment.path}")
+        elif step == 0 and segment.core != before.core:  # A plain copy is no fault.
+            yield DamagedFile(
+                f"{before.path} and {segment.path} claim the same place in a recording"
+            )
+        elif step == 1 and not _may_follow(before, segment):
+            yield DamagedFile(f"{segment.path} does not follow {before.path}: one was swapped")
 
 
-def _may_follow(before: Link, link: Link) -> bool:
+def _may_follow(before: CheckedSegment, segment: CheckedSegment) -> bool:
     if before.flag == Flag.MORE:  # It is reported in itself, as damaged or locked.
         return True
-    return before.flag == Flag.CONTINUES and link.core.previous_segment == before.digest
+    return before.flag == Flag.CONTINUES and segment.core.previous_segment == before.digest
 
 
-def _age(link: Link) -> str:
-    return link.stem or link.path.name
+def _age(segment: CheckedSegment) -> str:
+    return segment.stem or segment.path.name
 
 
 def _span(start: int, stop: int) -> str:

@@ -62,7 +62,7 @@ class Recording:
         description = {"name": f"{stem}.mkv", **self._description, **info.to_json()}
         key = FileKey.generate(core, self._options.backend)
         path = self._folder / (stem + names.FINISHED)
-        self.current = None
+        self.current = None  # If the new segment fails, `close` must not abandon the finished one.
         try:
             self.current = Segment(path, key, self._recipients, description, writers, origin)
         finally:  # Only now, so that nobody sees a finished segment without its successor.
