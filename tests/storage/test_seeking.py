@@ -1,4 +1,4 @@
-"""Random access gives the frames that reading from the start does, and never a damaged one."""
+"""Random access gives the frames that ffmpeg decodes from the source, and never a damaged one."""
 
 import random
 from contextlib import closing
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pixveil
-from footage import SIZE, ffmpeg, read_frames, write_boxes
+from footage import SIZE, ffmpeg, ffprobe, frame_times, read_frames, write_boxes
 from pixveil.errors import PixveilError
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Core, Mode
@@ -61,18 +61,24 @@ def assert_seeks_agree(seeker, spans):
 )
 @pytest.mark.parametrize("suffix", [".mkv", ".mp4"])
 def test_any_frame_of_any_source_is_found(key, tmp_path, name, options, suffix):
-    source, path, back = tmp_path / name, tmp_path / f"p{suffix}", tmp_path / "back.mkv"
+    source, path = tmp_path / name, tmp_path / f"p{suffix}"
     pattern = "testsrc=size=96x64:rate=30000/1001:duration=3,format=yuv420p"
     ffmpeg("-f", "lavfi", "-i", pattern, *options.split(), source)
     boxes = write_boxes(tmp_path / "boxes.txt", 80)
-    summary = pixveil.protect(source, path, key.public, boxes=boxes)
-    pixveil.reveal(path, back, key.path, tracks=[1, 2])
-    expected = read_frames(back)
+    pixveil.protect(source, path, key.public, boxes=boxes)
+    raw = ffmpeg(
+        "-i", source, "-fps_mode", "passthrough", "-pix_fmt", "bgr24", "-f", "rawvideo", "-"
+    )
+    expected = np.frombuffer(raw, np.uint8).reshape(-1, SIZE[1], SIZE[0], 3)
+    times = frame_times(ffprobe(source))
     with open_seeker(path, key.path) as seeker:
         spans = played(seeker)
-        assert [span.frame.entry.index for span, _ in spans] == list(range(summary.frames))
+        assert [span.frame.entry.index for span, _ in spans] == list(range(len(expected)))
         assert all(len(span.frame.entry.regions) == 2 for span, _ in spans[:80])
         assert np.array_equal([pixels[..., :3] for _, pixels in spans], expected)
+        if times:
+            starts = [(span.start - spans[0][0].start) / 1e6 for span, _ in spans]
+            assert starts == pytest.approx(list(map(float, times)), abs=0.001)
         assert_seeks_agree(seeker, spans)
 
 
