@@ -44,7 +44,9 @@ def encrypt_csv(
     **options: Unpack[CsvOptions],
 ) -> int:
     """Writes `source` to `target` with `columns` encrypted, and returns the number of rows."""
-    return _Job(Path(source), distinct_columns(columns), cipher, False, **options).run(Path(target))
+    return _CsvJob(Path(source), distinct_columns(columns), cipher, False, **options).run(
+        Path(target)
+    )
 
 
 def decrypt_csv(
@@ -55,11 +57,13 @@ def decrypt_csv(
     **options: Unpack[CsvOptions],
 ) -> int:
     """Undoes encrypt_csv, given the same columns, cipher and options."""
-    return _Job(Path(source), distinct_columns(columns), cipher, True, **options).run(Path(target))
+    return _CsvJob(Path(source), distinct_columns(columns), cipher, True, **options).run(
+        Path(target)
+    )
 
 
 @dataclass
-class _Job:
+class _CsvJob:
     source: Path
     columns: list[str]
     cipher: FieldCipher
@@ -141,7 +145,7 @@ class _Job:
         output.write(encode("", final=True))
         return count
 
-    def _places(self, header: _header.Header) -> tuple[dict[int, str], int | None]:
+    def _places(self, header: _header.HeaderRow) -> tuple[dict[int, str], int | None]:
         if set(self.cipher.alphabet or "") & {*'"\r\n', *(header.delimiter or _header.DELIMITERS)}:
             raise UsageError(
                 "the alphabet has the file's delimiter, a quote or a line break",
@@ -162,7 +166,7 @@ class _Job:
         return chosen, tweak_place
 
     def _batches(
-        self, lines: Iterator[str], header: _header.Header
+        self, lines: Iterator[str], header: _header.HeaderRow
     ) -> Iterator[tuple[int, list[_rows.Row]]]:
         """Yields rows, with the number of the first."""
         size = 0

@@ -24,7 +24,7 @@ _SEP_LINE = re.compile(r'(?i)"?sep=(.)"?[,;\t]*[\r\n]*')
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     """A row near the top, read with one delimiter."""
 
     number: int  # as a spreadsheet counts rows, from 1
@@ -62,7 +62,7 @@ def find(
     header_row: int | None,
     encoding: str,
     source: str,
-) -> Header:
+) -> HeaderRow:
     """The row among the lines `top` that has all of `names`."""
     sep_line = _SEP_LINE.fullmatch(top[0]) if top else None
     given = delimiter or (sep_line and sep_line[1])
@@ -94,20 +94,20 @@ def find(
             log.warning(message, header.number, row.number)
             break
     if len(header.cells) == 1 and not given:
-        return Header(header.number, header.lines, None, header.cells)
+        return HeaderRow(header.number, header.lines, None, header.cells)
     return header
 
 
-def _read(top: list[str], delimiter: str, encoding: str) -> list[Header]:
+def _read(top: list[str], delimiter: str, encoding: str) -> list[HeaderRow]:
     found, lines = [], iter(top)
     with suppress(_rows.BadQuote):  # It may be the wrong delimiter, or the end of `top`.
         for number, (cells, _) in enumerate(_rows.rows(lines, delimiter), 1):
             texts = [_encoding.readings(_rows.content(cell), encoding) or [""] for cell in cells]
-            found.append(Header(number, len(top) - length_hint(lines), delimiter, texts))
+            found.append(HeaderRow(number, len(top) - length_hint(lines), delimiter, texts))
     return found
 
 
-def _unknown(candidates: list[Header], names: Sequence[str], source: str) -> UsageError:
+def _unknown(candidates: list[HeaderRow], names: Sequence[str], source: str) -> UsageError:
     """Lists the likeliest header, and takes care not to list a record in its place."""
     splits = Counter(row.delimiter for row in candidates if len(row.cells) > 1)
     delimiter = max((row.delimiter for row in candidates), key=splits.__getitem__)
@@ -129,7 +129,7 @@ def _unknown(candidates: list[Header], names: Sequence[str], source: str) -> Usa
     )
 
 
-def _is_record(row: Header, rows: list[Header]) -> bool:
+def _is_record(row: HeaderRow, rows: list[HeaderRow]) -> bool:
     """Whether a cell with a digit has the same pattern as one further down its column."""
     patterns = [_pattern(readings[0]) for readings in row.cells]
     return any(
