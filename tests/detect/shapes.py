@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 
@@ -67,6 +68,17 @@ def walk(lefts, seed=0):
 
 def timed(pictures, rate=25):
     return (Frame(each, at, at, 1, Fraction(1, rate)) for at, each in enumerate(pictures))
+
+
+def write_video(path, pictures, rate=25):
+    """Lossless, so that the figures keep their colours."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream("ffv1", rate, pix_fmt="bgr0")
+        stream.height, stream.width = pictures[0].shape[:2]
+        for each in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(each, "bgr24")))
+        container.mux(stream.encode())
+    return path
 
 
 class Outcome:

@@ -16,6 +16,7 @@ from pixveil.detect import DetectSettings, open_finder
 from pixveil.errors import BadInput, OutputExists, UsageError
 from pixveil.frame import Frame, Region
 from pixveil.media.source import open_source
+from pixveil.regions.finder import VideoFile
 from pixveil.review.contact_sheet import ContactSheet
 from pixveil.review.find import write_regions
 from support import ROOT, shared
@@ -29,7 +30,7 @@ def run(*arguments):
 
 def boxes_from(settings):
     with closing(open_source(STREET, video=True)) as source:
-        found = open_finder(settings, video=True).find(source.frames())
+        found = open_finder(settings, video=True).find(source.frames(), VideoFile(STREET))
         return [[(r.left, r.top, r.right, r.bottom, r.track) for r in each] for _, each in found]
 
 

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count
 
+from pixveil.detect.ahead import paired, search_file
 from pixveil.detect.classes import ids_named
 from pixveil.detect.detector import Model
 from pixveil.detect.models.catalogue import FOR_FACES
@@ -16,7 +18,7 @@ from pixveil.detect.tracking.state import Track, TrackBox
 from pixveil.frame import Frame, Region
 from pixveil.regions.boxes import BoxesFinder
 from pixveil.regions.capping import CappedFinder
-from pixveil.regions.finder import Finder
+from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.zones import ZonedFinder, read_zones
 
 
@@ -52,7 +54,17 @@ class ModelFinder:
         self._settings = settings
         self._video = video
 
-    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+    def find(
+        self, frames: Iterable[Frame], file: VideoFile | None = None
+    ) -> Iterator[tuple[Frame, list[Region]]]:
+        if file and self._video:
+            findings = search_file(file, partial(self.search, frames_wait=False))
+            return paired(frames, findings, file)
+        return self._find_while_frames_wait(frames)
+
+    def _find_while_frames_wait(
+        self, frames: Iterable[Frame]
+    ) -> Iterator[tuple[Frame, list[Region]]]:
         waiting: deque[Frame] = deque()
 
         def read() -> Iterator[Frame]:

@@ -20,7 +20,7 @@ from pixveil.media.info import Source
 from pixveil.media.pictures.read import PictureSource
 from pixveil.media.source import is_video, open_file, open_source
 from pixveil.regions.cover import Cover
-from pixveil.regions.finder import Finder
+from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.header import is_marked
 from pixveil.storage.modes import StorageMode
@@ -135,7 +135,7 @@ class Protector:
         with atomic_output(target, force=force) as output:
             with (
                 self.writer(mode, output, plan, summary) as writer,
-                _found(source, finder) as found,
+                _found(source, finder, VideoFile(path, opencv=not mode.covers)) as found,
             ):
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)
@@ -208,7 +208,9 @@ class Protector:
 
 
 @contextmanager
-def _found(source: Source, finder: Finder | None) -> Iterator[Iterable[tuple[Frame, list[Region]]]]:
+def _found(
+    source: Source, finder: Finder | None, file: VideoFile
+) -> Iterator[Iterable[tuple[Frame, list[Region]]]]:
     """Each frame with its regions. A video is decoded on one thread and searched on another."""
     with ExitStack() as threads:
         frames: Iterable[Frame] = source.frames()
@@ -217,7 +219,9 @@ def _found(source: Source, finder: Finder | None) -> Iterator[Iterable[tuple[Fra
         if finder is None:
             yield ((frame, []) for frame in frames)
         elif source.info.video:
-            yield threads.enter_context(in_thread(finder.find(frames)))
+            found = threads.enter_context(in_thread(finder.find(frames, file)))
+            threads.callback(file.abandoned.set)
+            yield found
         else:
             yield finder.find(frames)
 

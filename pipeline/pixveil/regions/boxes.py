@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pixveil.frame import Frame, Region
 from pixveil.regions import plausibility
+from pixveil.regions.finder import VideoFile
 from pixveil.regions.mot import read_mot
 
 log = logging.getLogger("pixveil")
@@ -22,7 +23,9 @@ class BoxesFinder:
         if video:
             plausibility.check_gaps(path, self._rows)
 
-    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+    def find(
+        self, frames: Iterable[Frame], file: VideoFile | None = None
+    ) -> Iterator[tuple[Frame, list[Region]]]:
         length = inside = outside = 0
         for frame in frames:
             if not length:

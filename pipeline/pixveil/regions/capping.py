@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pixveil import limits
 from pixveil.frame import CROWD, Frame, Region
-from pixveil.regions.finder import Finder
+from pixveil.regions.finder import Finder, VideoFile
 
 log = logging.getLogger("pixveil")
 
@@ -16,9 +16,11 @@ class CappedFinder:
         self.model, self.device = finder.model, finder.device
         self._finder = finder
 
-    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+    def find(
+        self, frames: Iterable[Frame], file: VideoFile | None = None
+    ) -> Iterator[tuple[Frame, list[Region]]]:
         warned = False
-        for frame, regions in self._finder.find(frames):
+        for frame, regions in self._finder.find(frames, file):
             if len(regions) > limits.REGIONS:
                 if not warned:
                     log.warning("over %d regions in a frame: the rest are joined", limits.REGIONS)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pixveil.errors import BadInput
 from pixveil.frame import ZONE, Frame, Region
-from pixveil.regions.finder import Finder
+from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.table import is_title, number, rows, split
 
 log = logging.getLogger("pixveil")
@@ -91,9 +91,11 @@ class ZonedFinder:
         self.model, self.device = finder.model, finder.device
         self._finder, self._zones = finder, zones
 
-    def find(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Region]]]:
+    def find(
+        self, frames: Iterable[Frame], file: VideoFile | None = None
+    ) -> Iterator[tuple[Frame, list[Region]]]:
         size = None
-        for frame, regions in self._finder.find(frames):
+        for frame, regions in self._finder.find(frames, file):
             if size != (frame.width, frame.height):
                 size = frame.width, frame.height
                 always, never = self._placed(frame, hidden=True), self._placed(frame, hidden=False)

@@ -11,6 +11,7 @@ from pixveil.errors import UsageError
 from pixveil.frame import Frame, Region
 from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video, open_source
+from pixveil.regions.finder import VideoFile
 from pixveil.regions.mot import mot_line
 from pixveil.regions.tracks import TrackIndex
 from pixveil.review.contact_sheet import ContactSheet
@@ -66,7 +67,7 @@ def regions_in(
     with frames_of(summary.source, progress) as (frames, video):
         finder = detect.open_finder(settings, video=video)
         summary.model, summary.device = finder.model, finder.device
-        yield finder.find(frames)
+        yield finder.find(frames, VideoFile(summary.source) if video else None)
 
 
 @contextmanager

@@ -1,0 +1,67 @@
+"""Reads a video file a second time for the search, and pairs what it finds with the job's frames.
+
+No frame waits for the search, so it can look many seconds ahead in flat memory.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing
+from itertools import zip_longest
+from typing import NamedTuple
+
+from pixveil.errors import BadInput
+from pixveil.frame import Frame, Region, span
+from pixveil.media.source import open_source
+from pixveil.regions.finder import VideoFile
+from pixveil.system.threads import in_thread
+
+Search = Callable[[Iterable[Frame]], Iterator[list[Region]]]
+"""Yields the regions of each frame in order, some frames late."""
+
+
+class Stamp(NamedTuple):
+    """What two readings of a frame must agree on."""
+
+    width: int
+    height: int
+    microseconds: int
+
+    @classmethod
+    def of(cls, frame: Frame) -> "Stamp":
+        return cls(frame.width, frame.height, span(frame)[0])
+
+
+Finding = tuple[Stamp, list[Region]]
+
+
+def search_file(file: VideoFile, search: Search) -> Generator[Finding]:
+    stamps: deque[Stamp] = deque()
+
+    def stamped(frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            if file.abandoned.is_set():
+                raise CancelledError
+            stamps.append(Stamp.of(frame))
+            yield frame
+
+    with (
+        closing(open_source(file.path, video=True, opencv=file.opencv)) as source,
+        in_thread(source.frames()) as frames,
+    ):
+        for regions in search(stamped(frames)):
+            yield stamps.popleft(), regions
+
+
+def paired(
+    frames: Iterable[Frame], findings: Generator[Finding], file: VideoFile
+) -> Iterator[tuple[Frame, list[Region]]]:
+    """Regions that belong to another frame would let people show, so any difference is an error."""
+    with closing(findings):
+        for number, (frame, finding) in enumerate(zip_longest(frames, findings), 1):
+            if frame is None or finding is None or Stamp.of(frame) != finding[0]:
+                raise BadInput(
+                    f"two readings of {file.path} differ at frame {number}",
+                    "if it is still being written, wait until it is complete",
+                )
+            yield frame, finding[1]

@@ -1,0 +1,58 @@
+"""A video file is searched through a decoder of its own."""
+
+from concurrent.futures import CancelledError
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from detect.shapes import finder, is_figure, walk, write_video
+from pixveil.errors import BadInput
+from pixveil.frame import Frame
+from pixveil.media.source import open_source
+from pixveil.regions.finder import VideoFile
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("ahead") / "walk.mkv", walk(range(20, 140, 6)))
+
+
+def frames_of(path):
+    with closing(open_source(path, video=True)) as source:
+        return list(source.frames())
+
+
+def test_each_frame_gets_its_own_regions_and_none_waits(clip):
+    read = []
+    frames = (read.append(frame) or frame for frame in frames_of(clip))
+    for frame, regions in finder().find(frames, VideoFile(clip)):
+        assert frame is read[-1]
+        showing = is_figure(frame.bgr())
+        assert showing.any()
+        for region in regions:
+            showing[region.window] = False
+        assert not showing.any()
+    assert len(read) == 20
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frames: frames[:-1],
+        lambda frames: [*frames, frames[-1]],
+        lambda frames: [*frames[:-1], replace(frames[-1], pts=frames[-1].pts + 1)],
+        lambda frames: [Frame(frames[0].bgr()[:-2]), *frames[1:]],
+    ],
+    ids=["fewer", "more", "later", "smaller"],
+)
+def test_readings_that_differ_are_refused(clip, change):
+    with pytest.raises(BadInput):
+        list(finder().find(change(frames_of(clip)), VideoFile(clip)))
+
+
+def test_an_abandoned_search_stops(clip):
+    file = VideoFile(clip)
+    file.abandoned.set()
+    with pytest.raises(CancelledError):
+        next(finder().find(frames_of(clip), file))
