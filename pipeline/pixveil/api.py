@@ -26,7 +26,7 @@ def protect(
     recipients: KeySources | None = None,
     *,
     mode: str | None = None,
-    model: StrPath | None = None,
+    model: StrPath | Iterable[StrPath] | None = None,
     classes: str | Iterable[str] = "person",
     boxes: StrPath | None = None,
     preset: str = "balanced",
@@ -54,7 +54,7 @@ def protect(
             is made on first use.
         mode: `regions` turns people into noise, and `frames` everything. `sealed` writes a covered
             file that plays anywhere, with the original inside.
-        model: The detector, by name or path.
+        model: The detector, by name or path, or a list of them, which are all used.
         classes: What to hide, such as `["person", "car"]`.
         boxes: A MOTChallenge file that replaces the detector.
         preset: `fast`, `balanced` or `thorough`.

@@ -24,3 +24,16 @@ def test_so_has_one_with_every_setting(tmp_path):
         model="yolov3", classes="person,car", preset="fast", device="cpu", zones=zones
     )
     assert Recipe.of(options, detection, KEY).digest == "4549790206a1f9980fd20fba43f3b87a"
+
+
+def test_the_contents_of_every_model_count_and_their_order_does_not(tmp_path):
+    def digest(model):
+        return Recipe.of(Options(), DetectSettings.parse(model=model, classes="person"), KEY).digest
+
+    first, second = tmp_path / "first.onnx", tmp_path / "second.onnx"
+    first.write_bytes(b"one")
+    second.write_bytes(b"two")
+    both = digest([first, second])
+    assert digest([first]) == digest(first) != both == digest([second, first])
+    second.write_bytes(b"three")
+    assert digest([first, second]) != both

@@ -40,18 +40,23 @@ class Recipe:
         public: tuple[str, ...] = ()
         if not options.cover_only and (recipients or make_key or keys.own_key_path().exists()):
             public = tuple(keys.load_recipients(recipients))
-        model = detection.model
+        models = tuple(
+            str(Path(model).absolute()) if Path(model).is_file() else model
+            for model in detection.models
+        )
         detection = replace(  # A worker has a working folder of its own.
             detection,
-            model=str(Path(model).absolute()) if model and Path(model).exists() else model,
+            model=models[0] if len(models) == 1 else models or None,
             boxes=detection.boxes.absolute() if detection.boxes else None,
             zones=detection.zones.absolute() if detection.zones else None,
         )
         settings = asdict(options) | asdict(detection) | {"recipients": sorted(public)}
         settings["mode"] = options.mode_for(None).name
         for name in ("model", "boxes", "zones"):
-            if settings[name] and (path := Path(str(settings[name]))).is_file():
-                settings[name] = hash_file(path).hex()
+            if isinstance(settings[name], tuple):
+                settings[name] = sorted(map(_content, settings[name]))
+            elif settings[name]:
+                settings[name] = _content(settings[name])
         # With unset ones left out, a release that adds a setting does not redo every archive.
         chosen = {k: v for k, v in settings.items() if v is not None and k not in _INCIDENTAL}
         digest = blake3(json.dumps(chosen, sort_keys=True, default=str).encode()).hexdigest(16)
@@ -64,6 +69,11 @@ class Recipe:
                 "install the same release everywhere",
             )
         return Protector(self.options, self.detection, self.recipients or None)
+
+
+def _content(name: str | Path) -> str:
+    """A file's hash. Anything else, such as a model in the catalogue, is known by its name."""
+    return hash_file(Path(name)).hex() if Path(name).is_file() else str(name)
 
 
 def hash_file(path: Path) -> bytes:

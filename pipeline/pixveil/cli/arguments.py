@@ -31,8 +31,12 @@ def _finding(metavar: str, description: str) -> Any:
     return typer.Option(metavar=metavar, help=description, rich_help_panel="Finding people")
 
 
-Model = Annotated[str | None, _finding("NAME|PATH", "The detector.")]
-Classes = Annotated[str, _finding("A,B", "What to hide.")]
+Model = Annotated[
+    list[str] | None, _finding("NAME|PATH", "The detector. Repeatable: all are used.")
+]
+Classes = Annotated[
+    str, _finding("A,B", "What to hide: person, head, face, plate, car and others.")
+]
 Boxes = Annotated[
     Path | None, _finding("MOT_FILE", "Take regions from a MOTChallenge file, not a detector.")
 ]

@@ -12,10 +12,15 @@ from pixveil.errors import UsageError
 _SYNONYMS = {
     "aeroplane": "airplane",
     "faces": "face",
+    "heads": "head",
+    "licenceplate": "plate",
+    "licenseplate": "plate",
     "motorbike": "motorcycle",
+    "numberplate": "plate",
     "pedestrians": "pedestrian",
     "people": "person",
     "persons": "person",
+    "plates": "plate",
     "sofa": "couch",
     "tvmonitor": "tv",
 }
@@ -48,14 +53,14 @@ def ids_named(name: str, known: Sequence[str]) -> list[int]:
     return [at for at, candidate in enumerate(names) if candidate in wanted]
 
 
-def class_ids(names: Sequence[str], known: Sequence[str]) -> list[int]:
+def class_ids(names: Sequence[str], known: Sequence[str], owner: str = "the model") -> list[int]:
     for name in names:
         if not ids_named(name, known):
             close = difflib.get_close_matches(name.lower(), known, n=1)
             hint = (
                 f"did you mean {close[0]}?" if close else f"give --classes from: {', '.join(known)}"
             )
-            raise UsageError(f"the model has no class {name!r}", hint)
+            raise UsageError(f"{owner} has no class {name!r}", hint)
     return sorted({at for name in names for at in ids_named(name, known)})
 
 

@@ -8,7 +8,6 @@ from itertools import count
 from pixveil.detect.ahead import paired, search_file
 from pixveil.detect.classes import ids_named
 from pixveil.detect.detector import Model
-from pixveil.detect.models.catalogue import FOR_FACES
 from pixveil.detect.presets import preset_named
 from pixveil.detect.scanner import Scanner
 from pixveil.detect.settings import DetectSettings
@@ -99,19 +98,7 @@ def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
 
 
 def load_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
-    """Faces go to YuNet, unless the chosen model has a class for them."""
-    from pixveil.detect.models.load import load_model
-    from pixveil.detect.models.runtime import Runtime
+    from pixveil.detect.choice import choose_models
 
-    runtime = Runtime(settings.device, settings.threads, int8=True)
-    faces = [name for name in settings.classes if ids_named(name, ["face"])]
-    distinct_from = [name for name in settings.classes if name not in faces]
-    models: list[tuple[Model, Sequence[str]]] = []
-    if distinct_from or settings.model is not None:
-        chosen = load_model(settings.model, runtime, video=video)
-        if not distinct_from or ids_named("face", chosen.detector.classes):
-            distinct_from, faces = list(settings.classes), []
-        models.append((chosen, distinct_from))
-    if faces:
-        models.append((load_model(FOR_FACES, runtime, video=video), faces))
+    models = choose_models(settings, video=video)
     return ModelFinder(models, settings, video=video)

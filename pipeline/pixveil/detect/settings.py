@@ -10,17 +10,20 @@ from pixveil.detect.presets import preset_named
 from pixveil.errors import UsageError
 from pixveil.system.textfile import split_names
 
+ModelChoice = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+"""A catalogue name or a path, or several."""
+
 _DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True, slots=True)
 class DetectSettings:
-    """`model` is a catalogue name or a path; `boxes` is a MOTChallenge file that replaces it.
+    """`model` is a catalogue name or a path, or several; a MOTChallenge file, `boxes`, replaces it.
 
     Batch ledgers hash these names: never rename one, and let a new one default to None.
     """
 
-    model: str | None = None
+    model: str | tuple[str, ...] | None = None
     classes: tuple[str, ...] = ("person",)
     boxes: Path | None = None
     preset: str = "balanced"
@@ -35,7 +38,7 @@ class DetectSettings:
     def parse(
         cls,
         *,
-        model: str | os.PathLike[str] | None,
+        model: ModelChoice | None,
         classes: str | Iterable[str],
         boxes: str | os.PathLike[str] | None = None,
         zones: str | os.PathLike[str] | None = None,
@@ -43,12 +46,16 @@ class DetectSettings:
     ) -> "DetectSettings":
         """From the words that a user gives, on the command line or in Python."""
         return cls(
-            model=None if model is None else os.fspath(model),
+            model=_parse_models(model),
             classes=split_names(classes),
             boxes=None if boxes is None else Path(boxes),
             zones=None if zones is None else Path(zones),
             **others,
         )
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (self.model,) if isinstance(self.model, str) else tuple(self.model or ())
 
     @property
     def files(self) -> list[Path]:
@@ -67,3 +74,11 @@ class DetectSettings:
             raise UsageError("the look-ahead must be 0 seconds or more")
         if self.threads is not None and self.threads < 1:
             raise UsageError("the detector needs at least one thread")
+
+
+def _parse_models(given: ModelChoice | None) -> str | tuple[str, ...] | None:
+    """One model stays a string, which is how batch ledgers hash it."""
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    names = tuple(dict.fromkeys(os.fspath(each) for each in given or ()))
+    return names[0] if len(names) == 1 else names or None

@@ -47,7 +47,8 @@ class Writer:
         recipients: Who can open it: public keys, or files of them. None is your own key.
         fps: Frames a second.
         mode: `regions` encrypts the regions, and `frames` every pixel.
-        model: The detector, by name or path. It is loaded only if a frame comes without regions.
+        model: The detector, by name or path, or a list of them. It is loaded only if a frame
+            comes without regions.
         classes: What the detector looks for.
         preset: `fast`, `balanced` or `thorough`.
         device: Where the detector runs: `auto`, `cpu` or `cuda`.
@@ -75,7 +76,7 @@ class Writer:
         *,
         fps: float | Fraction = 25,
         mode: str = "regions",
-        model: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None = None,
         classes: str | Iterable[str] = "person",
         preset: str = "balanced",
         device: str = "auto",

@@ -11,6 +11,12 @@ FOR_STILLS = "yolov3"
 FOR_VIDEO = "yolov3-tiny"
 FOR_FACES = "yunet"
 FALLBACK = "detr-resnet-50"
+# Its makers publish it on GitHub and not on the hub, so it has no entry.
+PLATES_HINT = (
+    "download HyperLPR's plate detector (4 MB, Apache-2.0) from "
+    "https://github.com/szad670401/HyperLPR/raw/58ad4ef736fec5289e8c8cb842e066e70c4672c3"
+    "/resource/models/onnx/y5fu_640x_sim.onnx and add --model y5fu_640x_sim.onnx"
+)
 
 
 @dataclass(frozen=True, slots=True)
