@@ -20,7 +20,9 @@ demo: .venv/installed
 	@echo "  picture-protected.png  the people are ciphertext; picture-revealed.png has every pixel back"
 	@echo "  street-sealed.mp4      plays anywhere, covered; street-revealed.mp4 is the original, byte for byte"
 
+# Tests start the command hundreds of times; PYTHONDONTWRITEBYTECODE would have each compile it anew.
 test: test-native
+	$(BIN)/python -m compileall -q pipeline/pixveil
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-native: .venv/installed-test

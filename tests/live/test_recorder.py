@@ -22,6 +22,7 @@ from cameras import (
 )
 from footage import SIZE, ffmpeg, read_frames, scene
 from live.recorders import (
+    FRAME_RATE,
     MOTION_JPEG,
     PERSON,
     Finder,
@@ -73,8 +74,8 @@ def test_a_frame_is_on_the_disk_a_second_after_it_came(burst, clock, key, tmp_pa
     with running(burst, tmp_path, key, clock=clock, segment=300):
         for second in range(3):
             wait_until(clock.next_wake_up)
-            # The reader now sleeps, two seconds ahead of the clock in a clip of 10 frames a second.
-            arrived = int(10 * (second + 2) / CATCH_UP)
+            # The reader now sleeps, two seconds ahead. Up to three B-frames are still to come.
+            arrived = int(FRAME_RATE * (second + 2) / CATCH_UP) - 3
             clock.advance(1)
             wait_until(lambda arrived=arrived: frames_on_disk(tmp_path, key) >= arrived)
 
@@ -87,7 +88,9 @@ def test_a_crash_costs_at_most_two_seconds_while_the_detector_hangs(burst, clock
             for second in (1, 2, 3):
                 wait_until(clock.next_wake_up)
                 clock.advance_to(CATCH_UP * second + 2)
-                wait_until(lambda second=second: frames_on_disk(tmp_path, key) > 10 * second)
+                wait_until(
+                    lambda second=second: frames_on_disk(tmp_path, key) > FRAME_RATE * second
+                )
         finally:
             released.set()
 

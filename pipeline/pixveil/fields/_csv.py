@@ -44,9 +44,8 @@ def encrypt_csv(
     **options: Unpack[CsvOptions],
 ) -> int:
     """Writes `source` to `target` with `columns` encrypted, and returns the number of rows."""
-    return _CsvJob(Path(source), distinct_columns(columns), cipher, False, **options).run(
-        Path(target)
-    )
+    job = _CsvJob(Path(source), distinct_columns(columns), cipher, False, **options)
+    return job.run(Path(target))
 
 
 def decrypt_csv(
@@ -57,9 +56,8 @@ def decrypt_csv(
     **options: Unpack[CsvOptions],
 ) -> int:
     """Undoes encrypt_csv, given the same columns, cipher and options."""
-    return _CsvJob(Path(source), distinct_columns(columns), cipher, True, **options).run(
-        Path(target)
-    )
+    job = _CsvJob(Path(source), distinct_columns(columns), cipher, True, **options)
+    return job.run(Path(target))
 
 
 @dataclass
