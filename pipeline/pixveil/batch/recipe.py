@@ -50,7 +50,8 @@ class Recipe:
             boxes=detection.boxes.absolute() if detection.boxes else None,
             zones=detection.zones.absolute() if detection.zones else None,
         )
-        settings = asdict(options) | asdict(detection) | {"recipients": sorted(public)}
+        settings = asdict(options) | asdict(detection)
+        settings["recipients"] = sorted(public)
         settings["mode"] = options.mode_for(None).name
         for name in ("model", "boxes", "zones"):
             if isinstance(settings[name], tuple):
