@@ -29,6 +29,7 @@ def protect(
     model: StrPath | Iterable[StrPath] | None = None,
     classes: str | Iterable[str] = "person",
     boxes: StrPath | None = None,
+    add_boxes: StrPath | None = None,
     preset: str = "balanced",
     device: str = "auto",
     zones: StrPath | None = None,
@@ -57,6 +58,7 @@ def protect(
         model: The detector, by name or path, or a list of them, which are all used.
         classes: What to hide, such as `["person", "car"]`.
         boxes: A MOTChallenge file that replaces the detector.
+        add_boxes: A MOTChallenge file of boxes to hide as well as what is found.
         preset: `fast`, `balanced` or `thorough`.
         device: Where the detector runs: `auto`, `cpu` or `cuda`.
         zones: A file of areas that are always, or never, hidden.
@@ -90,7 +92,13 @@ def protect(
         keep_metadata=keep_metadata,
     )
     detection = DetectSettings.parse(
-        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
+        model=model,
+        classes=classes,
+        boxes=boxes,
+        add_boxes=add_boxes,
+        preset=preset,
+        device=device,
+        zones=zones,
     )
     return Protector(options, detection, recipients).protect(
         Path(source), None if target is None else Path(target), force=force, progress=progress

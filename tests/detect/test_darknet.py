@@ -185,7 +185,9 @@ def test_a_model_that_gives_nan_is_an_error_not_an_empty_frame(tiny_path, tmp_pa
 
 
 def test_running_a_model_leaves_no_telemetry_behind(tiny_path, tmp_path):
-    script = f"from pixveil.detect import *; open_finder(DetectSettings({str(tiny_path)!r}), video=True)"
+    script = (
+        f"from pixveil.detect import *; open_finder(DetectSettings({str(tiny_path)!r}), video=True)"
+    )
     environment = {**os.environ, "HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     environment["PIXVEIL_CACHE"] = str(tiny_path.parent)
     environment.pop("ORT_DISABLE_TELEMETRY", None)

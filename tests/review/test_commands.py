@@ -10,11 +10,13 @@ import pytest
 from typer.testing import CliRunner
 
 import pixveil
-from footage import write_boxes
+from footage import read_frames, write_boxes
+from pixveil.batch.recipe import Recipe
 from pixveil.cli import app
 from pixveil.detect import DetectSettings, open_finder
 from pixveil.errors import BadInput, OutputExists, UsageError
 from pixveil.frame import Frame, Region
+from pixveil.jobs.options import Options
 from pixveil.media.source import open_source
 from pixveil.regions.finder import VideoFile
 from pixveil.review.contact_sheet import ContactSheet
@@ -105,6 +107,41 @@ def test_evaluate_agrees_with_the_measuring_tool(small, leaky, tmp_path):
     assert 5 < hidden < 45
     assert (report["labelled"], report["exposed"]) == (total, total - hidden)
     assert report["encrypted_share"] == pytest.approx(area)
+
+
+def test_evaluate_agrees_with_the_scorecard_on_heads_and_cost(small, leaky, tmp_path, monkeypatch):
+    labels = np.loadtxt(small.clip_boxes, delimiter=",")
+    labels[::3, 5] += 15  # Legs that stick out.
+    np.savetxt(tmp_path / "labels.txt", labels, "%g", ",")
+    monkeypatch.syspath_prepend(shared("tools"))
+    score = runpy.run_path(str(shared("tools/scorecard.py")))["score"]
+    pairs = enumerate(zip(read_frames(small.clip), read_frames(leaky[1]), strict=True), 1)
+    pictures = ((*pair, labels[labels[:, 0] == number, 2:6]) for number, pair in pairs)
+    expected = score(pictures, 0, whole_heads=True)
+    command = "evaluate", small.clip, leaky[1], "--labels", tmp_path / "labels.txt"
+    report = json.loads(run(*command, "--json"))
+    assert report["hidden_share"] < report["heads_hidden_share"] < 1
+    assert report["heads_hidden_share"] == pytest.approx(expected.heads)
+    assert report["cost"] == pytest.approx(expected.cost)
+    assert f"heads hidden {expected.heads:.2%}, cost {expected.cost:.2f}" in run(*command)
+
+
+def test_added_boxes_are_hidden_too_and_join_no_track(tiny_path, tmp_path, caplog):
+    added = tmp_path / "added.txt"
+    added.write_text("".join(f"{frame},1,21,41,29,59\n" for frame in range(3, 16)))
+    found = boxes_from(DetectSettings(str(tiny_path)))
+    for regions in found[2:15]:
+        regions.append((20, 40, 50, 100, -1))
+    assert boxes_from(DetectSettings(str(tiny_path), add_boxes=added)) == found
+    assert not caplog.records
+
+
+def test_a_batch_is_redone_when_the_added_boxes_change(key, tmp_path):
+    added, digests = tmp_path / "added.txt", set()
+    for left in (5, 6):
+        added.write_text(f"1,1,{left},5,20,40\n")
+        digests.add(Recipe.of(Options(), DetectSettings(add_boxes=added), [key.public]).digest)
+    assert len(digests) == 2
 
 
 def test_evaluate_refuses_files_that_would_pass_by_differing_everywhere(

@@ -48,12 +48,13 @@ class Recipe:
             detection,
             model=models[0] if len(models) == 1 else models or None,
             boxes=detection.boxes.absolute() if detection.boxes else None,
+            add_boxes=detection.add_boxes and detection.add_boxes.absolute(),
             zones=detection.zones.absolute() if detection.zones else None,
         )
         settings = asdict(options) | asdict(detection)
         settings["recipients"] = sorted(public)
         settings["mode"] = options.mode_for(None).name
-        for name in ("model", "boxes", "zones"):
+        for name in ("model", "boxes", "add_boxes", "zones"):
             if isinstance(settings[name], tuple):
                 settings[name] = sorted(map(_content, settings[name]))
             elif settings[name]:

@@ -40,6 +40,9 @@ Classes = Annotated[
 Boxes = Annotated[
     Path | None, _finding("MOT_FILE", "Take regions from a MOTChallenge file, not a detector.")
 ]
+AddBoxes = Annotated[
+    Path | None, _finding("MOT_FILE", "Hide these boxes too, such as those that audit writes.")
+]
 Preset = Annotated[str, _finding("NAME", "fast, balanced or thorough.")]
 Device = Annotated[str, _finding("NAME", "Where the detector runs: auto, cpu or cuda.")]
 Zones = Annotated[Path | None, _finding("FILE", "Areas that are always, or never, hidden.")]

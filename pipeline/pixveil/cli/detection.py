@@ -34,6 +34,7 @@ def detect(
     model: arguments.Model = None,
     classes: arguments.Classes = "person",
     boxes: arguments.Boxes = None,
+    add_boxes: arguments.AddBoxes = None,
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
     zones: arguments.Zones = None,
@@ -43,7 +44,13 @@ def detect(
     from pixveil.review.find import write_regions
 
     settings = DetectSettings.parse(
-        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
+        model=model,
+        classes=classes,
+        boxes=boxes,
+        add_boxes=add_boxes,
+        preset=preset,
+        device=device,
+        zones=zones,
     )
     target = output or source.parent / f"{source.stem}.boxes.txt"
     with console.progress_bar(source.name) as progress:
@@ -75,24 +82,31 @@ def evaluate(
     model: arguments.Model = None,
     classes: arguments.Classes = "person",
     boxes: arguments.Boxes = None,
+    add_boxes: arguments.AddBoxes = None,
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
     zones: arguments.Zones = None,
 ) -> None:
-    """Measure the share of labelled people hidden, the area, and the longest exposure."""
+    """Measure the labelled people and heads hidden, the cost in area, and the longest exposure."""
     from pixveil.detect import DetectSettings
     from pixveil.review.evaluate import evaluate_output, evaluate_settings
     from pixveil.review.plot import write_plot
     from pixveil.system.atomic import atomic_output
 
     settings = DetectSettings.parse(
-        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
+        model=model,
+        classes=classes,
+        boxes=boxes,
+        add_boxes=add_boxes,
+        preset=preset,
+        device=device,
+        zones=zones,
     )
     if protected and settings != DetectSettings():
         raise UsageError("a protected file is measured as it is", "drop the detector's options")
     if plot and plot.suffix.lower() != ".png":
         raise UsageError(f"the plot cannot be {plot}", "name it .png")
-    inputs = filter(None, [source, protected, labels, boxes, zones])
+    inputs = filter(None, [source, protected, labels, *settings.files])
     with ExitStack() as stack:
         output = None
         if plot:
@@ -115,5 +129,7 @@ def _report(result: "Evaluation") -> str:
         longest = f"{span.seconds:.2f} s ({frames} from frame {span.first}, person {span.person})"
     return (
         f"hidden {result.hidden / result.labelled:.2%} ({exposed}), encrypted {result.area:.1%}\n"
+        f"heads hidden {result.heads / result.labelled:.2%}, "
+        f"cost {result.cost:.2f} times the labelled area\n"
         f"longest exposure: {longest}"
     )

@@ -39,6 +39,7 @@ def protect(
     model: arguments.Model = None,
     classes: arguments.Classes = "person",
     boxes: arguments.Boxes = None,
+    add_boxes: arguments.AddBoxes = None,
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
     zones: arguments.Zones = None,
@@ -123,8 +124,16 @@ def protect(
     many = len(sources) > 1 or sources[0].is_dir()
     if boxes and many:
         raise UsageError("--boxes describes one input, and several were given")
+    if add_boxes and many:
+        raise UsageError("--add-boxes describes one input, and several were given")
     detection = DetectSettings.parse(
-        model=model, classes=classes, boxes=boxes, preset=preset, device=device, zones=zones
+        model=model,
+        classes=classes,
+        boxes=boxes,
+        add_boxes=add_boxes,
+        preset=preset,
+        device=device,
+        zones=zones,
     )
     target = None if output is None else Path(output)
     if many or _names_a_folder(output):

@@ -15,7 +15,7 @@ from pixveil.detect.tracking import margins
 from pixveil.detect.tracking.lookahead import LookAhead
 from pixveil.detect.tracking.state import Track, TrackBox
 from pixveil.frame import Frame, Region
-from pixveil.regions.boxes import BoxesFinder
+from pixveil.regions.boxes import AddedBoxesFinder, BoxesFinder
 from pixveil.regions.capping import CappedFinder
 from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.zones import ZonedFinder, read_zones
@@ -28,10 +28,12 @@ def open_finder(settings: DetectSettings, *, video: bool) -> Finder:
     finder: Finder
     if settings.boxes:
         finder = BoxesFinder(settings.boxes, video=video)
-        if not zones:
+        if not zones and not settings.add_boxes:
             return finder  # A boxes file on its own is followed to the letter, or refused.
     else:
         finder = load_finder(settings, video=video)
+    if settings.add_boxes:
+        finder = AddedBoxesFinder(finder, settings.add_boxes, video=video)
     return CappedFinder(ZonedFinder(finder, zones) if zones else finder)
 
 

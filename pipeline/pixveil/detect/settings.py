@@ -33,6 +33,8 @@ class DetectSettings:
     """The most seconds of video that a frame is held back for; None means 2."""
     threads: int | None = None
     """How many cores the model may use; None means all that the process may."""
+    add_boxes: Path | None = None
+    """A MOTChallenge file of boxes to hide as well as what is found."""
 
     @classmethod
     def parse(
@@ -41,6 +43,7 @@ class DetectSettings:
         model: ModelChoice | None,
         classes: str | Iterable[str],
         boxes: str | os.PathLike[str] | None = None,
+        add_boxes: str | os.PathLike[str] | None = None,
         zones: str | os.PathLike[str] | None = None,
         **others: Any,
     ) -> "DetectSettings":
@@ -49,6 +52,7 @@ class DetectSettings:
             model=_parse_models(model),
             classes=split_names(classes),
             boxes=None if boxes is None else Path(boxes),
+            add_boxes=None if add_boxes is None else Path(add_boxes),
             zones=None if zones is None else Path(zones),
             **others,
         )
@@ -60,7 +64,7 @@ class DetectSettings:
     @property
     def files(self) -> list[Path]:
         """The user's own files among the settings, which an output must never replace."""
-        return [path for path in (self.boxes, self.zones) if path]
+        return [path for path in (self.boxes, self.add_boxes, self.zones) if path]
 
     def check(self) -> None:
         preset_named(self.preset)

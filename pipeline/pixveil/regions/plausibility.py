@@ -86,7 +86,7 @@ def check_gaps(path: Path, boxes: Boxes) -> None:
         log.warning("%s, line %d: %s", path, first[0].row.line, _describe(first))
 
 
-def check_fit(path: Path, boxes: Boxes, frame: Frame) -> None:
+def check_fit(path: Path, boxes: Boxes, frame: Frame, *, everybody: bool = True) -> None:
     """Refuses boxes that were not measured in pixels of this frame, and warns where it may be."""
     if not (rows := _rows(boxes)):
         return
@@ -110,7 +110,7 @@ def check_fit(path: Path, boxes: Boxes, frame: Frame) -> None:
     if 2 * len(astride) > len(rows):
         cause = f"the box lies mostly outside the {size} frame ({len(astride)} of {len(rows)} do)"
         raise _refusal(path, astride[0], cause, rescale)
-    _check_reach(path, rows, frame)
+    _check_reach(path, rows, frame, everybody=everybody)
     if frame.turned:
         log.warning(
             "the photo was turned upright, as its orientation tag says. The boxes in %s must be "
@@ -120,7 +120,7 @@ def check_fit(path: Path, boxes: Boxes, frame: Frame) -> None:
         )
 
 
-def _check_reach(path: Path, rows: list[MotRow], frame: Frame) -> None:
+def _check_reach(path: Path, rows: list[MotRow], frame: Frame, *, everybody: bool) -> None:
     """Boxes for a smaller picture gather at the top left. So may people, hence only a warning."""
     right = max(row.left + row.width for row in rows)
     bottom = max(row.top + row.height for row in rows)
@@ -133,6 +133,8 @@ def _check_reach(path: Path, rows: list[MotRow], frame: Frame) -> None:
             "every number is under 100, and they look like percentages, not pixels",
             f"divide by 100 and {_TO_PIXELS}; if they are pixels, round them",
         )
+    if not everybody:
+        return
     people = len({row.track for row in rows})
     # The more people there are, the less likely it is that all keep to one corner.
     if (reach <= 0.5 and (people >= 3 or len(rows) >= _MIN_ROWS)) or (reach <= 0.7 and people >= 8):

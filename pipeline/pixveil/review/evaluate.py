@@ -47,6 +47,10 @@ class Evaluation:
     labelled: int = 0
     """Boxes: one for each person in each frame."""
     hidden: int = 0
+    heads: int = 0
+    """Boxes whose head zone is hidden, whatever shows of the rest."""
+    labelled_area: float = 0.0
+    """The share of each frame that its labels cover, summed over the frames."""
     areas: "array[float]" = field(default_factory=lambda: array("d"))
     """The share of each frame that is encrypted."""
     spans: list[Span] = field(default_factory=list)
@@ -54,6 +58,11 @@ class Evaluation:
     @property
     def area(self) -> float:
         return sum(self.areas) / len(self.areas)
+
+    @property
+    def cost(self) -> float:
+        """The area encrypted over the area labelled."""
+        return sum(self.areas) / self.labelled_area
 
     @property
     def longest_exposure(self) -> Span | None:
@@ -70,7 +79,9 @@ class Evaluation:
             "labelled": self.labelled,
             "exposed": self.labelled - self.hidden,
             "hidden_share": self.hidden / self.labelled,
+            "heads_hidden_share": self.heads / self.labelled,
             "encrypted_share": self.area,
+            "cost": self.cost,
             "longest_exposure": exposure(self.longest_exposure) if self.longest_exposure else None,
             "exposures": [exposure(span) for span in self.spans if not span.hidden],
         }
@@ -131,11 +142,18 @@ def _measure(
     for frame, mask in masks:
         result.areas.append(np.count_nonzero(mask) / mask.size)
         verdicts: dict[int, list[bool]] = defaultdict(list)
+        labelled = np.zeros_like(mask)
         for row in people.get(frame.index, []):
-            if (hidden := _is_hidden(mask, row)) is not None:
-                verdicts[row.track].append(hidden)
-                result.labelled += 1
-                result.hidden += hidden
+            if not (body := _body(mask, row)).size:
+                continue
+            head_hidden = _is_head_hidden(mask, row)
+            hidden = head_hidden and bool(body.mean() >= _BODY_SHARE)
+            verdicts[row.track].append(hidden)
+            result.labelled += 1
+            result.hidden += hidden
+            result.heads += head_hidden
+            _body(labelled, row)[:] = True
+        result.labelled_area += np.count_nonzero(labelled) / mask.size
         number, end = frame.index + 1, float((frame.pts + frame.duration) * frame.time_base)
         for person, each in verdicts.items():
             span = latest.get(person)
@@ -150,13 +168,14 @@ def _measure(
     return result
 
 
-def _is_hidden(mask: Mask, row: MotRow) -> bool | None:
-    """None for a box outside the frame. The head zone is the top sixth of the middle half."""
-    body = _crop(mask, row.left, row.top, row.width, row.height)
+def _body(mask: Mask, row: MotRow) -> Mask:
+    return _crop(mask, row.left, row.top, row.width, row.height)
+
+
+def _is_head_hidden(mask: Mask, row: MotRow) -> bool:
+    """The head zone is the top sixth of the middle half. Outside the frame, it cannot show."""
     head = _crop(mask, row.left + row.width / 4, row.top, row.width / 2, row.height / 6)
-    if not body.size:
-        return None
-    return bool(body.mean() >= _BODY_SHARE and (not head.size or head.mean() >= _HEAD_SHARE))
+    return bool(not head.size or head.mean() >= _HEAD_SHARE)
 
 
 def _crop(mask: Mask, x: float, y: float, width: float, height: float) -> Mask:
