@@ -8,7 +8,8 @@ from pathlib import Path
 from pixveil.detect.detector import Model
 from pixveil.detect.models import cache, int8_cache
 from pixveil.detect.models.adapters import detectors_for
-from pixveil.detect.models.adapters.zoo import is_zoo_file
+from pixveil.detect.models.adapters.yolox import FixedYoloxDetector
+from pixveil.detect.models.adapters.zoo import SquareZooDetector, is_zoo_file
 from pixveil.detect.models.catalogue import FALLBACK, FOR_STILLS, FOR_VIDEO, catalogue, entry_named
 from pixveil.detect.models.download import NoHub, NotServed
 from pixveil.detect.models.runtime import Runtime, Session
@@ -105,12 +106,15 @@ def _load_named(name: str, runtime: Runtime) -> Model:
 
 def _load_file(path: Path, name: str, runtime: Runtime, graph: bytes | None = None) -> Model:
     session = Session(path, runtime, graph)
-    *preferred, last_resort = detectors_for(session)
-    for detector in preferred:
-        with suppress(ModelError):
+    candidates = detectors_for(session)
+    failures = []
+    for detector in candidates:
+        try:
             self_test(detector, name)
-            return Model(name, session.device, detector)
-    self_test(last_resort, name)
-    if preferred:
-        log.warning("%s works only at a fixed size, so it will miss more small people", name)
-    return Model(name, session.device, last_resort)
+        except ModelError as failure:
+            failures.append(failure)
+            continue
+        if isinstance(detector, SquareZooDetector | FixedYoloxDetector):
+            log.warning("%s works only at a fixed size, so it will miss more small people", name)
+        return Model(name, session.device, detector)
+    raise failures[0]

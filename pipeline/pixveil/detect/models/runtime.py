@@ -50,7 +50,7 @@ class Session:
         # The decoder and the encoder need the cores that idle workers would spin on.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
-        self.path = path
+        self.path, self.runtime = path, runtime
         try:
             self._session = onnxruntime.InferenceSession(graph or path, options, providers)
             self._session.disable_fallback()

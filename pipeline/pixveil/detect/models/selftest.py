@@ -8,6 +8,7 @@ import numpy as np
 from pixveil.detect.classes import bundled, ids_named
 from pixveil.detect.detections import Floats, iou
 from pixveil.detect.detector import Detector, Image, resized
+from pixveil.detect.models.adapters.hyperlpr import HyperLprDetector
 from pixveil.detect.models.output_checks import box_fault
 from pixveil.errors import ModelError
 
@@ -17,6 +18,7 @@ log = logging.getLogger("pixveil")
 _SUBJECTS = {
     "person": ("selftest.jpg", (192.0, 38.0, 382.0, 316.0)),
     "face": ("portrait.jpg", (111.0, 40.0, 169.0, 112.0)),
+    "plate": ("plate.jpg", (200.0, 150.0, 320.0, 180.0)),
 }
 _MIN_SCORE = 0.3  # That the known object must be detected with.
 _MIN_IOU = 0.5  # Between that detection and the known box.
@@ -29,7 +31,9 @@ def bundled_picture(name: str) -> Image:
 
 
 def self_test(detector: Detector, name: str) -> None:
-    subject = next((each for each in _SUBJECTS if ids_named(each, detector.classes)), None)
+    # The plate is a drawing, which a model that was never tried on it may rightly overlook.
+    subjects = ["plate"] if isinstance(detector, HyperLprDetector) else ["person", "face"]
+    subject = next((each for each in subjects if ids_named(each, detector.classes)), None)
     if subject is None:
         _check_boxes(detector, name)
         log.warning("%s has no person or face class, so its boxes are only checked for sense", name)

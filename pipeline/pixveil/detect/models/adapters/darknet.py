@@ -75,14 +75,14 @@ class _YoloHead:
     def decode(self, raw: Floats, class_ids: Sequence[int], threshold: float) -> Detections:
         cells = raw.reshape(len(self._anchors_wh), -1, *raw.shape[2:])
         # A score cannot exceed its objectness, so nearly every cell is dropped undecoded.
-        anchors, rows, columns = np.nonzero(_sigmoid(cells[:, 4]) >= threshold)
+        anchors, rows, columns = np.nonzero(sigmoid(cells[:, 4]) >= threshold)
         values = cells[anchors, :, rows, columns]
-        offsets = (_sigmoid(values[:, :2]) - 0.5) * self._scale_xy + 0.5
+        offsets = (sigmoid(values[:, :2]) - 0.5) * self._scale_xy + 0.5
         centres = (np.stack([columns, rows], axis=1) + offsets) * self._stride
         sizes = np.exp(values[:, 2:4].clip(max=10)) * self._anchors_wh[anchors]
-        scores = _sigmoid(values[:, 4:5]) * _sigmoid(values[:, 5:][:, list(class_ids)])
+        scores = sigmoid(values[:, 4:5]) * sigmoid(values[:, 5:][:, list(class_ids)])
         return Detections.above(threshold, corners(centres, sizes), scores, class_ids)
 
 
-def _sigmoid(logits: Floats) -> Floats:
+def sigmoid(logits: Floats) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
