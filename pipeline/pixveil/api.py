@@ -32,6 +32,7 @@ def protect(
     add_boxes: StrPath | None = None,
     preset: str = "balanced",
     device: str = "auto",
+    view: str = "auto",
     zones: StrPath | None = None,
     cipher: str = "pipo-128",
     backend: str = "auto",
@@ -61,6 +62,8 @@ def protect(
         add_boxes: A MOTChallenge file of boxes to hide as well as what is found.
         preset: `fast`, `balanced` or `thorough`.
         device: Where the detector runs: `auto`, `cpu` or `cuda`.
+        view: How the camera is mounted: `auto`, `upright`, `left` or `right` (where heads point),
+            `upside-down`, or `fisheye` (on a ceiling). The output is never turned.
         zones: A file of areas that are always, or never, hidden.
         cipher: The block cipher.
         backend: What runs it: `auto`, `portable`, `avx2`, `avx512`, `neon` or `cuda`.
@@ -98,6 +101,7 @@ def protect(
         add_boxes=add_boxes,
         preset=preset,
         device=device,
+        view=view,
         zones=zones,
     )
     return Protector(options, detection, recipients).protect(

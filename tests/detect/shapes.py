@@ -40,7 +40,7 @@ def is_figure(pixels):
 
 
 def finder(detector=None, video=True, **settings):
-    settings = DetectSettings(**settings)
+    settings = DetectSettings(**{"view": "upright", **settings})
     model = Model("figures", "cpu", detector or Figures())
     return ModelFinder([(model, settings.classes)], settings, video=video)
 

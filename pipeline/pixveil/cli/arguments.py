@@ -45,4 +45,12 @@ AddBoxes = Annotated[
 ]
 Preset = Annotated[str, _finding("NAME", "fast, balanced or thorough.")]
 Device = Annotated[str, _finding("NAME", "Where the detector runs: auto, cpu or cuda.")]
+View = Annotated[
+    str,
+    _finding(
+        "NAME",
+        "How the camera is mounted: auto, upright, left or right (where heads point), "
+        "upside-down, or fisheye (on a ceiling).",
+    ),
+]
 Zones = Annotated[Path | None, _finding("FILE", "Areas that are always, or never, hidden.")]

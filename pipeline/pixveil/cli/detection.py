@@ -37,6 +37,7 @@ def detect(
     add_boxes: arguments.AddBoxes = None,
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
+    view: arguments.View = "auto",
     zones: arguments.Zones = None,
 ) -> None:
     """Write what would be hidden as a MOTChallenge file, to edit and give to --boxes."""
@@ -50,6 +51,7 @@ def detect(
         add_boxes=add_boxes,
         preset=preset,
         device=device,
+        view=view,
         zones=zones,
     )
     target = output or source.parent / f"{source.stem}.boxes.txt"
@@ -85,6 +87,7 @@ def evaluate(
     add_boxes: arguments.AddBoxes = None,
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
+    view: arguments.View = "auto",
     zones: arguments.Zones = None,
 ) -> None:
     """Measure the labelled people and heads hidden, the cost in area, and the longest exposure."""
@@ -100,6 +103,7 @@ def evaluate(
         add_boxes=add_boxes,
         preset=preset,
         device=device,
+        view=view,
         zones=zones,
     )
     if protected and settings != DetectSettings():

@@ -42,6 +42,7 @@ def protect(
     add_boxes: arguments.AddBoxes = None,
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
+    view: arguments.View = "auto",
     zones: arguments.Zones = None,
     cipher: Annotated[str, typer.Option(metavar="NAME", help="The block cipher.")] = "pipo-128",
     backend: arguments.Backend = "auto",
@@ -133,6 +134,7 @@ def protect(
         add_boxes=add_boxes,
         preset=preset,
         device=device,
+        view=view,
         zones=zones,
     )
     target = None if output is None else Path(output)

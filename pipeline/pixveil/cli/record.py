@@ -83,6 +83,7 @@ def record(
     classes: arguments.Classes = "person",
     preset: arguments.Preset = "balanced",
     device: arguments.Device = "auto",
+    view: arguments.View = "auto",
     zones: arguments.Zones = None,
     threads: Annotated[
         int | None,
@@ -130,6 +131,7 @@ def record(
         classes=classes,
         preset=preset,
         device=device,
+        view=view,
         zones=zones,
         look_ahead=recorder.LOOK_AHEAD,
         threads=threads,

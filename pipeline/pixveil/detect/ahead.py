@@ -13,6 +13,8 @@ from typing import NamedTuple
 from pixveil.errors import BadInput
 from pixveil.frame import Frame, Region, span
 from pixveil.media.source import open_source
+from pixveil.media.video.read import VideoSource
+from pixveil.media.video.sampling import samples
 from pixveil.regions.finder import VideoFile
 from pixveil.system.threads import in_thread
 
@@ -51,6 +53,16 @@ def search_file(file: VideoFile, search: Search) -> Generator[Finding]:
     ):
         for regions in search(stamped(frames)):
             yield stamps.popleft(), regions
+
+
+def sample_file(file: VideoFile) -> Generator[Frame]:
+    """Frames from all over a video. An animated picture cannot seek, and gives none."""
+    with closing(open_source(file.path, video=True, opencv=False)) as source:
+        if isinstance(source, VideoSource):
+            for frame in samples(source):
+                if file.abandoned.is_set():
+                    raise CancelledError
+                yield frame
 
 
 def paired(

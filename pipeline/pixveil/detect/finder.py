@@ -14,6 +14,8 @@ from pixveil.detect.settings import DetectSettings
 from pixveil.detect.tracking import margins
 from pixveil.detect.tracking.lookahead import LookAhead
 from pixveil.detect.tracking.state import Track, TrackBox
+from pixveil.detect.views.probe import Probe
+from pixveil.detect.views.search import AnyViewSearch
 from pixveil.frame import Frame, Region
 from pixveil.regions.boxes import AddedBoxesFinder, BoxesFinder
 from pixveil.regions.capping import CappedFinder
@@ -54,12 +56,15 @@ class ModelFinder:
         ]
         self._settings = settings
         self._video = video
+        first, its_classes = models[0]
+        self._views = AnyViewSearch(settings.view, Probe(first.detector, its_classes), video=video)
 
     def find(
         self, frames: Iterable[Frame], file: VideoFile | None = None
     ) -> Iterator[tuple[Frame, list[Region]]]:
         if file and self._video:
-            findings = search_file(file, partial(self.search, frames_wait=False))
+            upright = partial(self.search, frames_wait=False)
+            findings = search_file(file, partial(self._views.run, upright, file=file))
             return paired(frames, findings, file)
         return self._find_while_frames_wait(frames)
 
@@ -73,11 +78,11 @@ class ModelFinder:
                 waiting.append(frame)
                 yield frame
 
-        for regions in self.search(read(), frames_wait=True):
+        for regions in self._views.run(partial(self.search, frames_wait=True), read()):
             yield waiting.popleft(), regions
 
     def search(self, frames: Iterable[Frame], *, frames_wait: bool) -> Iterator[list[Region]]:
-        """The regions of each frame. Unless frames wait for them, it looks much further ahead."""
+        """The regions of each upright frame. Unless frames wait, it looks much further ahead."""
         if not self._video:
             return (in_still(self._scanners, frame) for frame in frames)
         return LookAhead(

@@ -14,6 +14,7 @@ ModelChoice = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """A catalogue name or a path, or several."""
 
 _DEVICES = ("auto", "cpu", "cuda")
+_VIEWS = ("upright", "left", "right", "upside-down", "fisheye")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,8 @@ class DetectSettings:
     """How many cores the model may use; None means all that the process may."""
     add_boxes: Path | None = None
     """A MOTChallenge file of boxes to hide as well as what is found."""
+    view: str | None = None
+    """How the camera is mounted; None finds that out."""
 
     @classmethod
     def parse(
@@ -45,6 +48,7 @@ class DetectSettings:
         boxes: str | os.PathLike[str] | None = None,
         add_boxes: str | os.PathLike[str] | None = None,
         zones: str | os.PathLike[str] | None = None,
+        view: str = "auto",
         **others: Any,
     ) -> "DetectSettings":
         """From the words that a user gives, on the command line or in Python."""
@@ -54,6 +58,7 @@ class DetectSettings:
             boxes=None if boxes is None else Path(boxes),
             add_boxes=None if add_boxes is None else Path(add_boxes),
             zones=None if zones is None else Path(zones),
+            view=None if view == "auto" else view,
             **others,
         )
 
@@ -74,6 +79,10 @@ class DetectSettings:
             raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
         if self.device not in _DEVICES:
             raise UsageError(f"there is no device {self.device!r}", f"try {', '.join(_DEVICES)}")
+        if self.view is not None and self.view not in _VIEWS:
+            raise UsageError(f"there is no view {self.view!r}", f"try auto, {', '.join(_VIEWS)}")
+        if self.boxes is not None and self.view is not None:
+            raise UsageError("--view is for the detector, which --boxes replaces", "drop --view")
         if self.look_ahead is not None and not self.look_ahead >= 0:
             raise UsageError("the look-ahead must be 0 seconds or more")
         if self.threads is not None and self.threads < 1:

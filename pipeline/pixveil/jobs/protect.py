@@ -27,6 +27,7 @@ from pixveil.storage.modes import StorageMode
 from pixveil.storage.sealed.covered import open_covered
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output, atomic_output, check_target
+from pixveil.system.logged import noting_warnings
 from pixveil.system.threads import Progress, in_thread, no_progress
 
 log = logging.getLogger("pixveil")
@@ -132,10 +133,13 @@ class Protector:
         if finder := self.finder(mode, video=source.info.video):
             summary.model, summary.device = finder.model, finder.device
         plan = self._plan(source, summary, target, mode)
+        file = VideoFile(path, opencv=not mode.covers)
+        # Doubts about a boxes file concern that file, and are only logged.
+        warnings = [] if self._detection.boxes else summary.warnings
         with atomic_output(target, force=force) as output:
             with (
                 self.writer(mode, output, plan, summary) as writer,
-                _found(source, finder, VideoFile(path, opencv=not mode.covers)) as found,
+                _found(source, finder, file, warnings) as found,
             ):
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)
@@ -209,7 +213,7 @@ class Protector:
 
 @contextmanager
 def _found(
-    source: Source, finder: Finder | None, file: VideoFile
+    source: Source, finder: Finder | None, file: VideoFile, warnings: list[str]
 ) -> Iterator[Iterable[tuple[Frame, list[Region]]]]:
     """Each frame with its regions. A video is decoded on one thread and searched on another."""
     with ExitStack() as threads:
@@ -219,11 +223,13 @@ def _found(
         if finder is None:
             yield ((frame, []) for frame in frames)
         elif source.info.video:
-            found = threads.enter_context(in_thread(finder.find(frames, file)))
+            found = threads.enter_context(
+                in_thread(noting_warnings(finder.find(frames, file), warnings))
+            )
             threads.callback(file.abandoned.set)
             yield found
         else:
-            yield finder.find(frames)
+            yield noting_warnings(finder.find(frames), warnings)
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int]:

@@ -26,6 +26,7 @@ from pixveil.regions.finder import Finder
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.writer import WritePlan
 from pixveil.system.atomic import atomic_output, check_target
+from pixveil.system.logged import noting_warnings
 from pixveil.system.threads import Consumer
 
 _MIN_FPS = 0.001
@@ -52,6 +53,8 @@ class Writer:
         classes: What the detector looks for.
         preset: `fast`, `balanced` or `thorough`.
         device: Where the detector runs: `auto`, `cpu` or `cuda`.
+        view: How the camera is mounted: `auto`, `upright`, `left` or `right` (where heads point),
+            `upside-down`, or `fisheye` (on a ceiling). The output is never turned.
         cipher: The block cipher.
         backend: What runs the cipher.
         force: Replace `target` if it exists.
@@ -80,13 +83,16 @@ class Writer:
         classes: str | Iterable[str] = "person",
         preset: str = "balanced",
         device: str = "auto",
+        view: str = "auto",
         cipher: str = "pipo-128",
         backend: str = "auto",
         force: bool = False,
     ) -> None:
         self._target, self._force = Path(target), force
         options = Options.parse(mode=mode, cipher=cipher, backend=backend)
-        detection = DetectSettings.parse(model=model, classes=classes, preset=preset, device=device)
+        detection = DetectSettings.parse(
+            model=model, classes=classes, preset=preset, device=device, view=view
+        )
         detection.check()
         self._mode = options.mode_for(self._target)
         if self._mode.keeps_original:
@@ -199,7 +205,8 @@ class Writer:
             self.summary.model, self.summary.device = self._finder.model, self._finder.device
             # The detector counts from 1 in each run, and a number must never mean two people.
             used = max(index.tracks, default=0)
-            for frame, regions in self._finder.find(frame for frame, _ in run):
+            found = self._finder.find(frame for frame, _ in run)
+            for frame, regions in noting_warnings(found, self.summary.warnings):
                 yield frame, [region.renumbered(used) for region in regions]
 
 

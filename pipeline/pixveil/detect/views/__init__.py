@@ -1,0 +1,1 @@
+"""Shows the detector upright people, however the camera is mounted."""

@@ -1,0 +1,30 @@
+"""Takes a few frames from all over a video, without decoding the rest."""
+
+from collections.abc import Generator
+from contextlib import closing
+from itertools import islice
+
+from pixveil.frame import Frame
+from pixveil.media.video.read import VideoSource
+
+_SECONDS_PER_SAMPLE = 2
+_MIN_SAMPLES = 3
+_MAX_SAMPLES = 15
+_MAX_DECODED = 300  # Frames after a keyframe, to reach one sample.
+
+
+def samples(source: VideoSource) -> Generator[Frame]:
+    """The middle first, then the quarters, and so on. The frames have no index or time."""
+    info = source.info
+    seconds = float((source.expected_frames or 0) / info.rate)
+    wanted = min(max(round(seconds / _SECONDS_PER_SAMPLE), _MIN_SAMPLES), _MAX_SAMPLES)
+    shares = (odd / 2**depth for depth in range(1, wanted) for odd in range(1, 2**depth, 2))
+    leeway = seconds / wanted / 4  # A sample may come this early, which saves decoding.
+    for share in islice(shares, wanted):
+        time = float(info.start * info.time_base) + share * seconds
+        earliest = time - leeway
+        with closing(source.decoded_from(time, lambda: None)) as frames:
+            for count, decoded in enumerate(frames):
+                if count == _MAX_DECODED or (decoded.time or 0) * info.time_base >= earliest:
+                    yield Frame(decoded.pixels(), pixel_aspect=info.pixel_aspect)
+                    break
