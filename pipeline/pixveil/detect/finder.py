@@ -8,9 +8,12 @@ from itertools import count
 from pixveil.detect.ahead import paired, search_file
 from pixveil.detect.classes import ids_named
 from pixveil.detect.detector import Model
+from pixveil.detect.fusion import fused
+from pixveil.detect.heads import search_heads
 from pixveil.detect.presets import preset_named
 from pixveil.detect.scanner import Scanner
 from pixveil.detect.settings import DetectSettings
+from pixveil.detect.small_faces import SmallFaceWatcher
 from pixveil.detect.tracking import margins
 from pixveil.detect.tracking.lookahead import LookAhead
 from pixveil.detect.tracking.state import Track, TrackBox
@@ -54,6 +57,7 @@ class ModelFinder:
         self._scanners = [
             Scanner(model.detector, classes, self._preset, video=video) for model, classes in models
         ]
+        self._finds_people = any(ids_named("person", classes) for _, classes in models)
         self._settings = settings
         self._video = video
         first, its_classes = models[0]
@@ -89,23 +93,29 @@ class ModelFinder:
             self._scanners,
             self._preset,
             self._settings.look_ahead,
-            cover_motion=bool(ids_named("person", self._settings.classes)),
+            cover_motion=self._finds_people,
             frames_wait=frames_wait,
         ).search(frames)
 
 
+class HeadFinder(ModelFinder):
+    """Cuts people down to their heads in each upright view, where it is known which end is up."""
+
+    def search(self, frames: Iterable[Frame], *, frames_wait: bool) -> Iterator[list[Region]]:
+        return search_heads(partial(super().search, frames_wait=frames_wait), frames)
+
+
 def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
     image = frame.bgr()
-    track_boxes = {
-        Track.at(detection): TrackBox(detection.box_xyxy, detection)
-        for scanner in scanners
-        for detection in scanner.scan(frame, image, scanner.tiles(frame))
-    }
+    found = fused(scanner.scan(frame, image, scanner.tiles(frame)) for scanner in scanners)
+    track_boxes = {Track.at(each): TrackBox(each.box_xyxy, each) for each in found}
     return margins.regions(track_boxes, frame, count(1))
 
 
-def load_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
+def load_finder(settings: DetectSettings, *, video: bool) -> Finder:
     from pixveil.detect.choice import choose_models
 
-    models = choose_models(settings, video=video)
-    return ModelFinder(models, settings, video=video)
+    choice = choose_models(settings, video=video)
+    kind = HeadFinder if choice.heads_only else ModelFinder
+    finder = kind(choice.models, settings, video=video)
+    return SmallFaceWatcher(finder) if choice.faces_only else finder

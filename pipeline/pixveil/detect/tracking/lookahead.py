@@ -8,6 +8,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from pixveil.detect.detections import Floats, intersection_area, sizes, stacked
+from pixveil.detect.fusion import fused
 from pixveil.detect.presets import Preset
 from pixveil.detect.scanner import Detection, Scanner
 from pixveil.detect.tiles import Tile, TileSchedule
@@ -152,7 +153,7 @@ class _Shot:
         out_of_view: set[Track] = set()
         for scanner in self._scanners:
             chosen, outside_tiles = self._choose_tiles(scanner)
-            detections += scanner.scan(self.frame, image, chosen)
+            detections = fused([detections, scanner.scan(self.frame, image, chosen)])
             out_of_view |= outside_tiles
         self._tracker.update(self.buffer, detections, out_of_view, self.scanned_at)
         self.scanned_at, self._frames_since_scan = now.seconds, 0
