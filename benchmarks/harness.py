@@ -8,6 +8,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+# Every run must search, or only the first would be measured.
+os.environ["PIXVEIL_NO_FINDINGS_CACHE"] = "1"
+
 SHARED = Path(os.environ.get("PIXVEIL_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 PETS_FRAMES = 795
 # Each labelled clip's folder under data/, its frames there, and their rate.

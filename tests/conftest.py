@@ -18,6 +18,7 @@ def _private_config(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "PIXVEIL_CACHE"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        patch.setenv("PIXVEIL_NO_FINDINGS_CACHE", "1")  # No test may lean on another's search.
         for name in ("PIXVEIL_DEBUG", "PIXVEIL_LOG", "PIXVEIL_PASSPHRASE"):
             patch.delenv(name, raising=False)
         yield

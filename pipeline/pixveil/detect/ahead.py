@@ -22,6 +22,10 @@ Search = Callable[[Iterable[Frame]], Iterator[list[Region]]]
 """Yields the regions of each frame in order, some frames late."""
 
 
+class ReadingsDiffer(BadInput):
+    """The search and the job were given different frames."""
+
+
 class Stamp(NamedTuple):
     """What two readings of a frame must agree on."""
 
@@ -72,7 +76,7 @@ def paired(
     with closing(findings):
         for number, (frame, finding) in enumerate(zip_longest(frames, findings), 1):
             if frame is None or finding is None or Stamp.of(frame) != finding[0]:
-                raise BadInput(
+                raise ReadingsDiffer(
                     f"two readings of {file.path} differ at frame {number}",
                     "if it is still being written, wait until it is complete",
                 )

@@ -79,6 +79,8 @@ class Model:
     name: str
     device: str
     detector: Detector
+    digest: str | None = None
+    """Of the graph and its weights, if they are known."""
 
 
 def resized(image: Image, width: int, height: int) -> Image:

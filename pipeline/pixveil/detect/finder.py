@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
 
-from pixveil.detect.ahead import paired, search_file
 from pixveil.detect.classes import ids_named
 from pixveil.detect.detector import Model
+from pixveil.detect.findings.cache import find_in_file
+from pixveil.detect.findings.keys import search_digest
 from pixveil.detect.fusion import fused
 from pixveil.detect.heads import search_heads
 from pixveil.detect.presets import preset_named
@@ -60,16 +61,16 @@ class ModelFinder:
         self._finds_people = any(ids_named("person", classes) for _, classes in models)
         self._settings = settings
         self._video = video
-        first, its_classes = models[0]
-        self._views = AnyViewSearch(settings.view, Probe(first.detector, its_classes), video=video)
+        self._views = AnyViewSearch(settings.view, Probe(models), video=video)
+        self._digest = search_digest(models, settings) if video else None
 
     def find(
         self, frames: Iterable[Frame], file: VideoFile | None = None
     ) -> Iterator[tuple[Frame, list[Region]]]:
         if file and self._video:
             upright = partial(self.search, frames_wait=False)
-            findings = search_file(file, partial(self._views.run, upright, file=file))
-            return paired(frames, findings, file)
+            search = partial(self._views.run, upright, file=file)
+            return find_in_file(frames, file, search, self._digest)
         return self._find_while_frames_wait(frames)
 
     def _find_while_frames_wait(

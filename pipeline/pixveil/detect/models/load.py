@@ -116,5 +116,5 @@ def _load_file(path: Path, name: str, runtime: Runtime, graph: bytes | None = No
             continue
         if isinstance(detector, SquareZooDetector | FixedYoloxDetector):
             log.warning("%s works only at a fixed size, so it will miss more small people", name)
-        return Model(name, session.device, detector)
+        return Model(name, session.device, detector, session.digest)
     raise failures[0]

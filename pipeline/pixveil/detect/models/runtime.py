@@ -1,12 +1,14 @@
 """Runs ONNX graphs, and turns ONNX Runtime's failures into ours."""
 
 import logging
+import mmap
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from blake3 import blake3
 from numpy.typing import NDArray
 
 from pixveil.errors import BackendUnavailable, ModelError
@@ -18,6 +20,9 @@ import onnxruntime
 
 log = logging.getLogger("pixveil")
 
+VERSION: str = onnxruntime.__version__
+
+_EXTERNAL_DATA = b"\n\x08location\x12"  # In a graph whose weights are in other files.
 _FATAL_ONLY = 4  # ONNX Runtime's log severity.
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
@@ -67,6 +72,7 @@ class Session:
                 raise BackendUnavailable(f"{_CUDA} did not start", _CUDA_HINT)
             log.warning("%s did not start, so the model runs on the CPU", _CUDA)
         self.device = "cuda" if provider == _CUDA else "cpu"
+        self.digest = _digest(graph) if graph else _file_digest(path)
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         self.inputs: list[str] = [value.name for value in inputs]
         self.outputs: list[str] = [value.name for value in outputs]
@@ -82,6 +88,15 @@ class Session:
         if any(np.isnan(result).any() for result in results):
             raise ModelError(f"the model {self.path} gave values that are not numbers")
         return results
+
+
+def _file_digest(path: Path) -> str | None:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as graph:
+        return _digest(graph)
+
+
+def _digest(graph: bytes | mmap.mmap) -> str | None:
+    return None if graph.find(_EXTERNAL_DATA, 0) >= 0 else blake3(memoryview(graph)).hexdigest()
 
 
 def _threads() -> int:

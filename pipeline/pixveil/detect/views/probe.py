@@ -8,7 +8,7 @@ import numpy as np
 
 from pixveil.detect.classes import ids_named
 from pixveil.detect.detections import Floats, iou, sizes, stacked
-from pixveil.detect.detector import Detector, Image, brightened, exposure_gain, resized
+from pixveil.detect.detector import Image, Model, brightened, exposure_gain, resized
 from pixveil.detect.scanner import fitted_size
 from pixveil.detect.views.view import Turn
 from pixveil.frame import Frame
@@ -66,9 +66,11 @@ class Evidence:
 
 
 class Probe:
-    def __init__(self, detector: Detector, classes: Sequence[str]) -> None:
+    def __init__(self, models: Sequence[tuple[Model, Sequence[str]]]) -> None:
         """People show the way up best, so they count even if they are not to be hidden."""
-        self._detector = detector
+        knowing = [each for each in models if ids_named("person", each[0].detector.classes)]
+        model, classes = (knowing or models)[0]
+        self._detector = detector = model.detector
         self._person_ids = ids_named("person", detector.classes)
         asked = {at for name in classes for at in ids_named(name, detector.classes)}
         self._class_ids = sorted(asked.union(self._person_ids) or range(len(detector.classes)))

@@ -1,0 +1,1 @@
+"""The cache of what searches of video files have found."""
