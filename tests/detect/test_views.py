@@ -114,7 +114,7 @@ def test_a_scene_that_does_not_change_is_probed_once():
     detectors = {view: Standing() for view in (None, "upright")}
     for view, detector in detectors.items():
         Outcome(finder(detector, view=view), timed(crowd([]) for _ in range(40)))
-    assert detectors[None].calls - detectors["upright"].calls == 4
+    assert detectors[None].calls - detectors["upright"].calls == 8  # Four turns at two sizes.
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from pixveil.frame import Frame
 
 _PIXELS = 416 * 320  # The area that a frame is scaled to.
 _CLOSER_PIXELS = 800 * 608  # The same, for a second look at a frame that showed nobody.
+_CLOSE_UP_PIXELS = 192 * 160  # The same, for somebody who fills the frame.
 _NMS_IOU = 0.5
 _STANDING_ASPECT = 2.0  # Height over width from which a person counts in full.
 _MIN_SHAPE_WEIGHT = 0.25  # What somebody counts for who is much wider than tall.
@@ -76,7 +77,16 @@ class Probe:
         self._class_ids = sorted(asked.union(self._person_ids) or range(len(detector.classes)))
 
     def look(self, frame: Frame, *, closer: bool = False) -> Sightings:
-        pixels, largest = _CLOSER_PIXELS if closer else _PIXELS, self._detector.tuning.largest_wh
+        if closer:
+            return self._look(frame, _CLOSER_PIXELS)
+        found = self._look(frame, _PIXELS)
+        # A model of fixed size would take as long again, and sees close-ups well enough.
+        if is_empty(found) and not self._detector.tuning.largest_wh:
+            return self._look(frame, _CLOSE_UP_PIXELS)
+        return found
+
+    def _look(self, frame: Frame, pixels: int) -> Sightings:
+        largest = self._detector.tuning.largest_wh
         # The picture must fit a model of fixed size either way up.
         square = (min(largest),) * 2 if largest else None
         image = resized(frame.bgr(), *fitted_size(frame, pixels, square))
