@@ -145,8 +145,8 @@ class AutoMounting:
         alone, best = Evidence.of(sightings), self._evidence.best
         clear = alone.lead >= _CLEAR_LEAD
         # Most cameras are upright, so any lead for that reopens the question.
-        doubtful = clear or (alone.best is Turn.UPRIGHT and alone.lead > 0)
-        if doubtful and alone.best is not best and (clear or self.settled):
+        reopens = self.settled and alone.best is Turn.UPRIGHT and alone.lead > 0
+        if alone.best is not best and (clear or reopens):
             self._evidence = alone
         else:
             self._evidence.add(sightings)
@@ -158,14 +158,12 @@ class AutoMounting:
         if turn is Turn.UPRIGHT or self._told & {(turn, clear), (turn, True)}:
             return
         self._told.add((turn, clear))
-        if clear:
-            log.warning(
-                "the camera seems to be %s, so it is searched that way; %s --view %s",
-                _DESCRIPTIONS[turn],
-                "earlier frames may show people, so use"
-                if frame.index and turn not in self._kept
-                else "to settle it, use",
-                turn.value,
-            )
-        else:
+        if not clear:
             log.info("unsure which way is up, so also searching as with --view %s", turn.value)
+            return
+        advice = f"--view {turn.value} settles it"
+        if frame.index and turn not in self._kept:
+            advice = f"without --view {turn.value}, people may show before frame {frame.index + 1}"
+        log.warning(
+            "the camera seems to be %s, so it is searched that way; %s", _DESCRIPTIONS[turn], advice
+        )
