@@ -150,6 +150,16 @@ def test_heads_need_no_face_model_and_leave_the_feet(tiny_path, caplog):
         find([picture], tiny_path, "head,face")
 
 
+def test_the_head_is_kept_when_the_camera_is_upside_down(tiny_path):
+    picture, people = street()
+    height, width = picture.shape[:2]
+    settings = DetectSettings.parse(model=tiny_path, classes="head", view="upside-down")
+    ((_, regions),) = open_finder(settings, video=False).find([Frame(picture[::-1, ::-1].copy())])
+    for x, y, w, h in people:
+        head = width - x - 3 * w / 4, height - y - h / 6, width - x - w / 4, height - y
+        assert share_hidden(regions, head) == 1
+
+
 def test_a_face_and_its_person_are_one_head(tiny_path, yunet_path, astronaut):
     (faces,) = find([astronaut.pixels], yunet_path, "face")
     (regions,) = find([astronaut.pixels], [tiny_path, yunet_path], "head")

@@ -30,8 +30,8 @@ def _fused_pair(first: list[Detection], second: list[Detection]) -> list[Detecti
     overlaps = np.where(alike, iou(*boxes), 0)
     matches = (overlaps > _SAME_IOU) | (alike & _nested(*boxes))
     # Confident pairs go first, or a weak duplicate could take the partner of the box beside it.
-    both_confident = np.outer(*([each.evidence >= 1 for each in scan] for scan in (first, second)))
-    priorities = overlaps + both_confident
+    confident = [[each.evidence >= 1 for each in scan] for scan in (first, second)]
+    priorities = overlaps + np.outer(confident[0], confident[1])
     result, unpaired, paired_rows = list(first), dict(enumerate(second)), set()
     for row, column in sorted(np.argwhere(matches).tolist(), key=lambda at: -priorities[*at]):
         if row not in paired_rows and column in unpaired:
