@@ -99,7 +99,7 @@ def test_a_class_that_no_given_model_has_goes_to_the_default(
     settings = DetectSettings.parse(model=plates_path, classes="plate,person")
     with caplog.at_level(logging.INFO, "pixveil"):
         chosen = choice.choose_models(settings, video=False)
-    assert [names for _, names in chosen.models] == [["person"], ["plate"]]
+    assert [names for _, names in chosen.models] == [["plate"], ["person"]]
     assert "no given model finds person" in caplog.text
 
 

@@ -69,8 +69,6 @@ def choose_models(settings: DetectSettings, *, video: bool) -> Choice:
             if given:
                 log.info("no given model finds faces, so %s does", FOR_FACES)
 
-    # The first model tells which way up the camera is, and people show that best.
-    models.sort(key=lambda each: not _any_has([each[0]], PERSON))
     if _among(HEAD, asked) and not any(_hides_people(model, asked) for model, _ in models):
         return Choice([_with_faces_as_heads(*each) for each in models], heads_only=True)
     return Choice(list(models), heads_only=False)
