@@ -1,10 +1,11 @@
 """The values that pass between decoding, detection, encryption and writing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from fractions import Fraction
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -143,7 +144,45 @@ def overlaps(frame: Timed, start: int, end: int) -> bool:
     return first < end and stop > start
 
 
-@dataclass(slots=True)
+class Plane(NamedTuple):
+    """One component of a picture, with regions in its own coordinates."""
+
+    samples: Pixels
+    regions: Sequence[Region]
+    grey: int  # its value in a mid-grey pixel
+
+
+class Planes(ABC):
+    """An upright picture in its decoder's pixel format."""
+
+    samples: list[Pixels]  # one array for each component; the first has the picture's size
+
+    @abstractmethod
+    def to_pixels(self) -> Pixels: ...
+
+    @abstractmethod
+    def small_bgr(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
+    def under(self, regions: Sequence[Region]) -> Iterator[Plane]:
+        """Each plane, with every sample that `regions` touch."""
+
+
+class _LazyPixels:
+    """`Frame.pixels`. Reading it replaces the planes, so no change to it can go unseen."""
+
+    def __get__(self, frame: "Frame | None", _owner: object = None) -> Pixels:
+        if frame is None:
+            raise AttributeError("pixels")  # This tells `dataclass` that there is no default.
+        if isinstance(frame._picture, Planes):
+            frame._picture = frame._picture.to_pixels()
+        return frame._picture
+
+    def __set__(self, frame: "Frame", picture: Pixels | Planes) -> None:
+        frame._picture = picture
+
+
+@dataclass
 class Frame:
     """One upright picture, as a `Reader` yields it.
 
@@ -156,7 +195,8 @@ class Frame:
         regions: What was hidden in it.
     """
 
-    pixels: Pixels
+    _picture: Pixels | Planes = field(init=False, repr=False, compare=False)
+    pixels: _LazyPixels = _LazyPixels()
     index: int = 0
     pts: int = 0
     duration: int = 0
@@ -168,12 +208,21 @@ class Frame:
     regions: Sequence[Region] = ()  # only where it comes from a protected file
 
     @property
+    def planes(self) -> Planes | None:
+        """The decoder's planes, until `pixels` is read."""
+        return self._picture if isinstance(self._picture, Planes) else None
+
+    @property
     def width(self) -> int:
-        return int(self.pixels.shape[1])
+        return int(self._arrays()[0].shape[1])
 
     @property
     def height(self) -> int:
-        return int(self.pixels.shape[0])
+        return int(self._arrays()[0].shape[0])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self._arrays())
 
     @property
     def seconds(self) -> float:
@@ -181,14 +230,32 @@ class Frame:
 
     def bgr(self) -> NDArray[np.uint8]:
         """The frame as a detector needs it: 8-bit BGR. May be the frame's own memory."""
-        pixels = self.pixels[..., :3]
-        if self.pixels.shape[2] == 4 and not np.ptp(pixels[::4, ::4], axis=(0, 1)).any():
-            pixels = self.pixels[..., 3:]  # One flat colour: the picture is in the alpha channel.
+        whole = self.planes.to_pixels() if self.planes else self.pixels
+        pixels = whole[..., :3]
+        if whole.shape[2] == 4 and not np.ptp(pixels[::4, ::4], axis=(0, 1)).any():
+            pixels = whole[..., 3:]  # One flat colour: the picture is in the alpha channel.
         if pixels.itemsize == 2:
             pixels = _to_8_bits(pixels)
         if pixels.shape[2] == 1:
             pixels = np.repeat(pixels, 3, axis=2)
         return np.ascontiguousarray(pixels)
+
+    def small_bgr(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]:
+        """A scaled copy. Planes are scaled before they are converted, which is far cheaper."""
+        return self.planes.small_bgr(size_wh) if self.planes else shrink(self.bgr(), size_wh)
+
+    def _arrays(self) -> list[Pixels]:
+        return self.planes.samples if self.planes else [self.pixels]
+
+
+def shrink(samples: Pixels, size_wh: tuple[int, int]) -> Pixels:
+    """Averaging every pixel of a large frame is slow; 16 for each new one will do."""
+    import cv2  # Slow to load, and the ciphers and fields do without it.
+
+    width, height = size_wh
+    if width < 0.45 * samples.shape[1]:
+        samples = cv2.resize(samples, (2 * width, 2 * height))
+    return cv2.resize(samples, size_wh)
 
 
 def _to_8_bits(samples: Pixels) -> NDArray[np.uint8]:

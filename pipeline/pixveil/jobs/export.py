@@ -12,7 +12,8 @@ from pixveil.jobs.summary import Summary
 from pixveil.media.info import MediaInfo
 from pixveil.media.pictures import depth, icc
 from pixveil.media.pictures import write as stills
-from pixveil.media.video.write import Coding, Extras, VideoWriter
+from pixveil.media.video.encode import Coding
+from pixveil.media.video.write import Extras, VideoWriter
 from pixveil.storage.modes import PICTURE_SUFFIXES, mode_of
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.verified import VerifiedRecord

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pixveil import ciphers
 from pixveil.errors import UsageError
 from pixveil.format.header import CIPHER_NAMES, Mode
-from pixveil.media.video.write import DEFAULT_QUALITY
+from pixveil.media.video.encode import DEFAULT_QUALITY
 from pixveil.regions.cover import Cover
 from pixveil.storage.modes import MODES, StorageMode
 from pixveil.system.textfile import split_names

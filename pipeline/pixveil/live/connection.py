@@ -235,7 +235,6 @@ class Connection:
         if not segment.has_public_frame:  # Players refuse a video without any.
             spare = LiveEncoder(self._camera.info, self._quality)
             segment.add_coded(spare.blank(segment.origin, 1000))
-            spare.close()
         segment.end_media(self._camera.pace.captured_us(segment.origin))
 
 

@@ -16,7 +16,7 @@ from pixveil.live.segment import PublicFrame
 from pixveil.media.camera.read import Camera, CameraPacket
 from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.media.camera.write import LiveEncoder
-from pixveil.regions.cover import Cover, apply_cover
+from pixveil.regions.cover import Cover, cover_frame
 from pixveil.regions.finder import Finder
 from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
 from pixveil.system.threads import in_thread
@@ -171,8 +171,8 @@ class PublicStream:
                     continue
                 if smeared:  # A detector cannot be trusted with smeared people.
                     self._damaged.add(index)
-                pixels, last = self._camera.pixels(picture), picture.pts
-                yield Frame(pixels, index, last, duration, TIME_BASE, info.pixel_aspect)
+                upright, last = self._camera.upright(picture), picture.pts
+                yield Frame(upright, index, last, duration, TIME_BASE, info.pixel_aspect)
                 index += 1
         except Exception as error:  # Raised from here, it would pass for the detector's.
             self._error = error
@@ -190,7 +190,7 @@ class PublicStream:
             if regions is None or blanked:
                 cover = Cover.FILL
                 regions = [Region(0, 0, frame.width, frame.height, label=WHOLE_FRAME)]
-            apply_cover(frame.pixels, regions, cover)
+            cover_frame(frame, regions, cover)
             coded = self._encoder.encode(frame, keyframe=origin != before)
             # Small corrections of the clock must not put frames out of order; a real step may.
             stated = self._camera.pace.captured_us(frame.pts)

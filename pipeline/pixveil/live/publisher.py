@@ -119,10 +119,6 @@ def _serve(pipe: Connection, address: Address, quality: int) -> None:
 def _connect(address: Address, info: MediaInfo, quality: int) -> Any:
     options = _OPTIONS | tls.options(address.trust)
     output = av.open(address.url, "w", "rtsp", container_options=options)
-    encoder = LiveEncoder(info, quality)
-    try:
-        encoder.add_track(output)
-        output.start_encoding()
-    finally:
-        encoder.close()
+    LiveEncoder(info, quality).add_stream(output)
+    output.start_encoding()
     return output

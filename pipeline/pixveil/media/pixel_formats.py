@@ -64,9 +64,13 @@ def _swapped(pixels: Pixels) -> Pixels:
 
 
 def _view(frame: av.VideoFrame, layout: Layout) -> Pixels:
-    plane: Any = frame.planes[0]
     dtype = layout.dtype.newbyteorder(">" if frame.format.is_big_endian else "<")
-    shape = frame.height, frame.width, layout.channels
-    strides = abs(plane.line_size), dtype.itemsize * layout.channels, dtype.itemsize
-    view = np.ndarray(shape, dtype, plane, strides=strides)
+    return plane_view(frame, 0, dtype, layout.channels)
+
+
+def plane_view(frame: av.VideoFrame, index: int, dtype: np.dtype[Any], channels: int) -> Pixels:
+    """The frame's own memory."""
+    plane: Any = frame.planes[index]
+    strides = abs(plane.line_size), dtype.itemsize * channels, dtype.itemsize
+    view = np.ndarray((plane.height, plane.width, channels), dtype, plane, strides=strides)
     return view[::-1] if plane.line_size < 0 else view  # Raw AVI is stored bottom up.

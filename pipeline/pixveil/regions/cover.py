@@ -6,7 +6,7 @@ from enum import StrEnum
 import cv2
 import numpy as np
 
-from pixveil.frame import NO_TRACK, Pixels, Region, union
+from pixveil.frame import NO_TRACK, Frame, Pixels, Region, union
 
 _CELLS = 4  # across a region's shorter side, so that strength scales with the region
 
@@ -17,15 +17,26 @@ class Cover(StrEnum):
     MOSAIC = "mosaic"
 
 
-def apply_cover(pixels: Pixels, regions: Sequence[Region], cover: Cover = Cover.FILL) -> None:
+def cover_frame(frame: Frame, regions: Sequence[Region], cover: Cover) -> None:
+    """Covers `regions` in place, in whichever pixel format the frame has."""
+    if frame.planes is None:
+        apply_cover(frame.pixels, regions, cover)
+        return
+    for plane in frame.planes.under(regions):
+        apply_cover(plane.samples, plane.regions, cover, plane.grey)
+
+
+def apply_cover(
+    pixels: Pixels, regions: Sequence[Region], cover: Cover = Cover.FILL, grey: int | None = None
+) -> None:
     """Covers `regions` in place. Only `FILL` is independent of the pixels beneath it."""
     if not regions:
         return
     if cover == Cover.FILL:
         top = np.iinfo(pixels.dtype).max
-        opaque_grey = (top // 2, top // 2, top // 2, top)[: pixels.shape[2]]
+        grey = top // 2 if grey is None else grey
         bounds, covered = union(regions)
-        fill = np.array(opaque_grey, pixels.dtype)
+        fill = np.array((grey, grey, grey, top)[: pixels.shape[2]], pixels.dtype)
         whole_pixel = f"V{fill.nbytes}"
         pixels.view(whole_pixel)[..., 0][bounds.window][covered] = fill.view(whole_pixel)[0]
         return

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import av
 from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from pixveil import limits
 from pixveil.errors import BadInput
-from pixveil.frame import Pixels
+from pixveil.frame import Pixels, Planes
 from pixveil.media import demux, pixel_formats
 from pixveil.media.camera import hls, tls
 from pixveil.media.camera.address import Address
@@ -22,6 +21,7 @@ from pixveil.media.camera.timestamps import TIME_BASE, Pace, Timeline
 from pixveil.media.demux import Packet
 from pixveil.media.info import Colour, MediaInfo
 from pixveil.media.orientation import Orientation
+from pixveil.media.video.planes import picture_of
 from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "webcam")
@@ -70,7 +70,6 @@ class Camera:
         self.configurations: dict[int, bytes] = {}  # of tracks whose header lacks one
         self._timeout = timeout
         self._early: list[CameraPacket] = []  # read while connecting
-        self._reformatter = VideoReformatter()
         self._fetcher = hls.Fetcher(address, timeout) if hls.needs_fetcher(address) else None
         failure = None
         try:
@@ -116,12 +115,10 @@ class Camera:
             self._decoder.flush_buffers()
         return frames
 
-    def pixels(self, frame: av.VideoFrame) -> Pixels:
+    def upright(self, frame: av.VideoFrame) -> Pixels | Planes:
         if (frame.width, frame.height) != self.stored_size:
             raise CameraLost("its picture changed size")
-        return self._orientation.apply(
-            pixel_formats.to_pixels(frame, self.info.layout, self._reformatter)
-        )
+        return picture_of(frame, self.info.layout, self.stored_size, self._orientation)
 
     def close(self) -> None:
         """Not while another thread is in `packets`."""

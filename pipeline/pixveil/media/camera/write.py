@@ -1,13 +1,11 @@
 """Video that is written as it happens, and is whole at every step: nothing is gone back to."""
 
-import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.frame import PictureType
 
 from pixveil.frame import Frame
 from pixveil.media.camera.read import VIDEO, Camera, CameraLost, CameraPacket
@@ -16,7 +14,7 @@ from pixveil.media.containers import mp4
 from pixveil.media.demux import Packet
 from pixveil.media.info import MediaInfo, note
 from pixveil.media.video import side_codecs
-from pixveil.media.video.write import Coding, VideoWriter
+from pixveil.media.video.encode import Coding, VideoEncoder
 
 _AT_ONCE = {"flush_packets": "1", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
 _FRAGMENTED = _AT_ONCE | {
@@ -48,32 +46,16 @@ class EncodedFrame(NamedTuple):
         return packet
 
 
-class LiveEncoder(VideoWriter):
-    """Holds no frame back. Encoders made alike share their parameters, so their output can mix."""
+class LiveEncoder:
+    """One packet for each frame, at once, for any number of containers."""
 
     def __init__(self, info: MediaInfo, quality: int) -> None:
-        options = {"tune": "zerolatency", "forced-idr": "1", "x264-params": "repeat-headers=1"}
-        super().__init__(
-            io.BytesIO(),
-            "mp4",
-            info,
-            Coding.PLAYABLE,
-            quality=quality,
-            muxer_options=_FRAGMENTED,
-            encoder_options=options,
-        )
-        self._stream.codec_context.thread_type = "SLICE"
-        self.start()
+        self._info = info
+        self._quality = quality
+        self._encoder = VideoEncoder(info, Coding.LIVE, quality)
 
     def encode(self, frame: Frame, *, keyframe: bool = False) -> EncodedFrame:
-        """There is a keyframe each second in any case, where a monitor can join."""
-        picture = self._convert(frame)
-        picture.pts, picture.time_base = frame.pts, TIME_BASE
-        if keyframe or self.starts_group(frame):
-            picture.pict_type = PictureType.I
-            self._group_start = frame.pts * frame.time_base, self._written
-        self._written += 1
-        (packet,) = self._stream.encode(picture)
+        (packet,) = self._encoder.encode(frame, frame.pts, keyframe=keyframe)
         return EncodedFrame(bytes(packet), frame.pts, frame.duration, packet.is_keyframe)
 
     def blank(self, pts: int, duration: int) -> EncodedFrame:
@@ -81,11 +63,9 @@ class LiveEncoder(VideoWriter):
         grey = np.full((info.height, info.width, 3), 127, np.uint8)
         return self.encode(Frame(grey, 0, pts, duration, TIME_BASE), keyframe=True)
 
-    def add_track(self, output: OutputContainer) -> Any:
-        return output.add_stream_from_template(self._stream, opaque=True)
-
-    def close(self) -> None:
-        self._output.close()
+    def add_stream(self, output: OutputContainer) -> Any:
+        """PyAV gives a muxer its parameter sets only through an encoder of the stream's own."""
+        return VideoEncoder(self._info, Coding.LIVE, self._quality, output=output).stream
 
 
 class _Sink:
@@ -111,7 +91,7 @@ class FragmentWriter:
         self._origin = origin
         self._made = bytearray()
         self._output = _open("mp4", _FRAGMENTED, self._made.extend)
-        self._stream = encoder.add_track(self._output)
+        self._stream = encoder.add_stream(self._output)
         self._output.start_encoding()
         self._made[:] = mp4.marked(bytes(self._made))
 

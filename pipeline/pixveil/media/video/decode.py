@@ -3,7 +3,7 @@
 import heapq
 import os
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -18,7 +18,16 @@ from pixveil.media import demux
 from pixveil.media.demux import Packet
 from pixveil.media.info import note
 
-_REORDER_DEPTH = 16  # the most that H.264 and H.265 allow
+_REORDER_DEPTH = 16  # frames; the most that H.264 and H.265 allow
+_TIME_TOLERANCE_MS = 0.5  # between OpenCV's time for a frame and its packet's
+_MAX_NOT_CODED_BYTES = 8  # An MPEG-4 packet up to this size stands for a frame that is not coded.
+_SEEK_BACK_SECONDS = (0, 1, 4, 16, 64)  # how much earlier to aim, after a seek that lands late
+# Containers with a dependable time on every packet, which OpenCV's frames are paired by.
+_OPENCV_FAMILIES = {"mov", "matroska", "avi"}
+# Containers that store each frame's time. Elsewhere FFmpeg counts, and a seek changes its answer.
+_TIMED_FAMILIES = {*_OPENCV_FAMILIES, "mpegts", "flv"}
+_UNDECODABLE = "some frames do not decode"
+
 # OpenCV's FFmpeg reads this once. Damage is reported by us, in one line.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 if "OPENCV_LOG_LEVEL" not in os.environ:
@@ -31,10 +40,6 @@ class Stamp(NamedTuple):
     time: int | None
     duration: int
     failures: int = 0  # packets that did not decode, since the frame before
-
-
-class OpenCVDisagrees(Exception):
-    """OpenCV's next frame cannot be trusted; PyAV has to take over."""
 
 
 def _packets(container: InputContainer, index: int, damage: list[str]) -> Iterator[Packet]:
@@ -56,7 +61,7 @@ def with_pyav(
         try:
             frames = decoder.decode(packet)
         except av.FFmpegError:
-            note(damage, "some frames do not decode")
+            note(damage, _UNDECODABLE)
             failures += 1
             continue
         if slots is not None and packet is not None:
@@ -71,59 +76,112 @@ def with_pyav(
             failures = 0
 
 
+def with_pyav_from(
+    container: InputContainer, index: int, time: int, sought: Callable[[], None]
+) -> Generator[tuple[Stamp, av.VideoFrame]]:
+    """Decodes from a keyframe at or before `time`, in ticks. Yields nothing if it finds none."""
+    stream: Any = container.streams[index]
+    family = demux.family(container)
+    if family not in _TIMED_FAMILIES or (family == "avi" and stream.codec_context.has_b_frames):
+        return
+    # A transport stream has no index, and MP4 seeks by decoding time: both can land late.
+    for back in _SEEK_BACK_SECONDS:
+        try:
+            container.seek(time - round(back / stream.time_base), stream=stream)
+        except av.FFmpegError:
+            continue
+        sought()
+        stream.codec_context.flush_buffers()
+        with closing(with_pyav(container, index, [], from_keyframe=True)) as decoded:
+            first = next(decoded, None)
+            if first and first[0].time is not None and first[0].time <= time:
+                yield first
+                yield from decoded
+                return
+
+
+def frames_for_opencv(container: InputContainer, index: int, start: int) -> int | None:
+    """How many frames OpenCV must give, or None if PyAV has to decode. It reads the whole file.
+
+    OpenCV is silent when it conceals damage, and when it rescales after a change of size. A new
+    size comes with a keyframe, so those are checked. `start` is the first frame's time, in ticks.
+    """
+    stream, family = container.streams[index], demux.family(container)
+    decoder: Any = stream.codec_context
+    if family not in _OPENCV_FAMILIES or (family == "avi" and decoder.has_b_frames):
+        return None
+    if stream is not container.streams.video[0] or decoder.name == "vp8":  # It has hidden frames.
+        return None
+    decoder.options = dict(demux.DECODER_LIMITS)
+    size = decoder.width, decoder.height
+    damage: list[str] = []
+    frames = keyframes = 0
+    for packet in _packets(container, index, damage):
+        time = _shown_at(packet, family)
+        if time is None or damage or (time < start and not packet.is_discard):
+            return None
+        if decoder.name == "mpeg4" and packet.size <= _MAX_NOT_CODED_BYTES:
+            return None
+        if not packet.is_discard:
+            frames += 1
+        if packet.is_keyframe:
+            keyframes += 1
+            if keyframes == frames == 3:  # Intra-only: to check it would be to decode it twice.
+                return None
+            if not _is_intact(decoder, packet, size):
+                return None
+    return None if damage else frames
+
+
 def with_opencv(
-    path: Path, container: InputContainer, index: int, damage: list[str]
+    path: Path, container: InputContainer, index: int, count: int, damage: list[str]
 ) -> Generator[tuple[Stamp, Pixels]]:
-    """Decodes with OpenCV for as long as each frame matches the container's next time."""
+    """Pairs each frame with its packet's time. A packet that is left over counts as damage."""
     tick_ms = 1000 * float(container.streams[index].time_base or 0)
+    stamps = _in_display_order(container, index)
+    stamp, offset_ms = next(stamps, None), None
     capture = cv2.VideoCapture(f"file:{path.absolute()}", cv2.CAP_FFMPEG)
     try:
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
-        offset_ms = None
-        with closing(_expected_stamps(container, index, damage)) as stamps:
-            for time, duration in stamps:
-                found, pixels = capture.read()
-                error_ms = capture.get(cv2.CAP_PROP_POS_MSEC) - time * tick_ms
-                offset_ms = error_ms if offset_ms is None else offset_ms
-                if not found or abs(error_ms - offset_ms) > 0.5:
-                    raise OpenCVDisagrees
-                yield Stamp(time, duration), pixels
-        if capture.grab():
-            raise OpenCVDisagrees
+        # A read fails at a bad packet as it does at the end, so it is tried once for each packet.
+        for _ in range(count + _REORDER_DEPTH):
+            found, pixels = capture.read()
+            if not found:
+                continue
+            time_ms = capture.get(cv2.CAP_PROP_POS_MSEC)
+            if offset_ms is None:
+                offset_ms = (stamp.time or 0) * tick_ms - time_ms if stamp else 0
+            while stamp and (stamp.time or 0) * tick_ms < time_ms + offset_ms - _TIME_TOLERANCE_MS:
+                note(damage, _UNDECODABLE)
+                stamp = next(stamps, None)
+            yield stamp or Stamp(None, 0), pixels
+            stamp = next(stamps, None)
+        if offset_ms is not None and (stamp or capture.grab()):
+            note(damage, _UNDECODABLE)
     finally:
         capture.release()
+        stamps.close()
 
 
-def _expected_stamps(
-    container: InputContainer, index: int, damage: list[str]
-) -> Generator[tuple[int, int]]:
-    """The times of the frames in display order, from their packets alone."""
-    times = _packet_times(container, index, damage)
-    heap = sorted(islice(times, _REORDER_DEPTH))
-    for stamp in times:
+def _in_display_order(container: InputContainer, index: int) -> Generator[Stamp]:
+    """The times of the frames, from their packets alone."""
+    family = demux.family(container)
+    stamps = (
+        Stamp(_shown_at(packet, family), packet.duration or 0)
+        for packet in _packets(container, index, [])
+        if not packet.is_discard
+    )
+    heap = sorted(islice(stamps, _REORDER_DEPTH))
+    for stamp in stamps:
         yield heapq.heappushpop(heap, stamp)
     yield from sorted(heap)
 
 
-def _packet_times(
-    container: InputContainer, index: int, damage: list[str]
-) -> Iterator[tuple[int, int]]:
-    decoder: Any = container.streams[index].codec_context
-    size = decoder.width, decoder.height
-    is_avi = demux.family(container) == "avi"
-    for packet in _packets(container, index, damage):
-        time = packet.dts if is_avi else packet.pts
-        if time is None or damage or (packet.is_keyframe and not _is_sound(decoder, packet, size)):
-            raise OpenCVDisagrees
-        if not packet.is_discard:
-            yield time, packet.duration or 0
+def _shown_at(packet: Packet, family: str) -> int | None:
+    return packet.dts if family == "avi" else packet.pts
 
 
-def _is_sound(decoder: Any, keyframe: Packet, size: tuple[int, int]) -> bool:
-    """OpenCV is silent when it conceals damage, and when it rescales after a change of size.
-
-    A new size comes with a keyframe. To look for damage elsewhere would mean decoding twice.
-    """
+def _is_intact(decoder: Any, keyframe: Packet, size: tuple[int, int]) -> bool:
     try:
         frames = decoder.decode(keyframe) + decoder.decode(None)
     except av.FFmpegError:

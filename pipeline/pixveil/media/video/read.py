@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from fractions import Fraction
-from itertools import starmap
+from itertools import chain, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,20 +16,19 @@ from av.video.reformatter import VideoReformatter
 
 from pixveil import limits
 from pixveil.errors import BadInput
-from pixveil.frame import Frame, Layout, Pixels
+from pixveil.frame import Frame, Layout, Pixels, Planes
 from pixveil.media import demux, pixel_formats
 from pixveil.media.containers import matroska_headers
 from pixveil.media.containers.mp4_boxes import Movie
 from pixveil.media.info import Chapter, Colour, Crop, MediaInfo, Opener, Source, note
 from pixveil.media.orientation import Orientation
-from pixveil.media.video import decode, seeking
+from pixveil.media.video import decode
+from pixveil.media.video.planes import picture_of
 from pixveil.media.video.side_streams import SideReader
 from pixveil.media.video.timestamps import Clock
 
 # FFmpeg draws these text formats as video.
 _NOT_FOOTAGE = {"tty", "bin", "xbin", "idf", "adf"}
-# Containers with a dependable time on every packet, which OpenCV's frames are paired by.
-_OPENCV_FAMILIES = {"mov", "matroska", "avi"}
 _MUXERS_OWN_TAGS = {
     "major_brand",
     "minor_version",
@@ -50,11 +49,15 @@ class Decoded(NamedTuple):
 
 
 class VideoSource(Source):
-    """`path` lets OpenCV decode. Without it PyAV does, which also reports concealed damage."""
+    """With `path`, frames are BGR, and OpenCV decodes them if it can do so correctly.
+
+    Without it PyAV decodes, which also reports concealed damage, and YUV frames stay YUV.
+    """
 
     def __init__(self, opener: Opener, path: Path | None = None) -> None:
         super().__init__()
         self._opener = opener
+        self._path = path
         self._side: SideReader | None = None
         self._cleanup = ExitStack()
         self._seeking = self._cleanup.enter_context(ExitStack())
@@ -79,21 +82,19 @@ class VideoSource(Source):
             self._family, self._track_id = demux.family(container), stream.id
             self._ordered_chapters = False
             self._panoramic_tags = _panoramic_tags(first)
-            self._first = self._convert(first)
-            self._path = path if path and self._suits_opencv(container, stream, path) else None
+            self._first = first
 
     def frames(self) -> Generator[Frame]:
         info = self.info
         clock, lost = Clock(info.time_base, info.rate), 0
         with closing(self._decoded()) as decoded:
-            for index, (stamp, stored) in enumerate(decoded):
+            for index, (stamp, picture) in enumerate(decoded):
                 times = *clock.place(stamp.time, stamp.duration), info.time_base
                 if clock.mended:
                     note(self.losses, "frame times that repeat or go back (they are moved on)")
                 if self.damage:
                     lost += stamp.failures if stamp.time is None or not index else clock.skipped
-                pixels = self._orientation.apply(stored)
-                yield Frame(pixels, index, *times, info.pixel_aspect, stamp.time, lost)
+                yield Frame(picture, index, *times, info.pixel_aspect, stamp.time, lost)
 
     def decoded_from(self, seconds: float | None, sought: Callable[[], None]) -> Generator[Decoded]:
         """Starts at or before a time on the source's clock; for None, at the first frame.
@@ -106,7 +107,7 @@ class VideoSource(Source):
             if self._seeker is None:
                 self._seeker = self._seeking.enter_context(demux.open_container(self._opener))
             time = round(seconds / self.info.time_base)
-            with closing(seeking.decode_from(self._seeker, self._index, time, sought)) as frames:
+            with closing(decode.with_pyav_from(self._seeker, self._index, time, sought)) as frames:
                 for stamp, frame in frames:
                     yield self._unconverted(stamp, frame)
         if stamp is None:
@@ -164,59 +165,62 @@ class VideoSource(Source):
     def close(self) -> None:
         self._cleanup.close()
 
-    def _suits_opencv(self, container: InputContainer, stream: av.VideoStream, path: Path) -> bool:
-        family = demux.family(container)
-        return (
-            family in _OPENCV_FAMILIES
-            and not (family == "avi" and stream.codec_context.has_b_frames)
-            and self.info.layout == Layout.BGR8
-            and stream is container.streams.video[0]
-            and str(path.absolute()).isprintable()  # OpenCV cannot take a name that is not UTF-8.
-        )
-
-    def _decoded(self) -> Generator[tuple[decode.Stamp, Pixels]]:
-        done = 0
-        if self._path:
-            with demux.open_container(self._opener) as container:
-                frames = decode.with_opencv(self._path, container, self._index, self.damage)
-                try:
-                    for stamp, pixels in frames:
-                        if not done and not self._is_first(pixels):
-                            raise decode.OpenCVDisagrees
-                        yield stamp, pixels
-                        done += 1
+    def _decoded(self) -> Generator[tuple[decode.Stamp, Pixels | Planes]]:
+        """Upright pictures, all from one decoder."""
+        if self._path and (count := self._frames_for_opencv(self._path)):
+            with (
+                demux.open_container(self._opener) as container,
+                closing(
+                    decode.with_opencv(self._path, container, self._index, count, self.damage)
+                ) as frames,
+            ):
+                first = next(frames, None)
+                if first and self._is_first(first[1]):
+                    for stamp, pixels in chain([first], frames):
+                        yield stamp, self._orientation.apply(pixels)
                     return
-                except decode.OpenCVDisagrees:
-                    pass
-                finally:
-                    frames.close()
+        with (
+            demux.open_container(self._opener) as container,
+            closing(decode.with_pyav(container, self._index, self.damage)) as decoded,
+        ):
+            for stamp, frame in decoded:
+                self._note_changes(frame)
+                if self._path:
+                    yield stamp, self._orientation.apply(self._to_pixels(frame))
+                else:
+                    layout, size = self.info.layout, self._stored_size
+                    yield stamp, picture_of(frame, layout, size, self._orientation)
+
+    def _frames_for_opencv(self, path: Path) -> int | None:
+        if self.info.layout != Layout.BGR8:
+            return None
+        if self._first.interlaced_frame:
+            return None  # The two fields of a frame may come in two packets.
+        if not str(path.absolute()).isprintable():
+            return None  # OpenCV cannot take a name that is not UTF-8.
         with demux.open_container(self._opener) as container:
-            decoded = decode.with_pyav(container, self._index, self.damage)
-            with closing(decoded):
-                for index, (stamp, frame) in enumerate(decoded):
-                    if index >= done:
-                        yield stamp, self._convert(frame)
+            return decode.frames_for_opencv(container, self._index, self.info.start)
 
     def _is_first(self, pixels: Pixels) -> bool:
         """Catches an OpenCV build that gets this kind of video wrong; rounding may differ."""
-        return (
-            pixels.shape == self._first.shape
-            and cv2.norm(pixels, self._first, cv2.NORM_L1) < 2 * pixels.size
-        )
+        first = self._to_pixels(self._first)
+        return pixels.shape == first.shape and cv2.norm(pixels, first, cv2.NORM_L1) < 2 * first.size
 
     def _unconverted(self, stamp: decode.Stamp, frame: av.VideoFrame) -> Decoded:
         def pixels() -> Pixels:
-            return self._orientation.apply(self._convert(frame))
+            return self._orientation.apply(self._to_pixels(frame))
 
         scaled = (frame.width, frame.height) != self._stored_size
         return Decoded(stamp.time, stamp.duration, pixels, scaled)
 
-    def _convert(self, frame: av.VideoFrame) -> Pixels:
+    def _note_changes(self, frame: av.VideoFrame) -> None:
         if (frame.width, frame.height) != self._stored_size:
             width, height = self._stored_size
             note(self.losses, f"changes of size (frames are scaled to the first, {width}x{height})")
         if pixel_formats.layout_for(frame.format) != self.info.layout:
             note(self.losses, "changes of sample format (frames take that of the first)")
+
+    def _to_pixels(self, frame: av.VideoFrame) -> Pixels:
         return pixel_formats.to_pixels(
             frame, self.info.layout, self._reformatter, self._stored_size
         )

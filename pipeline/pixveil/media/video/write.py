@@ -1,47 +1,23 @@
-"""Writes video: lossless for ciphertext and originals, H.264 for what has to play anywhere."""
+"""Muxes encoded frames, with their sound, chapters and tags, into a file."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from fractions import Fraction
 from typing import Any, BinaryIO, Self
 
 import av
-import cv2
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
-from av.video.frame import PictureType
-from av.video.reformatter import ColorRange, VideoReformatter
 
 from pixveil.errors import OutputError
-from pixveil.frame import Frame, Layout
-from pixveil.media import pixel_formats
+from pixveil.frame import Frame
 from pixveil.media.containers import matroska
 from pixveil.media.demux import Packet
-from pixveil.media.info import UNSPECIFIED, Chapter, MediaInfo, note
+from pixveil.media.info import Chapter, Crop, MediaInfo, note
 from pixveil.media.video import side_streams
+from pixveil.media.video.encode import DEFAULT_QUALITY, Coding, VideoEncoder
 
-DEFAULT_QUALITY = 80
-
-_FFV1_FORMATS = {Layout.BGR16: "gbrp16le", Layout.BGRA16: "gbrap16le"}
-_PNG_FORMATS = {
-    Layout.GREY8: "gray",
-    Layout.BGRA8: "rgba",
-    Layout.GREY16: "gray16be",
-    Layout.BGR16: "rgb48be",
-    Layout.BGRA16: "rgba64be",
-}
-_LONGEST_GROUP = 60  # frames
-_MP4_GAP = (1 << 31) - 2  # ticks
-_BT601 = 6
-# H.273 matrix to swscale's name for it.
-_MATRICES = {UNSPECIFIED: "ITU601", 1: "ITU709", 5: "ITU601", _BT601: "ITU601", 9: "BT2020"}
-
-
-class Coding(Enum):
-    LOSSLESS = auto()
-    NOISE = auto()  # lossless, with no attempt to compress
-    PLAYABLE = auto()
+_MAX_MP4_GAP = (1 << 31) - 2  # ticks between two frames; a longer pause is shortened
 
 
 @dataclass(frozen=True)
@@ -72,19 +48,14 @@ class VideoWriter:
         extras: Extras | None = None,
         protected: bool = False,
         quality: int = DEFAULT_QUALITY,
+        crop: Crop | None = None,
         muxer_options: dict[str, str] | None = None,
-        encoder_options: dict[str, str] | None = None,
     ) -> None:
         self.left_out: list[str] = []
         self._info = info
-        self._coding = coding
-        self._protected = protected
         self._extras = extras = extras or Extras()
-        self._reformatter = VideoReformatter()
-        self._group_start: tuple[Fraction, int] | None = None
-        self._written = 0
         self._longest_gap = (
-            1 << 62 if container == "matroska" else _MP4_GAP // info.time_base.numerator
+            1 << 62 if container == "matroska" else _MAX_MP4_GAP // info.time_base.numerator
         )
         self._last_time = self._time_removed = 0
         self._durations: dict[int | None, int] = {}
@@ -93,9 +64,10 @@ class VideoWriter:
         self._output.metadata.update(extras.tags)
         if protected:
             self._output.metadata["encoding_tool"] = matroska.MARKER
-        self._stream: Any = self._add_video(quality)
-        self._stream.metadata.update(extras.video_tags)
-        self._stream.codec_context.options.update(encoder_options or {})
+        self._encoder = VideoEncoder(
+            info, coding, quality, output=self._output, crop=crop, protected=protected
+        )
+        self._encoder.stream.metadata.update(extras.video_tags)
         self._side = self._add_extras()
 
     def __enter__(self) -> Self:
@@ -104,7 +76,7 @@ class VideoWriter:
     def __exit__(self, _kind: object, failure: BaseException | None, _trace: object) -> None:
         try:
             if failure is None:
-                self._mux(self._stream.encode(None))
+                self._mux(self._encoder.flush())
                 if self._side:
                     self._side.finish()
                 self._output.close()
@@ -123,23 +95,14 @@ class VideoWriter:
         self._output.start_encoding()
 
     def starts_group(self, frame: Frame) -> bool:
-        """Whether `frame`, written next, is a keyframe. One a second keeps damage local."""
-        if self._group_start is None:
-            return True
-        time, written = self._group_start
-        return frame.pts * frame.time_base - time >= 1 or self._written - written >= _LONGEST_GROUP
+        """Whether `frame`, written next, is a keyframe of a lossless video."""
+        return self._encoder.starts_group(frame)
 
     def write(self, frame: Frame, envelope: bytes | None = None) -> None:
-        picture = self._convert(frame)
-        picture.time_base = time_base = self._info.time_base
-        scale = frame.time_base / time_base
-        picture.pts = self._fit(round(frame.pts * scale) + self._extras.lead)
-        self._durations[picture.pts] = min(round(frame.duration * scale), self._longest_gap)
-        if self._coding != Coding.PLAYABLE and self.starts_group(frame):
-            picture.pict_type = PictureType.I
-            self._group_start = frame.pts * frame.time_base, self._written
-        self._written += 1
-        packets = self._stream.encode(picture)
+        scale = frame.time_base / self._info.time_base
+        pts = self._fit(round(frame.pts * scale) + self._extras.lead)
+        self._durations[pts] = min(round(frame.duration * scale), self._longest_gap)
+        packets = self._encoder.encode(frame, pts)
         if envelope is not None:
             (packet,) = packets  # The lossless encoders hold no frame back.
             kind = packet_sidedata_type_from_literal("matroska_block_additional")
@@ -164,34 +127,9 @@ class VideoWriter:
 
     def _mux(self, packets: list[Packet]) -> None:
         for packet in packets:
+            packet.stream = self._encoder.stream
             packet.duration = self._durations.pop(packet.pts, 0)
             self._output.mux(packet)
-
-    def _add_video(self, quality: int) -> av.VideoStream:
-        info = self._info
-        codec, pixel_format, options = _encoder(
-            self._coding, self._output.format.name, info, quality
-        )
-        width, height = info.width, info.height
-        if self._coding == Coding.PLAYABLE:
-            width, height = width + width % 2, height + height % 2  # as 4:2:0 needs
-        stream: Any = self._output.add_stream(
-            codec, info.rate, options, width=width, height=height, time_base=info.time_base
-        )
-        encoder = stream.codec_context
-        encoder.pix_fmt = pixel_format
-        encoder.sample_aspect_ratio = info.pixel_aspect
-        if self._coding == Coding.PLAYABLE:
-            encoder.thread_type = "FRAME"
-            encoder.colorspace, encoder.color_range = self._matrix, ColorRange.MPEG
-        else:
-            encoder.thread_count = 4  # It sets the slice count, which must not follow the CPU.
-            encoder.field_order = (1, 2, 3)[info.field_order]
-        # OpenCV changes lossless RGB that has colour tags, so they go only where they matter.
-        if self._coding == Coding.PLAYABLE or (info.colour.wide and not self._protected):
-            encoder.color_primaries = info.colour.primaries or UNSPECIFIED
-            encoder.color_trc = info.colour.transfer or UNSPECIFIED
-        return stream  # type: ignore[no-any-return]
 
     def _add_extras(self) -> side_streams.SideWriter | None:
         extras, side = self._extras, None
@@ -214,54 +152,6 @@ class VideoWriter:
         if chapters:
             self._output.set_chapters(chapters)
         return side
-
-    @property
-    def _matrix(self) -> int:
-        """The source's own where possible, so that players show both alike."""
-        return self._info.colour.matrix if self._info.colour.matrix in _MATRICES else _BT601
-
-    def _convert(self, frame: Frame) -> av.VideoFrame:
-        pixel_format = self._stream.codec_context.pix_fmt
-        if self._coding != Coding.PLAYABLE:
-            picture = pixel_formats.to_frame(frame.pixels, pixel_format)
-            return self._reformatter.reformat(picture, format=pixel_format, threads=1)
-        pixels = frame.pixels
-        if self._info.field_order:  # Blending the fields removes combing, and keeps frame times.
-            pixels = cv2.GaussianBlur(pixels, (1, 3), 0)
-        if frame.width % 2 or frame.height % 2:
-            edges = 0, frame.height % 2, 0, frame.width % 2
-            pixels = cv2.copyMakeBorder(pixels, *edges, cv2.BORDER_REPLICATE)
-        picture = pixel_formats.to_frame(pixels.reshape(*pixels.shape[:2], -1))
-        picture.color_range = ColorRange.JPEG
-        converted = self._reformatter.reformat(
-            picture,
-            format=pixel_format,
-            dst_colorspace=_MATRICES[self._matrix],  # type: ignore[arg-type]
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
-        converted.colorspace = self._matrix
-        return converted
-
-
-def _encoder(
-    coding: Coding, container: str, info: MediaInfo, quality: int
-) -> tuple[str, str, dict[str, str]]:
-    """The (codec, pixel format, options)."""
-    layout = info.layout
-    if coding == Coding.PLAYABLE:
-        # Without B-frames an MP4's duration is exact at any frame rate.
-        group = str(min(250, max(1, round(2 * info.rate))))
-        options = {"preset": "veryfast", "crf": f"{51 - quality / 3:.1f}", "bf": "0", "g": group}
-        return "libx264", "yuv420p", options
-    if coding == Coding.NOISE and layout.dtype.itemsize == 1:  # Matroska has no raw 16-bit.
-        return "rawvideo", pixel_formats.PACKED[layout], {}
-    if layout == Layout.BGR8:
-        options = {"qp": "0", "preset": "ultrafast", "tune": "zerolatency", "forced-idr": "1"}
-        return "libx264rgb", "bgr24", options
-    if container == "mov":
-        return "png", _PNG_FORMATS[layout], {"compression_level": "3"}
-    return "ffv1", _FFV1_FORMATS.get(layout, pixel_formats.PACKED[layout]), {"g": "1"}
 
 
 def _muxer_options(container: str, info: MediaInfo, extras: Extras) -> dict[str, str]:

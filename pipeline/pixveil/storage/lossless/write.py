@@ -16,7 +16,8 @@ from pixveil.media.containers import png
 from pixveil.media.pictures import depth, icc
 from pixveil.media.pictures import write as stills
 from pixveil.media.video import side_streams
-from pixveil.media.video.write import Coding, VideoWriter
+from pixveil.media.video.encode import Coding
+from pixveil.media.video.write import VideoWriter
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pixveil.frame import Frame, Region
 from pixveil.media.pictures import depth
 from pixveil.media.pictures import write as stills
-from pixveil.media.video.write import Coding, VideoWriter
-from pixveil.regions.cover import apply_cover
+from pixveil.media.video.encode import Coding
+from pixveil.media.video.write import VideoWriter
+from pixveil.regions.cover import apply_cover, cover_frame
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output
 
@@ -19,11 +20,14 @@ def open_covered(output: Output, plan: WritePlan) -> Iterator[FrameWriter]:
     if not plan.info.video:
         yield _CoveredPicture(output, plan)
         return
-    shown, extras = plan.info, plan.public.as_extras()
-    if plan.crop:
-        shown = replace(shown, width=plan.crop.size[0], height=plan.crop.size[1])
     with VideoWriter(
-        output.path, "mp4", shown, Coding.PLAYABLE, extras=extras, quality=plan.quality
+        output.path,
+        "mp4",
+        plan.info,
+        Coding.PLAYABLE,
+        extras=plan.public.as_extras(),
+        quality=plan.quality,
+        crop=plan.crop,
     ) as video:
         yield _CoveredVideo(video, plan)
     for loss in video.left_out:
@@ -60,11 +64,7 @@ class _CoveredVideo:
     plan: WritePlan
 
     def write(self, frame: Frame, regions: Sequence[Region]) -> None:
-        apply_cover(frame.pixels, regions, self.plan.cover)
-        if crop := self.plan.crop:
-            frame = replace(
-                frame, pixels=frame.pixels[crop.top : crop.bottom, crop.left : crop.right]
-            )
+        cover_frame(frame, regions, self.plan.cover)
         self.video.write(frame)
 
     def write_side(self, packets: Iterable[bytes]) -> None:
