@@ -201,6 +201,7 @@ def test_nothing_decodable_exits_1(name, ordinary_files, key, small, tmp_path):
         ("raw.mjpeg", ""),
         ("ntsc.mp4", "-vf setpts=N*1001/30000/TB -r 30000/1001"),
         ("fragmented.mp4", "-movflags frag_keyframe+empty_moov"),
+        ("counts_its_first_fragment.mp4", "-g 5 -movflags frag_keyframe"),
         ("animated.apng", ""),
     ],
 )

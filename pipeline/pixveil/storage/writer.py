@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from pixveil.frame import Frame, Region
 from pixveil.media.info import Crop, MediaInfo, Opener
-from pixveil.media.video.write import DEFAULT_QUALITY, Extras
+from pixveil.media.video.encode import DEFAULT_QUALITY
+from pixveil.media.video.write import Extras
 from pixveil.regions.cover import Cover
 
 

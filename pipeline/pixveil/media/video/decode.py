@@ -130,7 +130,9 @@ def frames_for_opencv(container: InputContainer, index: int, start: int) -> int 
                 return None
             if not _is_intact(decoder, packet, size):
                 return None
-    return None if damage else frames
+    if damage or 0 < stream.frames < frames:  # OpenCV stops at the number that the header states.
+        return None
+    return frames
 
 
 def with_opencv(
@@ -143,10 +145,13 @@ def with_opencv(
     capture = cv2.VideoCapture(f"file:{path.absolute()}", cv2.CAP_FFMPEG)
     try:
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
-        # A read fails at a bad packet as it does at the end, so it is tried once for each packet.
-        for _ in range(count + _REORDER_DEPTH):
+        failures = 0
+        while failures <= count:  # A read fails at a bad packet just as it does at the end.
             found, pixels = capture.read()
             if not found:
+                if stamp is None:
+                    break
+                failures += 1
                 continue
             time_ms = capture.get(cv2.CAP_PROP_POS_MSEC)
             if offset_ms is None:
@@ -156,7 +161,7 @@ def with_opencv(
                 stamp = next(stamps, None)
             yield stamp or Stamp(None, 0), pixels
             stamp = next(stamps, None)
-        if offset_ms is not None and (stamp or capture.grab()):
+        if offset_ms is not None and stamp:
             note(damage, _UNDECODABLE)
     finally:
         capture.release()
