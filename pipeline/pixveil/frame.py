@@ -16,6 +16,8 @@ Pixels = NDArray[Any]
 SECOND = 1_000_000  # Spans are whole microseconds, so that they meet exactly.
 FOR_EVER = 1 << 62
 
+_TWO_STEP_SCALE = 0.45  # Under this share of its width, a picture is shrunk in two steps.
+
 NO_TRACK = -1
 PERSON = "person"
 
@@ -253,7 +255,7 @@ def shrink(samples: Pixels, size_wh: tuple[int, int]) -> Pixels:
     import cv2  # Slow to load, and the ciphers and fields do without it.
 
     width, height = size_wh
-    if width < 0.45 * samples.shape[1]:
+    if width < _TWO_STEP_SCALE * samples.shape[1]:
         samples = cv2.resize(samples, (2 * width, 2 * height))
     return cv2.resize(samples, size_wh)
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixveil.detect.detections import Floats, sizes
-from pixveil.detect.detector import Image, brightened, exposure_gain
+from pixveil.detect.detector import brightened, exposure_gain
+from pixveil.frame import Frame
 
 Mask = NDArray[np.uint8]
 
 _THUMBNAIL_PIXELS = 384 * 288  # The area aimed for. Flow and background subtraction cost by it.
 _MIN_SCALE = 0.2  # Of the frame's side. Leaves 12 pixels of somebody who is 60 tall.
 _MIN_SIDE = 32  # Pixels. A smaller frame is enlarged, to leave room for the pyramid.
-_TWO_STEP_SCALE = 0.45  # Of the frame's side. Below it, shrinking takes two steps.
 _MIN_GAIN_RATIO = 0.7  # New exposure gain over old. Only a lower ratio lowers the gain.
 _MAX_GAIN_RATIO = 1.4  # Only a higher ratio raises it.
 _CUT_CORRELATION = 0.7  # Two frames that correlate less have a cut between them.
@@ -52,16 +52,13 @@ class CameraMotion:
 class Thumbnail:
     """A small copy of a frame. It outlives the frame's own pixels, which become ciphertext."""
 
-    def __init__(self, image_bgr: Image, before: "Thumbnail | None") -> None:
-        height, width = image_bgr.shape[:2]
+    def __init__(self, frame: Frame, before: "Thumbnail | None") -> None:
+        width, height = frame.width, frame.height
         scale = min(max(math.sqrt(_THUMBNAIL_PIXELS / (width * height)), _MIN_SCALE), 1)
         size_wh = [max(round(side * scale), _MIN_SIDE) for side in (width, height)]
         self.frame_wh = width, height
         self.scale_xyxy = np.array([size_wh[0] / width, size_wh[1] / height] * 2)
-        if scale < _TWO_STEP_SCALE:
-            # Averaging every pixel of a large frame is slow; four in each will do.
-            image_bgr = np.asarray(cv2.resize(image_bgr, (2 * size_wh[0], 2 * size_wh[1])))
-        small = np.asarray(cv2.resize(image_bgr, size_wh), np.uint8)
+        small = frame.small_bgr((size_wh[0], size_wh[1]))
         # The gain is sticky, because a change of it looks like a change of light.
         self.gain: float = exposure_gain(small)
         if before and _MIN_GAIN_RATIO < self.gain / before.gain < _MAX_GAIN_RATIO:

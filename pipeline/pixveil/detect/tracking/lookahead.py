@@ -61,7 +61,7 @@ class LookAhead:
         """Yields the regions of each frame in order, some frames late. It keeps no frame."""
         shot = None
         for frame in frames:
-            thumbnail = Thumbnail(frame.bgr(), shot.newest.thumbnail if shot else None)
+            thumbnail = Thumbnail(frame, shot.newest.thumbnail if shot else None)
             if shot and not shot.add(frame, thumbnail):  # A cut, which no track crosses.
                 yield from self._release(shot, everything=True)
                 shot = None
@@ -86,7 +86,7 @@ class LookAhead:
         return (
             waited > self._look_ahead + _ROUNDING
             or len(shot.buffer) > MAX_BUFFERED_FRAMES
-            or len(shot.buffer) * shot.frame.pixels.nbytes > MAX_BUFFERED_BYTES
+            or len(shot.buffer) * shot.frame.nbytes > MAX_BUFFERED_BYTES
         )
 
     def _regions(self, buffered: BufferedFrame, frame: Frame) -> list[Region]:

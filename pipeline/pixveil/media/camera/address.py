@@ -51,9 +51,12 @@ class Address:
                 f"set {variable}_USER, or write {self.scheme}://USER@HOST/...",
             )
         login = f"{user}:{password}" if password else user
-        self.url = f"{self.scheme}://{login}{'@' * bool(login)}{place}"
-        # A name on its own may be a token.
-        shown = f"{user}:{_MASK}@" if password else f"{_MASK}@" * bool(user)
+        self.url = f"{self.scheme}://{login}@{place}" if login else f"{self.scheme}://{place}"
+        shown = ""
+        if password:
+            shown = f"{user}:{_MASK}@"
+        elif user:  # A name on its own may be a token.
+            shown = f"{_MASK}@"
         # Cameras take passwords and tokens under any name, in the query or in the path.
         self._shown = f"{self.scheme}://{shown}" + re.sub(r"(?s)([=?#]).+", rf"\1{_MASK}", place)
 

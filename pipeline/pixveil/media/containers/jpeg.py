@@ -9,8 +9,9 @@ from pixveil.errors import DamagedFile, TruncatedFile
 from pixveil.media.containers.parts import Part, read_exactly
 
 SIGNATURE = b"\xff\xd8\xff"
-MAX_SEGMENT = 65_533
-APP1, APP2 = 0xE1, 0xE2
+MAX_SEGMENT = 65_533  # bytes of data in one segment
+APP1 = 0xE1  # the marker of EXIF and XMP
+APP2 = 0xE2  # the marker of an ICC profile
 
 _APP15 = 0xEF
 _NAME = b"pixveil\0"

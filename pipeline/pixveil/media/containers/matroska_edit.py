@@ -12,7 +12,9 @@ from pixveil.errors import DamagedFile, Unsupported
 from pixveil.media.containers import matroska
 from pixveil.media.containers.parts import Part
 
-_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
+# Element ids of RFC 9559.
+_SEGMENT = 0x18538067
+_CLUSTER = 0x1F43B675
 _CRC = 0xBF
 _TO_ENVELOPE = (0xA0, 0x75A1, 0xA6, 0xA5)  # BlockGroup, BlockAdditions, BlockMore, BlockAdditional
 _CLUSTER_HINTS = {0xA7, 0xAB}  # Position and PrevSize: optional, and wrong once a cluster grows
@@ -20,14 +22,14 @@ _CLUSTER_HINTS = {0xA7, 0xAB}  # Position and PrevSize: optional, and wrong once
 _INDEXES = {0x114D9B74: (0x4DBB,), 0x1C53BB6B: (0xBB, 0xB7)}
 _POSITIONS = {0x53AC, 0xF1}  # SeekPosition, CueClusterPosition
 _POSITION_IN_CLUSTER = 0xF0
-_LONGEST_HEAD = 12
-_FARTHEST = (1 << 64) - 1
+_MAX_HEAD_BYTES = 12  # an id of 4 and a length of 8
+_MAX_POSITION = (1 << 64) - 1  # bytes; a position is stored in 64 bits
 
 _Bytes = bytes | memoryview
 _Edit = Callable[[memoryview], _Bytes]
 
 
-class _Head(NamedTuple):
+class _ElementHead(NamedTuple):
     """An element's id and stated length, and the bytes that each takes."""
 
     name: int
@@ -60,7 +62,7 @@ def copy(source: BinaryIO, target: BinaryIO, edit: Callable[[bytes], bytes]) -> 
     first, _ = next(_elements(source, 0, end))
     prefix = Part(True, 0, first.size + (first.length or 0))
     source.seek(prefix.length)
-    segment = _head(source.read(_LONGEST_HEAD))
+    segment = _head(source.read(_MAX_HEAD_BYTES))
     if segment.name != _SEGMENT:
         raise _damaged()
     old_start = prefix.length + segment.size
@@ -68,7 +70,7 @@ def copy(source: BinaryIO, target: BinaryIO, edit: Callable[[bytes], bytes]) -> 
     target.writelines([*prefix.pieces(source), segment.stating(0)])
     start = target.tell()
     moves: dict[int, _Move] = {}
-    indexes: list[tuple[int, _Head, Part]] = []
+    indexes: list[tuple[int, _ElementHead, Part]] = []
     for head, part in _elements(source, old_start, end):
         move = moves[part.offset - head.size - old_start] = _Move(target.tell() - start, [])
         if head.name == _CLUSTER:
@@ -108,7 +110,7 @@ def _cluster(
     return _joined(pieces)
 
 
-def _index(head: _Head, data: bytes, moves: dict[int, _Move]) -> bytes:
+def _index(head: _ElementHead, data: bytes, moves: dict[int, _Move]) -> bytes:
     """Every position takes 8 bytes, so that the size does not depend on `moves`."""
 
     def repointed(entry: memoryview) -> bytes:
@@ -119,11 +121,11 @@ def _index(head: _Head, data: bytes, moves: dict[int, _Move]) -> bytes:
         for child, body in children:
             value: _Bytes = body
             if child.name in _POSITIONS:
-                value = min(move.position, _FARTHEST).to_bytes(8)
+                value = min(move.position, _MAX_POSITION).to_bytes(8)
             elif child.name == _POSITION_IN_CLUSTER:
                 offset = int.from_bytes(body)
                 offset += sum(grown for at, grown in move.growth if at < offset)
-                value = min(max(offset, 0), _FARTHEST).to_bytes(8)
+                value = min(max(offset, 0), _MAX_POSITION).to_bytes(8)
             pieces += child.stating(len(value)), value
         return _joined(pieces)
 
@@ -152,10 +154,10 @@ def _joined(pieces: list[_Bytes]) -> bytes:
     return b"".join(pieces)
 
 
-def _elements(file: BinaryIO, position: int, end: int) -> Iterator[tuple[_Head, Part]]:
+def _elements(file: BinaryIO, position: int, end: int) -> Iterator[tuple[_ElementHead, Part]]:
     while position < end:
         file.seek(position)
-        head = _head(file.read(_LONGEST_HEAD))
+        head = _head(file.read(_MAX_HEAD_BYTES))
         if head.length is None:
             raise Unsupported(
                 "the file was remuxed with clusters of unknown size",
@@ -167,16 +169,16 @@ def _elements(file: BinaryIO, position: int, end: int) -> Iterator[tuple[_Head, 
         yield head, part
 
 
-def _children(data: memoryview) -> Iterator[tuple[_Head, memoryview]]:
+def _children(data: memoryview) -> Iterator[tuple[_ElementHead, memoryview]]:
     while data:
-        head = _head(data[:_LONGEST_HEAD])
+        head = _head(data[:_MAX_HEAD_BYTES])
         if head.length is None or head.size + head.length > len(data):
             raise _damaged()
         yield head, data[head.size : head.size + head.length]
         data = data[head.size + head.length :]
 
 
-def _head(data: _Bytes) -> _Head:
+def _head(data: _Bytes) -> _ElementHead:
     name_size = 9 - int.from_bytes(data[:1]).bit_length()
     length_size = 9 - int.from_bytes(data[name_size : name_size + 1]).bit_length()
     if name_size > 4 or length_size > 8 or name_size + length_size > len(data):
@@ -184,7 +186,7 @@ def _head(data: _Bytes) -> _Head:
     unknown = (1 << 7 * length_size) - 1
     length = int.from_bytes(data[name_size : name_size + length_size]) & unknown
     name = int.from_bytes(data[:name_size])
-    return _Head(name, None if length == unknown else length, name_size, length_size)
+    return _ElementHead(name, None if length == unknown else length, name_size, length_size)
 
 
 def _damaged() -> DamagedFile:

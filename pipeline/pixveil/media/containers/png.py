@@ -11,11 +11,12 @@ from pixveil.media.containers.parts import Part, read_exactly
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # Ancillary, private and unsafe to copy: an editor drops them when it changes the pixels.
-_MARKER, _ENVELOPE = b"pvMK", b"pvEN"
+_MARKER = b"pvMK"
+_ENVELOPE = b"pvEN"
 # Other chunks come first. Viewers stop at a gap in the pixels, and ignore a late colour profile.
 _SECTIONS = {b"IDAT": 1, _ENVELOPE: 2}
-_CHUNK_LIMIT = 1 << 20
-_AFTER_IHDR = 33
+_MAX_CHUNK_BYTES = 1 << 20  # A longer envelope is split.
+_AFTER_IHDR = 33  # bytes from the start of the file
 _START = struct.Struct(">I4s")
 
 
@@ -40,8 +41,8 @@ def with_chunk(picture: bytes, kind: bytes, data: bytes) -> bytes:
 
 
 def wrap(envelope: bytes) -> bytes:
-    starts = range(0, len(envelope), _CHUNK_LIMIT)
-    return b"".join(chunk(_ENVELOPE, envelope[at : at + _CHUNK_LIMIT]) for at in starts)
+    starts = range(0, len(envelope), _MAX_CHUNK_BYTES)
+    return b"".join(chunk(_ENVELOPE, envelope[at : at + _MAX_CHUNK_BYTES]) for at in starts)
 
 
 def stated_size(picture: bytes) -> tuple[int, int]:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_REGISTERED, _UNREGISTERED = 4, 5  # SEI payload types of user data
+# SEI payload types of user data.
+_REGISTERED = 4
+_UNREGISTERED = 5
 _UUID_BYTES = 16
 _ENCODER_NOTES = (b"x264 - core", b"x265 (build", b"Lavc")
 _START_CODE = re.compile(b"\0\0\1")
