@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
+import pixveil
+from footage import read_frames
 from pixveil.detect import DetectSettings, open_finder
 from pixveil.detect.models.download import NotServed
 from pixveil.frame import NO_TRACK, Frame
@@ -67,6 +69,20 @@ def test_tiny_hides_the_people_in_tud_campus(tiny_path):
     )
     assert hidden >= 0.98
     assert area <= 0.52
+
+
+def test_tiny_hides_the_heads_seen_from_a_car_against_the_light(tiny_path, key, tmp_path):
+    """One cyclist waits in shadow for 25 seconds, and is seldom detected. 0.1.0 hid 82%."""
+    folder, target = shared("data/kitti-15"), tmp_path / "out.mkv"
+    pixveil.protect(folder / "video.mp4", target, key.public, model=tiny_path)
+    crop = runpy.run_path(str(shared("tools/hidden.py")))["crop"]
+    labels, heads = np.loadtxt(folder / "gt.txt", delimiter=","), []
+    pairs = zip(read_frames(folder / "video.mp4"), read_frames(target), strict=True)
+    for number, (plain, protected) in enumerate(pairs, 1):
+        for x, y, w, h in labels[labels[:, 0] == number, 2:6]:
+            before, after = (crop(each, x + w / 4, y, w / 2, h / 6) for each in (plain, protected))
+            heads.append(not before.size or (before != after).any(axis=2).mean() >= 0.95)
+    assert np.mean(heads) >= 0.95
 
 
 @pytest.mark.parametrize("video", [True, False])

@@ -9,7 +9,6 @@ import typer
 import pixveil
 from pixveil.cli import (
     access,
-    audit,
     cipher_tools,
     console,
     demo,
@@ -32,8 +31,7 @@ _INTERRUPTED = 130  # Exit status: 128 + SIGINT, as shells report it.
 
 app = typer.Typer(
     help="Hide the people in pictures and video. Key holders get the original back.",
-    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 wrong key, 4 altered or cut short, "
-    "5 somebody shows.",
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 wrong key, 4 altered or cut short.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -51,7 +49,7 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
 
 
 _add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view)
-_add_panel("Check", audit.audit, verify.verify, reveal.inspect, log=access.log_app)
+_add_panel("Check", verify.verify, reveal.inspect, log=access.log_app)
 _add_panel("Keys", keys.keygen, access.public_key, access.grant, access.rekey)
 _add_panel("Detection", detection.detect, detection.evaluate, models=models.app)
 _add_panel("Tables", fields=fields.app)

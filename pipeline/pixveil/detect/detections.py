@@ -109,3 +109,8 @@ def iou(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
     shared = intersection_area(first_xyxy, second_xyxy)
     union = sizes(first_xyxy).prod(-1)[:, None] + sizes(second_xyxy).prod(-1) - shared
     return np.asarray(shared / np.maximum(union, 1e-9))
+
+
+def blended(old: Floats, new: Floats, share: float) -> Floats:
+    """Moves `share` of the way from `old` to `new`, and no further."""
+    return old + min(share, 1) * (new - old)

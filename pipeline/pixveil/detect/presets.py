@@ -17,10 +17,10 @@ class Preset:
     """Scales the number of tiles in a scan of a large frame."""
     margin: float
     """Scales the margins."""
-    lost_cover_seconds: float = 2.0
-    """The least seconds for which somebody stays covered once the model has lost them."""
+    hold: float = 1.0
+    """Scales how long somebody stays covered once the model has lost them."""
     exhaustive: bool = False
-    """Whether a still is seen at every scale, however costly the model."""
+    """Whether a still is seen at every scale, and a small fixed view is zoomed in on too."""
 
 
 PRESETS = {
@@ -32,7 +32,7 @@ PRESETS = {
         pixels=1.0,
         tiles=2.0,
         margin=1.45,
-        lost_cover_seconds=3.0,
+        hold=2.0,
         exhaustive=True,
     ),
 }

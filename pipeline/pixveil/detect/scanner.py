@@ -22,6 +22,7 @@ _STANDING_ASPECT = 2.75  # Height over width. A squatter small person may be par
 _MAX_OCCLUDED_SHARE = 0.05  # Of the scanned side: the most added above and below such a person.
 _MIN_TILE_ZOOM = 1.4  # Times the scale of the whole frame. Less is not worth tiling.
 _TILE_THRESHOLD_RISE = 0.03  # Added to the score that a box in a tile needs.
+_MIN_TILE_THRESHOLD = 0.05  # The least score that it needs.
 _MAX_TILED_PIXELS = 3840 * 2160  # A larger frame is tiled at a lower scale, to bound the cost.
 _VIDEO_TILE_WH = (640, 480)  # Scanned pixels: the largest tile of a video.
 _STILL_TILE_WH = (1056, 800)  # Scanned pixels: the largest tile of a still.
@@ -88,7 +89,7 @@ class Scanner:
                 self._run(image_bgr, gain, whole, scan_pass.threshold, scan_pass.min_length)
             )
         # Tiles multiply the area, and with it the false positives.
-        threshold = self._plan.passes[-1].threshold + _TILE_THRESHOLD_RISE
+        threshold = max(self._plan.passes[-1].threshold + _TILE_THRESHOLD_RISE, _MIN_TILE_THRESHOLD)
         parts += [self._run(image_bgr, gain, tile, threshold) for tile in chosen]
         found = Detections.joined(parts)
         found = replace(found, class_ids=self._merged_ids[found.class_ids]).weighted_nms(_NMS_IOU)

@@ -9,6 +9,7 @@ from pixveil.detect.detections import Floats, intersection_area
 
 _OVERLAP = 96  # Scaled pixels: whoever needs a tile is whole in one of them.
 _MAX_SCALE_STEP = 3.0  # Ratio of one scale to the next. A model detects a wider range of sizes.
+_INTEREST_DECAY = 0.97  # Share of a tile's interest that outlasts a scan with nobody small in it.
 _MIN_PRIORITY = 8  # Times as fast as an empty tile that one with a track or motion comes due.
 
 
@@ -46,26 +47,26 @@ def _spans(length: int, scale: float, max_length: int) -> list[tuple[int, int, i
 
 
 class TileSchedule:
-    """Takes every tile of a video in turn, and those with something in them far more often."""
+    """Takes every tile of a video in turn, and far more often those where small people appear."""
 
     def __init__(self, all_tiles: list[Tile]) -> None:
         self._tiles = all_tiles
         self._boxes_xyxy = np.array([tile.box_xyxy for tile in all_tiles], float).reshape(-1, 4)
         self._waited = np.zeros(len(all_tiles))
+        self._interest = np.zeros(len(all_tiles))  # from 0 to 1
 
     def __len__(self) -> int:
         return len(self._tiles)
 
-    def next(self, count: int, wanted_xyxy: Floats) -> list[Tile]:
-        """The `count` tiles that have waited longest, weighted in favour of the wanted boxes."""
-        weights = np.ones(len(self._tiles))
+    def next(self, count: int, wanted_xyxy: Floats, evidences: Floats) -> list[Tile]:
+        """The `count` tiles that have waited longest. Those with the wanted boxes wait faster."""
+        present = np.zeros(len(self._tiles))
         if len(self._tiles) and len(wanted_xyxy):
             # Of the tiles that hold most of a box, the last is the finest.
             overlaps = intersection_area(wanted_xyxy, self._boxes_xyxy).round()[:, ::-1]
-            weights[len(weights) - 1 - overlaps.argmax(axis=1)] = max(
-                _MIN_PRIORITY, len(weights) / 2
-            )
-        self._waited += weights
+            np.add.at(present, len(present) - 1 - overlaps.argmax(axis=1), evidences)
+        self._interest = np.maximum(_INTEREST_DECAY * self._interest, present.clip(max=1))
+        self._waited += 1 + self._interest * max(_MIN_PRIORITY, len(self._tiles) / 2)
         chosen = np.argsort(-self._waited, kind="stable")[:count]
         self._waited[chosen] = 0
         return [self._tiles[at] for at in chosen]

@@ -1,7 +1,6 @@
 """Background subtraction: on a fixed camera, foreground may be somebody the detector missed."""
 
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -25,16 +24,27 @@ _OPENING_KERNEL = np.ones((2, 2), np.uint8)  # Removes specks from the mask.
 _CLOSING_KERNEL = np.ones((5, 3), np.uint8)  # Joins the parts of one upright body.
 
 
-@dataclass(frozen=True, slots=True)
 class Foreground:
-    """Masks of a thumbnail, in which 255 means yes."""
+    """Masks of a thumbnail, in which 255 means yes. Hundreds wait at once, so they are packed."""
 
-    moving: Mask
-    """What differs from the background."""
-    possible_people: Mask
-    """That, and wherever the background has never been seen."""
-    unexplained_share: float
-    """The share of the frame that moves outside every track."""
+    def __init__(self, moving: Mask, possible_people: Mask, unexplained_share: float) -> None:
+        self._width = moving.shape[1]
+        self._moving = np.packbits(moving, axis=1)
+        self._possible_people = np.packbits(possible_people, axis=1)
+        self.unexplained_share = unexplained_share  # of the frame, that moves outside every track
+
+    @property
+    def moving(self) -> Mask:
+        """What differs from the background."""
+        return self._unpacked(self._moving)
+
+    @property
+    def possible_people(self) -> Mask:
+        """That, and wherever the background has never been seen."""
+        return self._unpacked(self._possible_people)
+
+    def _unpacked(self, bits: Mask) -> Mask:
+        return np.unpackbits(bits, axis=1, count=self._width) * np.uint8(255)
 
 
 class BackgroundSubtractor:

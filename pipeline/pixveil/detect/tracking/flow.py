@@ -68,6 +68,10 @@ class Thumbnail:
         self._half = cv2.pyrDown(self.grey)
         self._quarter = cv2.pyrDown(self._half)
 
+    def keep_grey_only(self) -> None:
+        """Frees what only the newest frame needs. `window`, `patch` and `follow` still work."""
+        del self.bgr, self._half, self._quarter
+
     def window(self, box_xyxy: Floats) -> tuple[slice, slice]:
         """Indexes a box of the frame in this thumbnail's arrays."""
         left, top, right, bottom = (max(round(v), 0) for v in (box_xyxy * self.scale_xyxy).tolist())
@@ -77,7 +81,7 @@ class Thumbnail:
         """What the middle of a box looks like; None outside the frame."""
         width, height = sizes(box_xyxy)
         middle = box_xyxy + np.array([0.2 * width, 0.05 * height, -0.2 * width, -0.15 * height])
-        pixels = self.bgr[self.window(middle)]
+        pixels = self.grey[self.window(middle)]
         if not pixels.size:
             return None
         return cv2.resize(pixels, _PATCH_WH, interpolation=cv2.INTER_AREA).astype(np.float32)

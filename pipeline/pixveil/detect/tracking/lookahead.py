@@ -20,9 +20,13 @@ from pixveil.detect.tracking.state import BufferedFrame, Track
 from pixveil.detect.tracking.tracker import Tracker
 from pixveil.frame import Frame, Region
 
+# While frames wait in memory for their regions, as a camera's do:
 LOOK_AHEAD_SECONDS = 2.0  # The default delay, within which a scan can correct earlier frames.
 MAX_BUFFERED_FRAMES = 32  # Shortens the look-ahead at high frame rates.
 MAX_BUFFERED_BYTES = 256 << 20  # Of pixels. Shortens the look-ahead for large frames.
+# In a file, where only grey thumbnails wait:
+MAX_BUFFERED_THUMBNAILS = 300  # About 40 MB. A third leave at a time, so at least 200 lie ahead.
+_MAX_THUMBNAIL_PIXELS = 100_000_000  # In all. Shortens the look-ahead beyond 4K.
 _MAX_FRAME_GAP = 1.5  # Seconds. A longer gap starts a new shot: association would be a guess.
 _SMALL_LENGTH = 64  # Scanned pixels. A shorter person is detected only in a tile.
 _NO_BACKGROUND_MARGIN = 1.2  # Times the margins, where no foreground makes up for a poor box.
@@ -72,30 +76,44 @@ class LookAhead:
             yield from self._release(shot, everything=True)
 
     def _release(self, shot: "_Shot", *, everything: bool) -> Iterator[list[Region]]:
-        while shot.buffer and (everything or self._is_due(shot)):
-            # No frame leaves before a scan of itself or of a later one.
-            # At the end of a shot, that scan is of its last frame.
-            needs_scan = shot.buffer[-1] if everything else shot.buffer[0]
-            if needs_scan.seconds > shot.scanned_at:
-                shot.scan()
+        count = len(shot.buffer) if everything else self._count_due(shot)
+        if not count:
+            return
+        # No frame leaves before a scan of itself or of a later one.
+        if shot.buffer[count - 1].seconds > shot.scanned_at:
+            shot.scan()
+        shot.tracker.follow_backwards(shot.buffer)
+        for _ in range(count):
             yield self._regions(shot.buffer.popleft(), shot.frame)
 
-    def _is_due(self, shot: "_Shot") -> bool:
-        """Whether waiting for one more frame would pass a bound."""
-        waited = shot.newest.seconds + shot.step - shot.buffer[0].seconds
-        return (
-            waited > self._look_ahead + _ROUNDING
-            or len(shot.buffer) > MAX_BUFFERED_FRAMES
-            or len(shot.buffer) * shot.frame.nbytes > MAX_BUFFERED_BYTES
-        )
+    def _count_due(self, shot: "_Shot") -> int:
+        """How many frames must leave, because waiting for one more would pass a bound."""
+        buffer = shot.buffer
+        if not self._frames_wait:
+            pixels = len(buffer) * shot.newest.thumbnail.grey.size
+            full = len(buffer) >= MAX_BUFFERED_THUMBNAILS or pixels > _MAX_THUMBNAIL_PIXELS
+            return len(buffer) // 3 if full else 0
+        oldest = shot.newest.seconds + shot.step - self._look_ahead - _ROUNDING
+        room = min(MAX_BUFFERED_FRAMES, MAX_BUFFERED_BYTES // shot.frame.nbytes)
+        return max(sum(each.seconds < oldest for each in buffer), len(buffer) - room)
 
     def _regions(self, buffered: BufferedFrame, frame: Frame) -> list[Region]:
         """`frame` is any of the shot's, for their size."""
-        boxes = buffered.track_boxes
+        motion, scale = None, 1.0
         if not buffered.foreground:
-            return margins.regions(boxes, frame, self._numbers, margin_scale=_NO_BACKGROUND_MARGIN)
-        motion = (buffered.thumbnail, buffered.foreground.moving) if self._cover_motion else None
-        return margins.regions(boxes, frame, self._numbers, motion=motion)
+            scale = _NO_BACKGROUND_MARGIN
+        elif self._cover_motion:
+            motion = buffered.thumbnail, buffered.foreground.moving
+        # A camera's short look-ahead leaves most boxes uncorrected, so they keep wide margins.
+        tracked = not self._frames_wait or self._look_ahead >= LOOK_AHEAD_SECONDS
+        return margins.regions(
+            buffered.track_boxes,
+            frame,
+            self._numbers,
+            motion=motion,
+            margin_scale=scale,
+            tracked=tracked,
+        )
 
 
 class _Shot:
@@ -114,7 +132,7 @@ class _Shot:
         self._scanners = scanners
         self._preset = preset
         self._schedules: dict[tuple[Scanner, bool], TileSchedule] = {}
-        self._tracker = Tracker(preset.lost_cover_seconds)
+        self.tracker = Tracker(preset.hold)
         self._background = BackgroundSubtractor(thumbnail, 0)
         self.scan()
 
@@ -132,7 +150,8 @@ class _Shot:
             thumbnail, before.seconds + self.step, before.offset_xy + camera.shift_xy
         )
         self.buffer.append(now)
-        self._tracker.predict(before, now)
+        before.thumbnail.keep_grey_only()
+        self.tracker.predict(before, now)
         people = np.vstack([people, self._people()])
         now.foreground = self._background.foreground(thumbnail, now.seconds, camera, people)
         self._frames_since_scan += 1
@@ -155,14 +174,14 @@ class _Shot:
             chosen, outside_tiles = self._choose_tiles(scanner)
             detections = fused([detections, scanner.scan(self.frame, image, chosen)])
             out_of_view |= outside_tiles
-        self._tracker.update(self.buffer, detections, out_of_view, self.scanned_at)
+        self.tracker.update(self.buffer, detections, out_of_view, self.scanned_at)
         self.scanned_at, self._frames_since_scan = now.seconds, 0
 
     def _choose_tiles(self, scanner: Scanner) -> tuple[list[Tile], set[Track]]:
         """The tiles of this scan, and the small tracks that are in none of them."""
         frame = self.frame
         # Without background subtraction, small people need tiles even in a small frame.
-        enlarged = not self._background.is_fixed(self.newest.seconds)
+        enlarged = self._preset.exhaustive or not self._background.is_fixed(self.newest.seconds)
         if (scanner, enlarged) not in self._schedules:
             self._schedules[scanner, enlarged] = TileSchedule(
                 scanner.tiles(frame, enlarged=enlarged)
@@ -171,9 +190,7 @@ class _Shot:
         if not schedule:
             return [], set()
         max_length = _SMALL_LENGTH / scanner.scale(frame)
-        small = [
-            track for track in self._tracker.tracks if sizes(track.box_xyxy).max() < max_length
-        ]
+        small = [track for track in self.tracker.tracks if sizes(track.box_xyxy).max() < max_length]
         boxes = stacked([track.box_xyxy for track in small])
         if self.scanned_at < 0:  # The shot's first scan has no tracks or motion to steer it.
             count = len(schedule)
@@ -181,7 +198,9 @@ class _Shot:
             megapixels = frame.width * frame.height / 1e6
             usual = min(max(round(megapixels**_TILES_EXPONENT), 1), _MAX_TILES)
             count = math.ceil(usual * self._preset.tiles)
-        chosen = schedule.next(count, np.vstack([boxes, self._unexplained_motion(max_length)]))
+        motion = self._unexplained_motion(max_length)
+        evidences = np.array([*(track.peak_evidence for track in small), *np.ones(len(motion))])
+        chosen = schedule.next(count, np.vstack([boxes, motion]), evidences)
         inside = intersection_area(boxes, np.array([tile.box_xyxy for tile in chosen], float)).max(
             axis=1
         )
@@ -189,7 +208,7 @@ class _Shot:
         return chosen, {track for track, was in zip(small, seen, strict=True) if not was}
 
     def _people(self) -> Floats:
-        boxes = self._tracker.boxes()
+        boxes = self.tracker.boxes()
         return boxes + np.outer(_PEOPLE_PADDING * sizes(boxes).max(axis=1), (-1, -1, 1, 1))
 
     def _unexplained_motion(self, max_length: float) -> Floats:

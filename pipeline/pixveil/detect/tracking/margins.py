@@ -6,31 +6,48 @@ This runs on every frame with a handful of boxes, where tuples are quicker than 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pixveil.detect.tracking.background import blobs, box_mask
 from pixveil.detect.tracking.flow import Mask, Thumbnail
+from pixveil.detect.tracking.persistence import relative_size
 from pixveil.detect.tracking.state import Track, TrackBox
-from pixveil.frame import MOTION, NO_TRACK, Frame, Region
+from pixveil.frame import MOTION, NO_TRACK, PERSON, Frame, Region
 
 Box = Sequence[float]
 """Left, top, right and bottom."""
 
-# The model's margin is a share of a basis, which these three give.
-_LENGTH_SHARE = 0.55  # Of the box's length, in the basis.
+
+class _Padding(NamedTuple):
+    """How a model's margin is spread. It is a share of a basis, which grows with the box."""
+
+    length_share: float  # Of the box's length, in the basis.
+    side: float  # Times the margin, left and right. A model's boxes are already wide.
+    top: float  # Times the margin, above. The head matters most.
+    bottom: float  # Times the margin, below.
+
+
+_WIDE = _Padding(length_share=0.55, side=0.78, top=1.3, bottom=0.55)
+_NARROW = _Padding(length_share=0.45, side=0.55, top=1.4, bottom=0.5)  # For a tracked person.
 _FRAME_SHARE = 0.055  # Of the frame's mean side, added so that small boxes get relatively more.
 _MAX_LENGTHS = 1.5  # Box lengths that the basis never exceeds.
-_SIDE_MARGIN = 0.78  # Times the margin, left and right. A model's boxes are already wide.
-_TOP_MARGIN = 1.3  # Times the margin, above. The head matters most.
-_BOTTOM_MARGIN = 0.55  # Times the margin, below.
-_DRIFT = 0.05  # Box lengths added sideways over the first second without a detection.
+_DRIFT = 0.03  # Box lengths added sideways over the first second without a detection.
+_STANDING_ASPECT = 2.5  # Height over width. A squatter box may lack its person's head,
+_MISSING_HEAD_SHARE = 0.25  # so it grows upwards by this share of the difference,
+_MAX_HEAD_SHARE = 0.03  # by at most this share of the frame's mean side,
+_SURE_SCORE = 0.6  # and by less the nearer that its score is to this.
+_LYING_ASPECT = 2.0  # Width over height. A wider box is somebody lying down, and does not grow.
+_MIN_MOVING_SHARE = 0.05  # Of a tentative box. With less foreground, it is probably scenery:
+_MIN_SCENERY_EVIDENCE = 0.3  # at the usual size it is then covered from this evidence on,
+_SCENERY_HOLD = 0.3  # and for this share of its hold.
 _DUPLICATE_SHARE = 0.55  # Of a tentative box or a face. With more inside a region, it joins it.
 _DUPLICATE_IOU = 0.45  # Above it, an extrapolated confirmed box joins another's region.
 _HEAD_SHARE = 0.25  # Of a person's height, from the top, in which their face is sought.
 _HEAD_FACES = 1.5  # Face heights that are searched at least, for somebody seen from close up.
 _MAX_LIMB_REACH = 0.4  # Person heights. Motion that reaches further out does not widen a region.
-_LIMB_MARGIN = 0.07  # Person heights added around such motion.
+_LIMB_MARGIN = 0.055  # Person heights added around such motion.
 _TOUCH_PIXELS = 2  # Thumbnail pixels. A blob this near a region touches it.
 _MIN_BLOB_PIXELS = 6  # Thumbnail pixels. A smaller blob is noise.
 _MIN_MOTION_HEIGHT = 8  # Thumbnail pixels. A shorter blob gets no region of its own.
@@ -57,30 +74,34 @@ def regions(
     *,
     motion: tuple[Thumbnail, Mask] | None = None,
     margin_scale: float = 1,
+    tracked: bool = False,
 ) -> list[Region]:
-    """`motion` is the frame's foreground. A confirmed track with no number draws from `numbers`."""
+    """`motion` is the frame's foreground. A confirmed track with no number draws from `numbers`.
+
+    Boxes that are `tracked` rest on many detections, so people need smaller margins.
+    """
 
     def rank(track: Track) -> tuple[bool, bool, bool, float]:
         """The best-founded box comes first, so that its duplicates join it."""
         detection = track_boxes[track].detection
         return (
-            not track.confirmed,
+            not track.ever_confirmed,
             track_boxes[track].extrapolated,
             detection.label == "face",
             -detection.score,
         )
 
     drafts: list[_DraftRegion] = []
-    for track in sorted(
-        (track for track, track_box in track_boxes.items() if track_box.covered), key=rank
-    ):
+    covered = (track for track, box in track_boxes.items() if _is_covered(track, box, motion))
+    for track in sorted(covered, key=rank):
         track_box = track_boxes[track]
         core, detection = track_box.box_xyxy.tolist(), track_box.detection
+        padding = _NARROW if tracked and detection.label == PERSON else _WIDE
         if owner := _owner(core, track, track_box, drafts):
-            owner.box = _hull(owner.box, _padded(core, track_box, frame, margin_scale / 2))
+            owner.box = _hull(owner.box, _padded(core, track_box, frame, padding, margin_scale / 2))
             continue
         draft = _DraftRegion(
-            _padded(core, track_box, frame, margin_scale),
+            _padded(core, track_box, frame, padding, margin_scale),
             core,
             track.number,
             detection.label,
@@ -88,7 +109,7 @@ def regions(
             track,
         )
         if _intersection(draft.box, (0, 0, frame.width, frame.height)):
-            if track.confirmed and track.number == NO_TRACK:
+            if track.ever_confirmed and track.number == NO_TRACK:
                 draft.number = track.number = next(numbers)
             drafts.append(draft)
     if motion:
@@ -102,22 +123,32 @@ def _region(draft: _DraftRegion) -> Region:
     return Region(left, top, right, bottom, draft.number, draft.label, draft.score)
 
 
-def _padded(box: Box, track_box: TrackBox, frame: Frame, margin_scale: float) -> Box:
+def _is_covered(track: Track, track_box: TrackBox, motion: tuple[Thumbnail, Mask] | None) -> bool:
+    if motion and not track.ever_confirmed:
+        thumbnail, moving = motion
+        inside = moving[thumbnail.window(track_box.box_xyxy)]
+        if np.count_nonzero(inside) <= _MIN_MOVING_SHARE * inside.size:
+            size = relative_size(track_box.box_xyxy, thumbnail.frame_wh)
+            credible = track.peak_evidence >= _MIN_SCENERY_EVIDENCE * size
+            return credible and track_box.lost_seconds <= _SCENERY_HOLD * track.hold_seconds
+    return track_box.lost_seconds <= track.hold_seconds
+
+
+def _padded(box: Box, track_box: TrackBox, frame: Frame, padding: _Padding, scale: float) -> Box:
     """Small boxes are placed least exactly, so they get the largest share as their margin."""
     aspect = frame.pixel_aspect.numerator / frame.pixel_aspect.denominator
-    length = max((box[2] - box[0]) * aspect, box[3] - box[1])
-    side = math.sqrt(frame.width * aspect * frame.height)
-    basis = min(_LENGTH_SHARE * length + _FRAME_SHARE * side, _MAX_LENGTHS * length)
-    reach = margin_scale * track_box.detection.margin * basis
-    across = (
-        _SIDE_MARGIN * reach + _DRIFT * min(track_box.seconds_to_detection, 1) * length
-    ) / aspect
-    return (
-        box[0] - across,
-        box[1] - _TOP_MARGIN * reach,
-        box[2] + across,
-        box[3] + _BOTTOM_MARGIN * reach,
-    )
+    width, height = (box[2] - box[0]) * aspect, box[3] - box[1]
+    length, side = max(width, height), math.sqrt(frame.width * aspect * frame.height)
+    detection = track_box.detection
+    basis = min(padding.length_share * length + _FRAME_SHARE * side, _MAX_LENGTHS * length)
+    reach = scale * detection.margin * basis
+    drift = _DRIFT * min(track_box.seconds_to_detection, 1) * length
+    across, above = (padding.side * reach + drift) / aspect, padding.top * reach
+    if detection.label == PERSON and width < _LYING_ASPECT * height:
+        weakness = 1 - min(detection.score / _SURE_SCORE, 1)
+        missing = _MISSING_HEAD_SHARE * weakness * max(_STANDING_ASPECT * width - height, 0)
+        above += min(missing, _MAX_HEAD_SHARE * side)
+    return box[0] - across, box[1] - above, box[2] + across, box[3] + padding.bottom * reach
 
 
 def _owner(
@@ -148,17 +179,26 @@ def _owner(
             return _intersection(box, head) / _area(box) - _DUPLICATE_SHARE
         # A confirmed track with a detection behind this box is a person in their own right.
         if draft.label != track_box.detection.label or (
-            track.confirmed and not track_box.extrapolated
+            track.ever_confirmed and not track_box.extrapolated
         ):
             return 0
         # Extrapolated, it may be an old track of the same person. That takes a like box.
-        if track.confirmed:
+        if track.ever_confirmed:
             intersection = _intersection(box, draft.core)
             return intersection / (_area(box) + _area(draft.core) - intersection) - _DUPLICATE_IOU
         # A tentative box is often a part of somebody, so lying inside their region is enough.
         return _intersection(box, draft.box) / _area(box) - _DUPLICATE_SHARE
 
-    best = max(drafts, key=excess_overlap, default=None)
+    left, top, right, bottom = box
+    touching = (
+        draft
+        for draft in drafts
+        if draft.box[0] < right
+        and left < draft.box[2]
+        and draft.box[1] < bottom
+        and top < draft.box[3]
+    )
+    best = max(touching, key=excess_overlap, default=None)
     if best is not None and excess_overlap(best) > 0:
         return best
     return None

@@ -11,6 +11,8 @@ from pixveil.detect.tracking.background import Foreground
 from pixveil.detect.tracking.flow import Mask, Thumbnail
 from pixveil.frame import NO_TRACK
 
+VELOCITY_SECONDS = 0.5  # Time constant of a velocity's mean. Longer follows a turn later.
+
 
 @dataclass(eq=False, slots=True)
 class Track:
@@ -24,8 +26,14 @@ class Track:
     """Where it was last detected, less the camera's offset then."""
     evidence: float
     """That it is a person in their own right. Each new detection decays it and adds to it."""
+    peak_evidence: float
+    """The most that `evidence` has been."""
+    recent_score: float = 0
+    """The best score of its latest few detections."""
     detected_at: float = 0
     """Seconds into the shot."""
+    rested_at: float = 0
+    """When it was last found unmoved, likewise."""
     patch: Floats | None = None
     """Its pixels when last detected, as a template."""
     histogram: Floats | None = None
@@ -36,8 +44,10 @@ class Track:
     """The same, as of the latest detection."""
     misses: int = 0
     """Scans that should have detected it and did not, since the last that did."""
-    covered: bool = True
-    """False for a lost track that is kept only so that it can be associated again."""
+    lost_seconds: float = 0
+    """How much of its hold it has used since it was last detected."""
+    hold_seconds: float = 0
+    """How long it stays covered while it is lost; see `persistence`."""
     left_frame: bool = False
     """Whoever comes in where it left must not inherit its number."""
     number: int = NO_TRACK
@@ -47,7 +57,7 @@ class Track:
     @classmethod
     def at(cls, detection: Detection, now: "BufferedFrame | None" = None) -> "Track":
         box = detection.box_xyxy
-        track = cls(detection, box, box, detection.evidence)
+        track = cls(detection, box, box, detection.evidence, detection.evidence)
         if now:
             track.anchor_xyxy, track.detected_at = moved(box, -now.offset_xy), now.seconds
             track.patch = now.thumbnail.patch(box)
@@ -57,6 +67,16 @@ class Track:
     @property
     def confirmed(self) -> bool:
         return self.evidence >= 1
+
+    @property
+    def ever_confirmed(self) -> bool:
+        """What counts for a frame that leaves the look-ahead, as evidence can fade later."""
+        return self.peak_evidence >= 1
+
+    @property
+    def covered(self) -> bool:
+        """False for a lost track that is kept only so that it can be associated again."""
+        return self.lost_seconds <= self.hold_seconds
 
     def predicted(self, now: "BufferedFrame") -> Floats:
         """The constant-velocity prediction from its latest detection, which survives occlusion."""
@@ -72,7 +92,7 @@ class TrackBox:
     detection: Detection
     seconds_to_detection: float = 0
     """Seconds to the nearest detection, earlier or later."""
-    covered: bool = True
+    lost_seconds: float = 0
     extrapolated: bool = False
     """Before the first detection or after the latest."""
 

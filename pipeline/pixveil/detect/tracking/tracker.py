@@ -18,6 +18,7 @@ import numpy as np
 
 from pixveil.detect.detections import (
     Floats,
+    blended,
     centres,
     corners,
     hull,
@@ -28,22 +29,19 @@ from pixveil.detect.detections import (
     stacked,
 )
 from pixveil.detect.scanner import Detection
+from pixveil.detect.tracking import backwards, persistence
 from pixveil.detect.tracking.association import associate
-from pixveil.detect.tracking.flow import correlation
-from pixveil.detect.tracking.state import BufferedFrame, Track, TrackBox
+from pixveil.detect.tracking.state import VELOCITY_SECONDS, BufferedFrame, Track, TrackBox
 
-LOST_TRACK_BUFFER = 3.0  # Seconds for which a lost confirmed track can be associated again.
-_BACKTRACK_SECONDS = 1.0  # A new confirmed track is covered this long before the previous scan.
-_MISSES_TO_LOSE = 2  # Missed scans that delete a tentative track, and can uncover a confirmed one.
-_VELOCITY_SECONDS = 0.5  # Time constant of the velocity's mean. Longer follows a turn later.
+_MIN_START_EVIDENCE = 0.1  # To start a track of the usual size. A larger box needs more.
+_MAX_START_EVIDENCE = 0.33  # Enough to start one of any size.
+_PART_SHARE = 0.85  # Of a weak box. With more inside a confirmed detection, it starts no track.
 _EVIDENCE_DECAY = 0.6  # Share of a track's evidence that is left after a second.
 _MIN_DECAY_SECONDS = 0.3  # Closer scans decay it by this long, so a high scan rate confirms less.
 _EVIDENCE_GAIN = 0.5  # Share of a detection's evidence that is added to its track's.
 _MAX_SIZE_GAIN = 0.5  # Share of the way that one detection can move a box's size towards its own.
 _FLOW_ERROR_MARGIN = 0.5  # Share of the flow's error that widens boxes between two detections.
-_MIN_TEMPLATE_CORRELATION = 0.75  # Above it, an undetected person is taken to be still there.
-_MIN_FOREGROUND_SHARE = 0.25  # Of a box. Above it, likewise.
-_MAX_FOREGROUND_SECONDS = 2 * LOST_TRACK_BUFFER  # How long foreground alone keeps a track.
+_SCORE_DECAY = 0.8  # Share of a track's recent score that outlasts a detection.
 _OCCLUSION_IOU = 0.15  # Above this IoU with a confirmed track, a histogram is not updated.
 _HISTOGRAM_UPDATE_RATE = 0.3  # Share of a track's histogram that each detection replaces.
 
@@ -51,8 +49,9 @@ _HISTOGRAM_UPDATE_RATE = 0.3  # Share of a track's histogram that each detection
 class Tracker:
     """The tracks of one shot."""
 
-    def __init__(self, lost_cover_seconds: float) -> None:
-        self._lost_cover_seconds = lost_cover_seconds
+    def __init__(self, hold_scale: float) -> None:
+        self._hold_scale = hold_scale
+        self._starts: list[backwards.TrackStart] = []  # that are yet to be followed further back
         self.tracks: list[Track] = []
 
     def boxes(self) -> Floats:
@@ -63,13 +62,13 @@ class Tracker:
         boxes = stacked([track.box_xyxy for track in self.tracks])
         velocities = np.array([track.velocity_xy for track in self.tracks]).reshape(-1, 2)
         boxes, measured = before.follow(now, boxes, velocities)
-        share = (now.seconds - before.seconds) / _VELOCITY_SECONDS
-        velocities = _blended(velocities, measured, share)
+        share = (now.seconds - before.seconds) / VELOCITY_SECONDS
+        velocities = blended(velocities, measured, share)
         for track, box, velocity in zip(self.tracks, boxes, velocities, strict=True):
             track.box_xyxy, track.velocity_xy = box, velocity
             seconds_to_detection = now.seconds - track.detected_at
             now.track_boxes[track] = TrackBox(
-                box, track.detection, seconds_to_detection, track.covered, extrapolated=True
+                box, track.detection, seconds_to_detection, track.lost_seconds, extrapolated=True
             )
 
     def update(
@@ -91,19 +90,28 @@ class Tracker:
         for track, candidate in matches.items():
             _correct(track, candidate, buffer)
         self._update_histograms(matches)
+        elapsed, frame_wh = now.seconds - previous_scan_at, now.thumbnail.frame_wh
         self.tracks = [
             track
             for track in self.tracks
             if track in matches
-            or _survives(track, now, self._lost_cover_seconds, out_of_view=track in out_of_view)
+            or persistence.survives(track, buffer, elapsed, scanned=track not in out_of_view)
         ]
         matched = set(matches.values())
-        new_tracks = [track for track in candidates if track not in matched]
-        _track_backwards(new_tracks, buffer, previous_scan_at)
+        unmatched = [track for track in candidates if track not in matched]
+        new_tracks = _worth_starting(unmatched, candidates, frame_wh)
+        for track in (*matches, *new_tracks):
+            track.hold_seconds = self._hold_scale * persistence.hold_seconds(track, frame_wh)
+        self._starts += backwards.to_previous_scan(new_tracks, buffer, previous_scan_at)
         self.tracks += new_tracks
         self._record_distinct(
             [track for track in (*matches, *new_tracks) if track.detection.evidence >= 1]
         )
+
+    def follow_backwards(self, buffer: deque[BufferedFrame]) -> None:
+        """Call it before frames leave the buffer."""
+        backwards.while_held(self._starts, buffer)
+        self._starts = []
 
     def _record_distinct(self, detected: Sequence[Track]) -> None:
         """Tracks that one scan detects with no overlap are different people from then on."""
@@ -122,7 +130,7 @@ class Tracker:
             if track.histogram is None:
                 track.histogram = candidate.histogram
             elif candidate.histogram is not None and neighbours <= 0:
-                track.histogram = _blended(
+                track.histogram = blended(
                     track.histogram, candidate.histogram, _HISTOGRAM_UPDATE_RATE
                 )
 
@@ -130,10 +138,14 @@ class Tracker:
 def _correct(track: Track, candidate: Track, buffer: deque[BufferedFrame]) -> None:
     """Moves the track to a detection, and spreads the error over the frames since the last."""
     now, detection = buffer[-1], candidate.detection
-    # The centre is taken as detected. The size is smoothed, as a weak detection is often partial.
-    size_gain = min(detection.score / (detection.score + track.detection.score), _MAX_SIZE_GAIN)
-    size = _blended(sizes(track.box_xyxy), sizes(detection.box_xyxy), size_gain)
-    box = corners(centres(detection.box_xyxy), size)
+    # A detection that is weaker than the last few is often partial, such as legs alone. So it
+    # changes the box's size less, and the height of its centre too.
+    expected = max(track.detection.score, track.recent_score)
+    size_gain = min(detection.score / (detection.score + expected), _MAX_SIZE_GAIN)
+    size = blended(sizes(track.box_xyxy), sizes(detection.box_xyxy), size_gain)
+    centre = centres(detection.box_xyxy)
+    centre[1] = blended(centres(track.box_xyxy), centre, size_gain / _MAX_SIZE_GAIN)[1]
+    box = corners(centre, size)
     error, gap = box - track.box_xyxy, now.seconds - track.detected_at
     travel = moved(box, -now.offset_xy) - track.anchor_xyxy
     margin = _FLOW_ERROR_MARGIN * np.tile(np.abs(centres(error)), 2) * (-1, -1, 1, 1)
@@ -153,89 +165,26 @@ def _correct(track: Track, candidate: Track, buffer: deque[BufferedFrame]) -> No
     track.box_xyxy, track.anchor_xyxy = box, track.anchor_xyxy + travel
     kept = _EVIDENCE_DECAY ** max(gap, _MIN_DECAY_SECONDS) * track.evidence
     track.evidence = max(detection.evidence, kept + _EVIDENCE_GAIN * detection.evidence)
-    track.detection, track.detected_at, track.patch = detection, now.seconds, candidate.patch
-    track.misses, track.covered = 0, True
+    track.peak_evidence = max(track.peak_evidence, track.evidence)
+    track.recent_score = _SCORE_DECAY * expected
+    track.detection, track.detected_at = detection, now.seconds
+    track.patch, track.misses, track.lost_seconds = now.thumbnail.patch(box), 0, 0
 
 
-def _survives(
-    track: Track, now: BufferedFrame, lost_cover_seconds: float, *, out_of_view: bool
-) -> bool:
-    """Updates a track that a scan did not match, and says whether to keep it."""
-    patch = now.thumbnail.patch(track.box_xyxy)
-    if patch is None:  # The box is wholly outside the frame.
-        return False
-    # The detector missed somebody whose pixels have not changed. That is not counted as a miss.
-    if (
-        track.confirmed
-        and track.covered
-        and not track.left_frame
-        and _matches_template(track, patch)
-    ):
-        return True
-    centre = centres(track.predicted(now))
-    if (centre < 0).any() or (centre > now.thumbnail.frame_wh).any():
-        track.left_frame = True
-    # Nor is it while background subtraction has found something in the box at every scan.
-    if track.confirmed and not track.left_frame and not track.misses and _is_foreground(track, now):
-        return True
-    if not out_of_view:
-        track.misses += 1
-    if not track.confirmed:
-        # Probably a false positive: one miss uncovers it, and the next deletes it.
-        track.covered = track.misses == 0
-        return track.misses < _MISSES_TO_LOSE
-    # A lost track stays covered for a while, and is then kept only for association.
-    lost_seconds = now.seconds - track.detected_at
-    if track.misses >= _MISSES_TO_LOSE and lost_seconds >= lost_cover_seconds:
-        track.covered = False
-    return track.covered or lost_seconds < LOST_TRACK_BUFFER
+def _worth_starting(
+    unmatched: list[Track], candidates: list[Track], frame_wh: tuple[int, int]
+) -> list[Track]:
+    """As in ByteTrack, the weakest detections can continue a track, but start none.
 
-
-def _matches_template(track: Track, patch: Floats) -> bool:
-    return track.patch is not None and correlation(patch, track.patch) > _MIN_TEMPLATE_CORRELATION
-
-
-def _is_foreground(track: Track, now: BufferedFrame) -> bool:
-    """Whether the box still differs from the background. So would a parked car, hence the limit."""
-    if not now.foreground or now.seconds - track.detected_at > _MAX_FOREGROUND_SECONDS:
-        return False
-    inside = now.foreground.moving[now.thumbnail.window(track.box_xyxy)]
-    return bool(np.count_nonzero(inside) > _MIN_FOREGROUND_SHARE * inside.size)
-
-
-def _track_backwards(
-    new_tracks: Sequence[Track], buffer: deque[BufferedFrame], previous_scan_at: float
-) -> None:
-    """Covers new tracks back to the previous scan, and confirmed ones before it too."""
-    now = later = buffer[-1]
-    for track in new_tracks:
-        now.track_boxes[track] = TrackBox(track.box_xyxy, track.detection)
-    boxes = stacked([track.box_xyxy for track in new_tracks])
-    velocities: Floats = np.zeros((len(new_tracks), 2))
-    for buffered in list(buffer)[-2::-1]:
-        if buffered.seconds <= previous_scan_at:
-            # That scan did not detect them, which outweighs a tentative track.
-            confirmed = [at for at, track in enumerate(new_tracks) if track.confirmed]
-            new_tracks, boxes, velocities = (
-                [new_tracks[at] for at in confirmed],
-                boxes[confirmed],
-                velocities[confirmed],
-            )
-        if not new_tracks or buffered.seconds < previous_scan_at - _BACKTRACK_SECONDS:
-            return
-        boxes, measured = later.follow(buffered, boxes, velocities)
-        # A plain mean at first, since nothing else is known of their speed.
-        span = min(now.seconds - buffered.seconds, _VELOCITY_SECONDS)
-        velocities = _blended(velocities, measured, (later.seconds - buffered.seconds) / span)
-        for track, box, velocity in zip(new_tracks, boxes, velocities, strict=True):
-            # Only the frames nearest to the detection tell the velocity to go on with.
-            if now.seconds - later.seconds < _VELOCITY_SECONDS / 2:
-                track.velocity_xy = track.detected_velocity_xy = velocity
-            buffered.track_boxes[track] = TrackBox(
-                box, track.detection, now.seconds - buffered.seconds, extrapolated=True
-            )
-        later = buffered
-
-
-def _blended(old: Floats, new: Floats, share: float) -> Floats:
-    return old + min(share, 1) * (new - old)
+    Nor does a weak box inside a confirmed detection, such as a torso, which is covered anyway.
+    """
+    boxes = stacked([track.box_xyxy for track in unmatched])
+    people = stacked([track.box_xyxy for track in candidates if track.confirmed])
+    inside = intersection_area(boxes, people).max(axis=1, initial=0)
+    are_parts = inside > _PART_SHARE * sizes(boxes).prod(axis=1)
+    started = []
+    for track, is_part in zip(unmatched, are_parts, strict=True):
+        needed = _MIN_START_EVIDENCE * persistence.relative_size(track.box_xyxy, frame_wh)
+        if track.confirmed or (track.evidence >= min(needed, _MAX_START_EVIDENCE) and not is_part):
+            started.append(track)
+    return started

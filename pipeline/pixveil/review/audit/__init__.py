@@ -1,1 +1,0 @@
-"""A second look at a finished file: who still shows in its public picture?"""
