@@ -70,7 +70,13 @@ class SideReader:
             if stream.index != main and not self._add(stream):
                 source.losses.append(f"its {stream.type} track {stream.index}")
         if self._count:
-            self._template.start_encoding()
+            try:
+                self._template.start_encoding()
+            except av.FFmpegError as error:
+                raise BadInput(
+                    "the description of its sound is damaged",
+                    "--mode sealed, without --keep-sound, keeps the whole file",
+                ) from error
             source.blobs[TEMPLATE] = buffer.getvalue() + _EMPTY_CLUSTER
         self._packets = heapq.merge(self._read(container), *self._edited, key=lambda item: item[0])
         self._ahead = next(self._packets, None)
