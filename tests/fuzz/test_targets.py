@@ -1,6 +1,7 @@
 """A short, seeded run of every fuzz target."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -41,9 +42,4 @@ def test_awkward_inputs(name, data):
 
 
 def test_sound_with_an_impossible_number_of_channels_is_refused():
-    video = next(targets.TARGETS["video"][1]())
-    entry = video.index(b"mp4a") + 20  # where the sample entry states its channels
-    config = video.index(b"\x05\x80\x80\x80", entry) + 5  # and where the decoder would find them
-    damaged = bytearray(video)
-    damaged[entry : entry + 2], damaged[config : config + 2] = (12334).to_bytes(2), bytes(2)
-    assert not targets.run("video", bytes(damaged))
+    assert not targets.run("video", Path(__file__).with_name("too-many-channels.mp4").read_bytes())
