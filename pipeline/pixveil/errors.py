@@ -69,3 +69,9 @@ class DamagedFile(PixveilError):
 
 class TruncatedFile(DamagedFile):
     """A protected file was cut short."""
+
+
+class PeopleShow(PixveilError):
+    """An audit found somebody in the public picture."""
+
+    exit_status = 5

@@ -12,19 +12,13 @@ from pathlib import Path
 from pixveil.batch import ledger as ledgers
 from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.batch.recipe import Recipe
-from pixveil.batch.tree import Names, walk
+from pixveil.batch.tree import Names, holds_no_footage, walk
 from pixveil.errors import BadInput, OutputExists, PixveilError
 from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video
 from pixveil.storage.header import ProtectedFile, is_marked
 from pixveil.storage.modes import VIDEO_SUFFIXES
 from pixveil.system.atomic import check_target
-
-# Recorders use all manner of extensions, so only those known to hold no footage are passed over.
-_NOT_FOOTAGE = re.compile(
-    r"(?i)\.(aae|csv|db|docx|html|idx|ini|json|log|md|md5|mp3|nfo|pdf|pub|sha256|srt|toml|txt|vtt"
-    r"|wav|xlsx|xml|xmp|ya?ml|zip)"
-)
 
 
 class Status(StrEnum):
@@ -197,8 +191,7 @@ class Planner:
 
 
 def _why_no_input(path: Path) -> str | None:
-    housekeeping = path.name.startswith("._") or (path.name.startswith(".") and not path.suffix)
-    if housekeeping or _NOT_FOOTAGE.fullmatch(path.suffix):
+    if holds_no_footage(path):
         return "it is not a picture or video"
     with suppress(BadInput):  # It is reported when its turn comes.
         if is_marked(path):

@@ -1,6 +1,7 @@
 """Walks folders, and hands out names that no two files share."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
@@ -12,6 +13,12 @@ from pixveil.storage.modes import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 OWN_PREFIX = ".pixveil-"
 """Starts the name of all that pixveil keeps in a folder for itself."""
+
+# Recorders use all manner of extensions, so only those known to hold no footage are passed over.
+_NOT_FOOTAGE = re.compile(
+    r"(?i)\.(aae|csv|db|docx|html|idx|ini|json|log|md|md5|mp3|nfo|pdf|pub|sha256|srt|toml|txt|vtt"
+    r"|wav|xlsx|xml|xmp|ya?ml|zip)"
+)
 
 OnError = Callable[[Path, BadInput], None]
 
@@ -52,6 +59,12 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
 def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
     """The protected files under `folder`, damaged ones included, in order of name."""
     return [path for path in walk(folder, without=without) if may_be_protected(path)]
+
+
+def holds_no_footage(path: Path) -> bool:
+    """Judges by the name alone."""
+    housekeeping = path.name.startswith("._") or (path.name.startswith(".") and not path.suffix)
+    return housekeeping or bool(_NOT_FOOTAGE.fullmatch(path.suffix))
 
 
 def has_output_suffix(path: Path) -> bool:

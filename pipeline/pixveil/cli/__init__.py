@@ -9,6 +9,7 @@ import typer
 import pixveil
 from pixveil.cli import (
     access,
+    audit,
     cipher_tools,
     console,
     demo,
@@ -31,7 +32,8 @@ _INTERRUPTED = 130  # Exit status: 128 + SIGINT, as shells report it.
 
 app = typer.Typer(
     help="Hide the people in pictures and video. Key holders get the original back.",
-    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 wrong key, 4 altered or cut short.",
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 wrong key, 4 altered or cut short, "
+    "5 somebody shows.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -49,7 +51,7 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
 
 
 _add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view)
-_add_panel("Check", verify.verify, reveal.inspect, log=access.log_app)
+_add_panel("Check", audit.audit, verify.verify, reveal.inspect, log=access.log_app)
 _add_panel("Keys", keys.keygen, access.public_key, access.grant, access.rekey)
 _add_panel("Detection", detection.detect, detection.evaluate, models=models.app)
 _add_panel("Tables", fields=fields.app)

@@ -12,6 +12,7 @@ from pixveil.errors import BadInput, UsageError
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Core
 from pixveil.frame import Frame, Region
+from pixveil.jobs.conditions import watched
 from pixveil.jobs.kept_metadata import public_part
 from pixveil.jobs.options import Options
 from pixveil.jobs.summary import Summary
@@ -141,6 +142,8 @@ class Protector:
                 self.writer(mode, output, plan, summary) as writer,
                 _found(source, finder, file, warnings) as found,
             ):
+                if finder and not self._detection.boxes:
+                    found = watched(found, summary.warn, video=source.info.video)
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)
                     index.add(frame, regions)
@@ -194,7 +197,7 @@ class Protector:
         if self.options.cover not in (None, Cover.FILL):
             summary.warn(f"a {self.options.cover} can be partly undone; the default fill cannot")
         if mode.has_tracks and not summary.people:
-            summary.warn("nobody was found; look at the output before you share it")
+            summary.warn("nobody was found; look at the output, or audit it, before you share it")
 
     def _warn_of_presentation(self, source: Source, summary: Summary, mode: StorageMode) -> None:
         for caution in source.cautions:

@@ -143,6 +143,8 @@ class Source(ABC):
         self.blobs: dict[str, bytes] = {}  # EXIF, attachments and the like, by name
         self.losses: list[str] = []  # what the frames, blobs and packets leave out
         self.damage: list[str] = []
+        self.pages = 1  # how many pictures a still holds; read as a video, it gives them all
+        self.unread: list[str] = []  # other footage that it holds, which `frames` never gives
         self.sound_tracks: list[int] = []  # which of the side tracks are sound
         self.crop: Crop | None = None  # of the upright frames, which are given whole
         self.cautions: list[str] = []  # how any public picture differs from what a player shows

@@ -2,26 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from pixveil.detect.detector import Image, resized
+from pixveil.errors import UsageError
 from pixveil.frame import MOTION, NO_TRACK, ZONE, Frame, Region
+from pixveil.storage.modes import PICTURE_SUFFIXES
 
 _COLUMNS = 3  # Pictures in a row.
 _MAX_PICKS = 12  # Pictures on the sheet.
 _SIDE = 640  # Pixels, of a picture's longer side.
 _APART_SECONDS = 1.5  # Of two frames closer than this, only one is shown.
-_CAPTION = 26  # Pixels of height for a line of text.
+CAPTION = 26  # Pixels of height for a line of text.
 _GUTTER = 6  # Pixels between pictures.
 # Colours, in BGR.
-_PAPER = (32, 32, 32)
-_INK = (240, 240, 240)
+PAPER = (32, 32, 32)
+INK = (240, 240, 240)
 _TRACKED = (90, 220, 90)
 _TENTATIVE = (0, 210, 255)
 _MOVING = (255, 90, 255)
 _ZONED = (255, 190, 80)
+
+
+def check_sheet_name(sheet: Path, boxes: Path | None) -> None:
+    """`boxes` is the other file that the same command writes."""
+    if sheet.suffix.lower() not in PICTURE_SUFFIXES or (
+        boxes and sheet.resolve() == boxes.resolve()
+    ):
+        raise UsageError(f"the contact sheet cannot be {sheet}", "give it its own .jpg or .png")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,17 +66,15 @@ class ContactSheet:
         height, width = np.max([pick.picture.shape[:2] for pick in self._picks], axis=0) + _GUTTER
         columns = min(_COLUMNS, len(self._picks))
         rows = -(-len(self._picks) // columns)
-        sheet = np.full(
-            (rows * height + _CAPTION, max(columns * width, _SIDE), 3), _PAPER, np.uint8
-        )
+        sheet = np.full((rows * height + CAPTION, max(columns * width, _SIDE), 3), PAPER, np.uint8)
         for at, pick in enumerate(self._picks):
-            top, left = at // columns * height + _CAPTION, at % columns * width
+            top, left = at // columns * height + CAPTION, at % columns * width
             cell = sheet[top : top + pick.picture.shape[0], left : left + pick.picture.shape[1]]
             cell[:] = pick.picture
         legend = {"tracked": _TRACKED, "unsure": _TENTATIVE, "motion": _MOVING, "zone": _ZONED}
-        _write(sheet, "NOT PROTECTED. Boxes:", (6, 18), _INK)
+        write_text(sheet, "NOT PROTECTED. Boxes:", (6, 18), INK)
         for at, (name, colour) in enumerate(legend.items()):
-            _write(sheet, name, (220 + 80 * at, 18), colour)
+            write_text(sheet, name, (220 + 80 * at, 18), colour)
         return cv2.imencode(suffix, sheet)[1].tobytes()
 
     def _priority(self, frame: Frame, regions: Sequence[Region]) -> tuple[float, str]:
@@ -103,18 +112,20 @@ def _drawn(frame: Frame, regions: Sequence[Region], reason: str) -> Image:
     shown_width = frame.width * float(frame.pixel_aspect)
     scale = _SIDE / max(shown_width, frame.height)
     width, height = max(1, round(shown_width * scale)), max(1, round(frame.height * scale))
-    picture = np.full((height + _CAPTION, width, 3), _PAPER, np.uint8)
+    picture = np.full((height + CAPTION, width, 3), PAPER, np.uint8)
     picture[:height] = resized(frame.bgr(), width, height)
     for region in regions:
         left, right = (x * width // frame.width for x in (region.left, region.right))
         top, bottom = (y * height // frame.height for y in (region.top, region.bottom))
         cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), _colour(region))
         if region.track != NO_TRACK:
-            _write(picture, str(region.track), (left + 2, max(top - 3, 14)), _TRACKED)
+            write_text(picture, str(region.track), (left + 2, max(top - 3, 14)), _TRACKED)
     caption = f"frame {frame.index + 1}, {frame.seconds:.1f} s: {reason}"
-    _write(picture, caption, (6, height + 18), _INK)
+    write_text(picture, caption, (6, height + 18), INK)
     return picture
 
 
-def _write(picture: Image, text: str, at: tuple[int, int], colour: tuple[int, int, int]) -> None:
+def write_text(
+    picture: Image, text: str, at: tuple[int, int], colour: tuple[int, int, int]
+) -> None:
     cv2.putText(picture, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.55, colour, 1, cv2.LINE_AA)

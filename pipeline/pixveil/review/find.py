@@ -7,15 +7,14 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from pixveil import detect
-from pixveil.errors import UsageError
 from pixveil.frame import Frame, Region
+from pixveil.jobs.conditions import watched
 from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video, open_source
 from pixveil.regions.finder import VideoFile
 from pixveil.regions.mot import mot_line
 from pixveil.regions.tracks import TrackIndex
-from pixveil.review.contact_sheet import ContactSheet
-from pixveil.storage.modes import PICTURE_SUFFIXES
+from pixveil.review.contact_sheet import ContactSheet, check_sheet_name
 from pixveil.system.atomic import atomic_output
 from pixveil.system.threads import Progress, in_thread, no_progress
 
@@ -33,10 +32,8 @@ def write_regions(
 ) -> Summary:
     """Writes a MOTChallenge file to `target`, and a contact sheet, which shows people, if asked."""
     started = time.perf_counter()
-    if sheet and (
-        sheet.suffix.lower() not in PICTURE_SUFFIXES or sheet.resolve() == target.resolve()
-    ):
-        raise UsageError(f"the contact sheet cannot be {sheet}", "give it its own .jpg or .png")
+    if sheet:
+        check_sheet_name(sheet, target)
     inputs = [path, *settings.files]
     summary = Summary(path, target)
     index, contact_sheet = TrackIndex(), ContactSheet()
@@ -67,7 +64,8 @@ def regions_in(
     with frames_of(summary.source, progress) as (frames, video):
         finder = detect.open_finder(settings, video=video)
         summary.model, summary.device = finder.model, finder.device
-        yield finder.find(frames, VideoFile(summary.source) if video else None)
+        found = finder.find(frames, VideoFile(summary.source) if video else None)
+        yield found if settings.boxes else watched(found, summary.warn, video=video)
 
 
 @contextmanager

@@ -78,7 +78,7 @@ class PictureSource(Source):
         super().__init__()
         self._file, self._image = file, image
         limits.check_size(*image.size, video=video)
-        self._pages = 1 if image.format == "PSD" else self._count_pages()  # Its frames are layers.
+        self.pages = 1 if image.format == "PSD" else self._count_pages()  # Its frames are layers.
         if image.format == "PNG":
             self._read_late_metadata()
         blobs = exif.blobs_of(image)
@@ -99,25 +99,25 @@ class PictureSource(Source):
                 str(k): v for k, v in image.info.items() if isinstance(v, str) and "XML" not in k
             }
         self.info = MediaInfo(width, height, Layout.of(self._first), video, rate=rate, tags=tags)
-        self.expected_frames = self._pages if video else 1
+        self.expected_frames = self.pages if video else 1
         if image.mode in ("CMYK", "F", "I", "LAB") and image.format != "PPM":
             self.losses.append(f"its {image.mode} samples (they are converted)")
         if image.format in ("JPEG", "MPO"):
             self.losses += payloads.in_jpeg(getattr(image, "applist", []))
         elif image.format in ("HEIF", "AVIF"):
-            self.losses += payloads.in_heif(self._rewound().read(), animated=self._pages > 1)
+            self.losses += payloads.in_heif(self._rewound().read(), animated=self.pages > 1)
         if "photoshop" in image.info:
             self.losses.append("its IPTC and Photoshop fields")
         if abs(image.info.get("gamma", _USUAL_GAMMA) - _USUAL_GAMMA) > 0.01:
             self.losses.append("its gamma")
         if video and blobs:
             self.losses.append("its EXIF and colour profile")
-        if not video and self._pages > 1:
-            self.losses.append(f"{self._pages - 1} of its {self._pages} pictures")
+        if not video and self.pages > 1:
+            self.losses.append(f"{self.pages - 1} of its {self.pages} pictures")
 
     def frames(self) -> Generator[Frame]:
         time, pixels = 0, self._first
-        for index in range(self._pages if self.info.video else 1):
+        for index in range(self.pages if self.info.video else 1):
             if index:
                 try:
                     pixels = self._conformed(self._read_page(index))
@@ -165,7 +165,7 @@ class PictureSource(Source):
             bits = image.getexif().get(_BITS_PER_SAMPLE, 8) if image.format == "TIFF" else 8
         deep_tiff = np.max(bits) == 16
         plain = image.format in _OPENCV_FORMATS and image.mode != "CMYK"
-        if (plain or deep_tiff) and not (video and self._pages > 1):
+        if (plain or deep_tiff) and not (video and self.pages > 1):
             data = self._rewound().read()
             if self._is_whole(data) and (pixels := decode(data)) is not None:
                 # OpenCV turns a TIFF upright by itself.
@@ -188,8 +188,10 @@ class PictureSource(Source):
             length = at + len(png.END) if (at := data.find(png.END)) >= 0 else None
         if length is None:
             note(self.damage, "it is cut short")
-        elif self._pages == 1 and data[length:].strip(b"\0\xff"):
+        elif self.pages == 1 and data[length:].strip(b"\0\xff"):
             self.losses.append(f"{len(data) - length:,} bytes after the picture (such as a clip)")
+            if not jpeg.is_marked(data):  # What follows a sealed JPEG is ciphertext.
+                self.unread.append("what follows the picture, which may be a clip")
         return length is not None
 
     def _orientation(self) -> Orientation:
@@ -210,7 +212,7 @@ class PictureSource(Source):
 
     def _load(self, index: int, *, truncated: bool) -> None:
         with pillow.settings(truncated=truncated):
-            if self._pages > 1:
+            if self.pages > 1:
                 self._image.seek(index)
             limits.check_size(*self._image.size, video=bool(index))
             self._image.load()

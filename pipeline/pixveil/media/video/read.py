@@ -66,6 +66,8 @@ class VideoSource(Source):
         with demux.open_container(opener) as container:
             stream = _main_stream(container)
             self._index = stream.index
+            others = (each for each in container.streams.video if each.index != stream.index)
+            self.unread = [f"its video track or cover art {each.index}" for each in others]
             with closing(decode.with_pyav(container, stream.index, [])) as decoded:
                 stamp, first = next(decoded, (None, None))
             if stamp is None or first is None:

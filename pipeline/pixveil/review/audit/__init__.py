@@ -1,0 +1,1 @@
+"""A second look at a finished file: who still shows in its public picture?"""
