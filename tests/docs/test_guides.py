@@ -21,7 +21,7 @@ PRELUDE = """
 pixveil() {
   case "$*" in
     *--boxes*) ;;
-    protect*|detect*|evaluate*--preset*) set -- "$@" --model "$MODEL" ;;
+    protect*|detect*|audit*|evaluate*--preset*) set -- "$@" --model "$MODEL" ;;
   esac
   "$PYTHON" -m pixveil "$@"
 }
@@ -84,6 +84,10 @@ def test_correct_detection(tmp_path, tiny_path):
     assert changed.mean() < 0.5
     assert cv2.imread("check.jpg") is not None
     assert cv2.imread("plot.png") is not None
+    assert cv2.imread("showing.jpg") is not None
+    assert (first_frame("mended.mkv") != first_frame("street.mp4")).any(axis=2)[
+        changed
+    ].mean() > 0.99
 
 
 def test_evidence(tmp_path, tiny_path):

@@ -75,7 +75,7 @@ def _thumbnail(frame: Frame) -> Image:
     """The brightest channel, since a scene in red light is not dark."""
     scale = min(_THUMBNAIL_SIDE / max(frame.width, frame.height), 1)
     width, height = (max(1, round(side * scale)) for side in (frame.width, frame.height))
-    return np.asarray(np.maximum.reduce(cv2.split(resized(frame.bgr(), width, height))))
+    return np.asarray(np.maximum.reduce(cv2.split(frame.small_bgr((width, height)))))
 
 
 def _pan(before: Image, after: Image) -> float:

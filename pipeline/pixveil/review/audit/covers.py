@@ -11,8 +11,9 @@ Mask = NDArray[np.uint8]
 """1 where a picture is covered, and 0 elsewhere."""
 
 GREY = 127  # The level of a fill.
-_GREY_TOLERANCE = 7  # Levels by which a lossy codec, and the way to YUV and back, shift a fill.
-_MAX_RIPPLE = 3  # Levels between neighbouring pixels of a fill. Asphalt has more.
+# Levels by which a lossy codec shifts a fill. The colours around it bleed into blue and red.
+_GREY_TOLERANCE_BGR = np.array([12, 4, 12])
+_MAX_RIPPLE = 1  # The mean step between neighbouring pixels of a fill. Asphalt has more.
 _RINGING_PIXELS = 3  # The rim of a fill, which a lossy codec leaves neither flat nor grey.
 _NOISE_STEP = 28  # Half the mean step between pixels of ciphertext, so the edge falls in place.
 _MIN_SIDE = 9  # Pixels. A smaller patch of noise or grey is part of the scene.
@@ -30,8 +31,8 @@ def find_covers(image_bgr: Image) -> Mask:
     across = cv2.absdiff(green[:-1, :-1], green[:-1, 1:])
     down = cv2.absdiff(green[:-1, :-1], green[1:, :-1])
     noise = (cv2.blur(cv2.min(across, down), (7, 7)) > _NOISE_STEP).view(np.uint8)
-    low, high = (np.full(3, GREY + sign * _GREY_TOLERANCE) for sign in (-1, 1))
-    flat = (cv2.max(across, down) <= _MAX_RIPPLE).view(np.uint8)
+    low, high = GREY - _GREY_TOLERANCE_BGR, GREY + _GREY_TOLERANCE_BGR
+    flat = (cv2.blur(cv2.max(across, down), (3, 3)) <= _MAX_RIPPLE).view(np.uint8)
     grey = cv2.inRange(image_bgr, low, high) & flat
     closed = cv2.morphologyEx(noise, cv2.MORPH_CLOSE, _square(5))
     return _patches(closed, rim=1) | _patches(grey, rim=_RINGING_PIXELS)
