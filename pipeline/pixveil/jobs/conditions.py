@@ -1,5 +1,6 @@
 """Notices footage that is harder than any on which detection was measured."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -86,7 +87,7 @@ def _pan(before: Image, after: Image) -> float:
     # Of a blank picture, there is nothing to correlate.
     if response < _MIN_RESPONSE or min(first.std(), second.std()) < 1:
         return 0.0
-    return float(np.hypot(*shift)) / _PAN_WH[0]
+    return math.hypot(*shift) / _PAN_WH[0]
 
 
 def _mover_height(before: Image, after: Image, regions: Sequence[Region], frame: Frame) -> float:

@@ -33,7 +33,7 @@ def find_covers(image_bgr: Image) -> Mask:
     noise = (cv2.blur(cv2.min(across, down), (7, 7)) > _NOISE_STEP).view(np.uint8)
     low, high = GREY - _GREY_TOLERANCE_BGR, GREY + _GREY_TOLERANCE_BGR
     flat = (cv2.blur(cv2.max(across, down), (3, 3)) <= _MAX_RIPPLE).view(np.uint8)
-    grey = cv2.inRange(image_bgr, low, high) & flat
+    grey = cv2.bitwise_and(cv2.inRange(image_bgr, low, high), flat)
     closed = cv2.morphologyEx(noise, cv2.MORPH_CLOSE, _square(5))
     return _patches(closed, rim=1) | _patches(grey, rim=_RINGING_PIXELS)
 

@@ -115,7 +115,7 @@ class Searcher:
         windows = [self._close_up(picture.frame, box) for box in boxes_xyxy]
         found = _merged([self._detect(picture, window) for window in windows])
         inside = intersection_area(found.boxes_xyxy, stacked(boxes_xyxy)).any(axis=1)
-        return self._confirmed(picture, found[inside])
+        return self._confirmed(picture, found[np.asarray(inside)])
 
     def _confirmed(self, picture: Picture, candidates: Detections) -> Detections:
         """Looks again at each, enlarged and centred. Scenery seldom fools a model both times."""
