@@ -73,8 +73,12 @@ def is_found(searcher: Searcher, name: str, labels: Boxes, person: int) -> bool:
 
     for look in looks(frames(), interval, searcher.effort.spots):
         index = look.picture.frame.index
-        if index in theirs and overlaps(look.search(searcher).boxes_xyxy, [theirs[index]]):
-            return True
+        if index in theirs:
+            found = look.search(searcher)
+            pairs = zip(found.boxes_xyxy, found.scores, strict=True)
+            clear = [box for box, score in pairs if searcher.is_clear(box, score)]
+            if overlaps(stacked(clear), [theirs[index]]):
+                return True
         if index > max(theirs):
             break
     return False

@@ -29,13 +29,16 @@ class RedShapes:
     """Takes anything red for a person, as a model may take legs for one."""
 
     classes = ("person",)
+    score = 1
     tuning = Tuning(*[ScanPlan((Pass(320 * 256, 0.1),), margin=0.15)] * 2)
 
     def detect(self, image_bgr, class_ids, threshold):
         boxes = cv2.connectedComponentsWithStats(is_red(image_bgr).view(np.uint8))[2][1:, :4]
         boxes = boxes[boxes[:, 2:].min(axis=1) > 5].astype(float)
         boxes[:, 2:] += boxes[:, :2]
-        return Detections(boxes, np.ones(len(boxes)), np.zeros(len(boxes), np.intp))
+        return Detections(
+            boxes, np.full(len(boxes), self.score, float), np.zeros(len(boxes), np.intp)
+        )
 
 
 def is_red(pixels):
@@ -146,6 +149,16 @@ def test_a_turned_picture_is_reported_in_its_own_pixels(audit, tmp_path):
     _, [report] = audit(tmp_path / "a.png", "--view", "left")
     box = report["people"][0]["sightings"][0]["box"]
     assert list(box.values()) == pytest.approx([20, 280, 80, 300], abs=3)
+
+
+@pytest.mark.parametrize(("height", "score", "status"), [(30, 0.5, 0), (30, 1, 5), (60, 0.5, 5)])
+def test_a_tiny_doubtful_figure_is_listed_apart(
+    audit, monkeypatch, tmp_path, height, score, status
+):
+    monkeypatch.setattr(RedShapes, "score", score)
+    cv2.imwrite(str(tmp_path / "a.png"), picture(0)[: 20 + height])
+    outcome, [report] = audit(tmp_path / "a.png")
+    assert (outcome, len(report["people" if status else "faint"])) == (status, 1)
 
 
 def test_every_page_is_searched(audit, tmp_path):

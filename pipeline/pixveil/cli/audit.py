@@ -158,6 +158,11 @@ def _conclude(source: Path, reports: list["Report"], model: str, boxes: Path | N
         for problem in report.problems:
             named = str(report.path) in problem
             console.error(problem if named else f"{report.path}: {problem}")
+    if faint := sum(len(report.faint) for report in reports):
+        figures = console.counted(faint, "tiny, doubtful figure")
+        console.say(
+            "warning:", "yellow", f"{figures} not counted; -o, --sheet and --json have them"
+        )
     if people := sum(len(report.people) for report in reports):
         hint = "see them with --sheet, and write their boxes with -o"
         if boxes:

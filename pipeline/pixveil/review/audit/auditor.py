@@ -36,6 +36,8 @@ class Report:
     """How many frames were searched whole."""
     reach: float = _MIN_REACH
     people: list[Appearance] = field(default_factory=list)
+    faint: list[Appearance] = field(default_factory=list)
+    """Those who were never seen clearly; see `Searcher.is_clear`."""
     problems: list[str] = field(default_factory=list)
     """Why it was not searched whole. With any, finding nobody proves nothing."""
 
@@ -69,13 +71,14 @@ class Report:
             "frames_searched": self.sweeps,
             "problems": self.problems,
             "people": [person(each) for each in self.people],
+            "faint": [person(each) for each in self.faint],
         }
 
     def boxes_file(self) -> Iterator[str]:
         """The lines of a MOTChallenge file that covers everybody who shows."""
         # The header keeps boxes near the top left from being taken for corners.
         yield "frame,id,left,top,width,height\n"
-        for person in self.people:
+        for person in self.people + self.faint:
             for index, region in person.regions(self.times, self.reach):
                 yield mot_line(index, self.turn.back(region, *self.size_wh).clipped(*self.size_wh))
 
@@ -99,7 +102,9 @@ class Auditor:
                 frames = map(self._turn.of, _noted(decoded, report, source, progress))
                 for picture, found in self._search(frames, report, interval):
                     self._add(picture, found, appearances, report, label)
-        report.people = appearances.all
+        for person in appearances.all:
+            clear = any(self._searcher.is_clear(s.box_xyxy, s.score) for s in person.sightings)
+            (report.people if clear else report.faint).append(person)
         report.problems += [f"it is damaged ({damage})" for damage in source.damage]
         report.problems += [f"pixveil cannot search {part}" for part in source.unread]
         return report

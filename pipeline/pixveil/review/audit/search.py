@@ -30,6 +30,7 @@ _MAX_SWEEP_PIXELS = 3840 * 2160  # A larger frame is swept at a lower scale, to 
 _MAX_ZOOM = 3.0  # Enlarging a small picture further shows a model nothing new.
 _NMS_IOU = 0.4  # Boxes with a higher IoU are one person.
 _MATCH_IOU = 0.3  # A close-up's box with a lower IoU is not the candidate's.
+_MIN_CLEAR_LENGTH = 40  # Pixels. A shorter person has a head of under 7, too few to know them by.
 _PART_SHARE = 0.8  # Of a box. With more inside a larger one, it is part of that person.
 _CONTEXT = 2.5  # The side of a close-up, in lengths of the candidate.
 _NOBODY = Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp))
@@ -116,6 +117,10 @@ class Searcher:
         found = _merged([self._detect(picture, window) for window in windows])
         inside = intersection_area(found.boxes_xyxy, stacked(boxes_xyxy)).any(axis=1)
         return self._confirmed(picture, found[np.asarray(inside)])
+
+    def is_clear(self, box_xyxy: Floats, score: float) -> bool:
+        """False for a figure that is both tiny and doubtful, which does not fail an audit."""
+        return bool(sizes(box_xyxy).max() >= _MIN_CLEAR_LENGTH or score >= self.effort.sure)
 
     def _confirmed(self, picture: Picture, candidates: Detections) -> Detections:
         """Looks again at each, enlarged and centred. Scenery seldom fools a model both times."""
