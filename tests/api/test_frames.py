@@ -93,6 +93,9 @@ def test_a_detectors_float_boxes_are_rounded_outwards_and_clipped(key, tmp_path)
     [
         (scene(), [(60, 10, 20, 40)]),  # a width in place of the right edge
         (scene(), [(0.1, 0.2, 0.5, 0.9)]),
+        (scene(), [(0.3, -0.01, 0.9, 1.02)]),  # shares that pass the frame's edge
+        (scene(), np.array([(0, 0, 1, 1)], np.float32)),  # the whole frame, in shares
+        (scene(), BOX),
         (scene(), [(0, 0, np.nan, 9)]),
         (scene(), [(0, 0, 9, 9, 0.8)]),
         (scene(), (0, 0, 9, 9)),
@@ -109,6 +112,30 @@ def test_what_might_be_misread_is_refused_and_leaves_no_file(frame, regions, key
         writer.write(scene(), [BOX])
         writer.write(frame, regions)
     assert list(tmp_path.iterdir()) == [] and threading.active_count() <= threads
+
+
+def test_boxes_that_miss_the_frame_get_a_warning(key, tmp_path):
+    with Writer(tmp_path / "out.png", key.public) as writer:
+        writer.write(scene(), [BOX, (0, 0, 1, 1), (900, 500, 990, 700)])
+    (warning,) = writer.summary.warnings
+    assert "outside the frame" in warning and "(1)" in warning
+
+
+def test_a_writer_that_is_never_closed_says_so_at_exit(key, tmp_path):
+    program = """
+        import sys
+        import numpy as np
+        import pixveil
+
+        closed, forgotten = (pixveil.Writer(name, sys.argv[1]) for name in ("a.mkv", "b.mkv"))
+        for writer in (closed, forgotten):
+            writer.write(np.zeros((32, 32, 3), np.uint8), [(0, 0, 9, 9)])
+        closed.close()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program), key.path]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert said.startswith("b.mkv") and said.count("never closed") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["a.mkv"]
 
 
 def test_a_writer_refuses_before_the_first_frame(key, tmp_path):
@@ -146,6 +173,7 @@ def test_the_detector_takes_the_frames_that_come_without_regions(tiny_path, key,
     before, given, after = ({r.track for r in back[n].regions} - {-1} for n in (3, 4, 5))
     assert len(before) > 1 and given == {3} and len(after) > 1 and min(after) > max(before | given)
     assert changed(frames[0], read_frames(tmp_path / "out.mkv")[0]).mean() > 0.01
+    assert 3 in before and any("both used track 3," in text for text in writer.summary.warnings)
 
 
 def test_a_reader_takes_a_sealed_file_and_is_logged(small, key, tmp_path, monkeypatch):
@@ -168,6 +196,16 @@ def test_a_reader_stops_at_the_first_altered_frame(key, other_key, tmp_path):
     with pytest.raises(pixveil.DamagedFile), Reader(path, key.path) as reader:
         got.extend(frame.pixels for frame in reader)
     assert same_frames(got, [scene(n) for n in range(10)])
+
+
+def test_a_closed_reader_never_looks_like_the_end_of_the_file(key, tmp_path):
+    path = written(tmp_path / "out.mkv", key, map(scene, range(3)))
+    with Reader(path, key.path) as reader:
+        begun, waiting = iter(reader), (frame.pixels for frame in reader)
+        next(begun)
+    for frames in (begun, waiting, reader):
+        with pytest.raises(UsageError):
+            list(frames)
 
 
 def test_memory_is_flat_over_a_thousand_frames(key, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from pixveil import ciphers
+from pixveil.errors import UsageError
 from pixveil.frame import FOR_EVER, Frame
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys.identities import KeySources, load_identities
@@ -51,6 +52,7 @@ class Reader:
         self._key = unlock(self._path, load_identities(identity), backend).key
         self.width, self.height = self._key.core.width, self._key.core.height
         self._loops = ExitStack()
+        self._closed = False
         disclosure_log.record("read", self._path, self._key, reason=reason)
 
     def __enter__(self) -> Self:
@@ -61,11 +63,22 @@ class Reader:
 
     def __iter__(self) -> Iterator[Frame]:
         """Each loop starts at the first frame."""
-        return self._loops.enter_context(closing(self._frames()))
+        self._check_open()
+        return self._until_closed(self._loops.enter_context(closing(self._frames())))
 
     def close(self) -> None:
         """Closes the file, also if a loop was left early. A `with` block does this for you."""
+        self._closed = True
         self._loops.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise UsageError("the reader is closed", "take the frames inside its `with` block")
+
+    def _until_closed(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """A loop that `close` cuts short must not look like one that reached the file's end."""
+        yield from frames
+        self._check_open()
 
     def _frames(self) -> Generator[Frame]:
         with closing(reader_for(self._path, self._key).frames(0, FOR_EVER)) as frames:

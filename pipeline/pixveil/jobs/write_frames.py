@@ -1,11 +1,13 @@
 """Protects frames that a program already has in memory."""
 
+import atexit
 import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import groupby
+from numbers import Integral
 from operator import index as whole_number
 from pathlib import Path
 from typing import Self
@@ -32,6 +34,7 @@ from pixveil.system.threads import Consumer
 _MIN_FPS = 0.001
 _MAX_FPS = 1000  # Matroska counts milliseconds.
 _FPS_DENOMINATOR = 10_000  # enough to tell that 29.97002997 is 30000/1001
+_MAX_SHARE = 2  # of the frame; a detector's normalised boxes can reach a little past its edge
 
 _Given = tuple[Frame, list[Region] | None]
 """None leaves the regions to the detector."""
@@ -41,7 +44,8 @@ class Writer:
     """Protects frames that you have as NumPy arrays, with your own boxes or the detector's.
 
     Memory does not grow with the number of frames. The file gets its name when the `with` block
-    ends, or at `close`. After an error there is no file.
+    ends, or at `close`. There is no file after an error, nor if Ctrl-C or `sys.exit` ends the
+    block; to keep what was written, catch them inside it.
 
     Args:
         target: A `.mkv` for video, or a `.png` for one picture.
@@ -112,6 +116,7 @@ class Writer:
         self._finder: Finder | None = None
         self._info: MediaInfo | None = None
         self._given = 0
+        self._outside = 0  # boxes that had no pixel in their frame
         self._closed = False
         self._started = time.perf_counter()
         self._storing = Consumer(self._store)
@@ -123,7 +128,7 @@ class Writer:
         if kind is None:
             self.close()
         else:
-            self._closed = True
+            self._set_closed()
             self._storing.abandon()
 
     def write(
@@ -142,15 +147,18 @@ class Writer:
             raise UsageError("the writer is closed")
         pixels = _copy_of(frame)
         info = self._describe(pixels)
-        given = None if regions is None else [_checked(each, info) for each in regions]
+        given = None if regions is None else _all_checked(regions, info)
         if not self._mode.has_tracks:
             given = []
         elif given is None:
             self._finder = self._finder or self._protector.finder(self._mode, video=self._video)
         else:
+            self._outside += sum(1 for region in given if not region.area)
             given = [region for region in given if region.area]
             limits.check_regions(len(given), self._given)
         number, duration = self._given, 1 if self._video else 0
+        if number == 0:
+            atexit.register(self._warn_unclosed)
         self._info, self._given = info, number + 1
         self._storing.put((Frame(pixels, number, number, duration, info.time_base), given))
 
@@ -158,11 +166,23 @@ class Writer:
         """Finishes the file. A `with` block does this for you."""
         if self._closed:
             return
-        self._closed = True
+        self._set_closed()
         if not self._given:
             raise UsageError("no frame was written, so there is no file")
         self._storing.finish()
+        if self._outside:
+            self.summary.warn(
+                f"boxes that are empty or outside the frame hide nothing ({self._outside:,})"
+            )
         self.summary.seconds = time.perf_counter() - self._started
+
+    def _set_closed(self) -> None:
+        self._closed = True
+        atexit.unregister(self._warn_unclosed)
+
+    def _warn_unclosed(self) -> None:
+        """The program may have crashed, so its frames are not taken for a whole file."""
+        self.summary.warn("it was not written, because its Writer was never closed")
 
     def _describe(self, pixels: Pixels) -> MediaInfo:
         height, width, _ = pixels.shape
@@ -197,9 +217,14 @@ class Writer:
     def _with_regions(
         self, given: Iterator[_Given], index: TrackIndex
     ) -> Iterator[tuple[Frame, list[Region]]]:
+        detected: set[int] = set()  # the detector's track numbers
+        shared: set[int] = set()  # those that the caller went on to use too
         for detecting, run in groupby(given, lambda item: item[1] is None):
             if not detecting:
-                yield from ((frame, regions or []) for frame, regions in run)
+                for frame, own in run:
+                    assert own is not None
+                    shared |= detected.intersection(region.track for region in own)
+                    yield frame, own
                 continue
             assert self._finder
             self.summary.model, self.summary.device = self._finder.model, self._finder.device
@@ -207,7 +232,14 @@ class Writer:
             used = max(index.tracks, default=0)
             found = self._finder.find(frame for frame, _ in run)
             for frame, regions in noting_warnings(found, self.summary.warnings):
-                yield frame, [region.renumbered(used) for region in regions]
+                regions = [region.renumbered(used) for region in regions]
+                detected.update(region.track for region in regions if region.track != NO_TRACK)
+                yield frame, regions
+        if shared:
+            self.summary.warn(
+                f"you and the detector both used track {', '.join(map(str, sorted(shared)))}, "
+                "so reveal --track may show two people under one number"
+            )
 
 
 def _copy_of(frame: ArrayLike) -> Pixels:
@@ -223,6 +255,12 @@ def _copy_of(frame: ArrayLike) -> Pixels:
     return np.array(array, f"<u{array.itemsize}", order="C")
 
 
+def _all_checked(regions: Iterable[Region | Sequence[float]], info: MediaInfo) -> list[Region]:
+    if isinstance(regions, str) or not isinstance(regions, Iterable):
+        raise UsageError(f"{regions!r} is not a list of regions", "put even one region in a list")
+    return [_checked(each, info) for each in regions]
+
+
 def _checked(given: Region | Sequence[float], info: MediaInfo) -> Region:
     """The part of a caller's box that is in the frame. A box that may be misread is refused."""
     hint = "give left, top, right and bottom, in pixels"
@@ -231,7 +269,7 @@ def _checked(given: Region | Sequence[float], info: MediaInfo) -> Region:
             edges: Sequence[float] = given.left, given.top, given.right, given.bottom
             track, label = whole_number(given.track), str(given.label)
         else:
-            edges, track, label = given, NO_TRACK, PERSON
+            edges, track, label = tuple(given), NO_TRACK, PERSON
         left, top, right, bottom = map(float, edges)
         region = Region(
             math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom), track, label
@@ -240,7 +278,8 @@ def _checked(given: Region | Sequence[float], info: MediaInfo) -> Region:
         raise UsageError(f"{given!r} is not a region", hint) from None
     if right < left or bottom < top:
         raise UsageError(f"the region {given!r} ends before it starts", f"{hint}, not a size")
-    if 0 < max(right, bottom) <= 1 and not all(map(float.is_integer, (left, top, right, bottom))):
+    tiny = 0 < max(map(abs, (left, top, right, bottom))) < _MAX_SHARE
+    if tiny and not all(isinstance(edge, Integral) for edge in edges):
         raise UsageError(f"the region {given!r} looks like shares of the frame", hint)
     if not NO_TRACK <= region.track <= limits.TRACK:
         raise UsageError(f"a track is a number from 0 to {limits.TRACK:,}, not {region.track}")

@@ -115,7 +115,7 @@ class FrameSeeker:
         if following and following.follows:
             # Nothing is missing, so a frame stays up through any pause before the next.
             return FrameSpan(start, next_start, False, current)
-        if not following and not self._broken:
+        if not following and not (self._broken and self.reader.info.video):
             # The file ends here, and its last frame answers for all later times.
             return FrameSpan(start, end, True, current)
         if time < end:
