@@ -99,13 +99,15 @@ def test_a_given_certificate_is_checked(source, certificates):
 
 
 @contextmanager
-def hls_camera(folder):
+def hls_camera(folder, fault=None):
     """Serves 30 frames in three parts, to the user `u` with the password `p`."""
     coding = "-f lavfi -i testsrc2=s=96x64:r=10:d=3 -c:v libx264 -g 10 -hls_time 1"
     ffmpeg(*coding.split(), folder / "door.m3u8")
 
     class Handler(SimpleHTTPRequestHandler):
         def do_GET(self):
+            if fault and self.path == "/door1.ts":
+                return fault(self, (folder / "door1.ts").read_bytes())
             if self.headers["Authorization"] == f"Basic {base64.b64encode(b'u:p').decode()}":
                 return super().do_GET()
             self.send_response(401)
@@ -140,6 +142,35 @@ def test_every_part_of_hls_is_checked_like_its_playlist(certificates, tmp_path):
         playlist.write_text(playlist.read_text().replace("door2.ts", moved))
         with pytest.raises(CameraLost, match="certificate"):
             frames(url, trust)
+
+
+def cut_short(handler, part):
+    handler.send_response(200)
+    handler.send_header("Content-Length", len(part))
+    handler.end_headers()
+    handler.wfile.write(part[: len(part) // 2])
+
+
+def redirected_out_of_tls(handler, part):
+    if handler.headers["Host"] == (plain := f"127.0.0.1:{handler.server.server_port}"):
+        handler.send_response(200)
+        handler.end_headers()
+        handler.wfile.write(part)
+    else:
+        handler.send_response(302)
+        handler.send_header("Location", f"http://{plain}{handler.path}")
+        handler.end_headers()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(cut_short, "cut short"), (redirected_out_of_tls, "not behind TLS")]
+)
+def test_a_faulty_part_of_hls_ends_the_stream(fault, cause, certificates, tmp_path):
+    named = certificates["named"]
+    with hls_camera(tmp_path, fault) as plain, behind_tls(plain, named.both) as url:
+        address = Address(url, SCHEMES, "NO_SUCH", Trust(named.pem, "door.example"))
+        with pytest.raises(CameraLost, match=cause), closing(Camera(address, 120)) as camera:
+            list(camera.packets())
 
 
 @pytest.mark.parametrize("trusted", [None, "named", "authority"])

@@ -63,9 +63,13 @@ class Fetcher:
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         request = urllib.request.Request(bare, headers=headers)
         with self._opener.open(request, timeout=self._timeout) as response:
+            if urlsplit(response.url).scheme != "https":
+                raise OSError(0, "it redirects to a part that is not behind TLS")
             data: bytes = response.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
             raise OSError(0, "a part of it is too large")
+        if response.length:  # What is still owed; a read with a limit does not check it.
+            raise OSError(0, "a part of it was cut short")
         return data
 
 
