@@ -50,10 +50,21 @@ def check_columns(path: Path, boxes: Boxes) -> None:
     if not any(row.named for row in rows) and _ids_are_coordinates(boxes):
         cause = "the second column changes from frame to frame like a position, not an id"
         raise _refusal(path, rows[0], cause, _ADD_ID)
+    if not any(row.named for row in rows) and _ids_are_frames(boxes):
+        raise _refusal(
+            path,
+            rows[0],
+            "boxes move smoothly along the second column, so it looks like the frame, not the id",
+            "start the file with a line that names its columns, such as "
+            "id,frame,left,top,width,height",
+        )
 
 
-def check_gaps(path: Path, boxes: Boxes) -> None:
-    """Real people leave and return, but between such gaps they stay for a run of frames."""
+def check_gaps(path: Path, boxes: Boxes) -> str | None:
+    """Refuses a file of key frames, and returns a warning about one that may be.
+
+    Real people leave and return, but between such gaps they stay for a run of frames.
+    """
     tracks: dict[int, dict[int, MotRow]] = defaultdict(dict)
     for index in sorted(boxes):
         for row in boxes[index]:
@@ -185,6 +196,26 @@ def _ids_are_coordinates(boxes: Boxes) -> bool:
     numbered = len(set(every)) == len(every) > (max(every) - min(every)) / 2
     many = len(set(every)) > 2 * max(map(len, ids.values()))
     return many and not numbered and max(every) < _MAX_COORDINATE
+
+
+def _ids_are_frames(boxes: Boxes) -> bool:
+    """A box overlaps that of the same id in the next frame, and seldom that of the next id."""
+    rows = {(index, row.track): row for index, listed in boxes.items() for row in listed}
+
+    def overlaps(frames: int, ids: int) -> list[bool]:
+        pairs = ((row, rows.get((n + frames, track + ids))) for (n, track), row in rows.items())
+        return [_overlap(row, other) for row, other in pairs if other]
+
+    next_frame, next_id = overlaps(1, 0), overlaps(0, 1)
+    # Overlapping boxes with a new id in each row have no next frame, and may be meant.
+    enough = min(len(next_frame), len(next_id)) >= _MIN_ROWS
+    return enough and sum(next_id) > 0.9 * len(next_id) and 2 * sum(next_frame) < len(next_frame)
+
+
+def _overlap(a: MotRow, b: MotRow) -> bool:
+    """Whether the centre of `a` lies in `b`."""
+    x, y = a.left + a.width / 2, a.top + a.height / 2
+    return b.left <= x <= b.left + b.width and b.top <= y <= b.top + b.height
 
 
 def _describe(gaps: list[BoxGap]) -> str:
