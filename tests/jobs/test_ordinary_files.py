@@ -26,6 +26,7 @@ PICTURES.append("현관 사진 1.jpg")
 UNREADABLE = ["empty.jpg", "empty.mp4", "no_moov.mp4"]
 
 DAMAGED = {"truncated.ts", "truncated.jpg"}
+TURNED = {"exif_rotated_thumb_gps.jpg"}  # Boxes on such a photo get a warning.
 NOT_ALL_KEPT = {
     "resolution_change.ts",
     "cmyk.jpg",
@@ -150,7 +151,7 @@ def test_a_sealed_picture_is_upright_and_bare_of_metadata(
     source = ordinary_files / name
     sealed = protect(source, "sealed" + suffix, mode="sealed")
     assert reveal(sealed, key, "back").read_bytes() == source.read_bytes()
-    assert bool(sealed.warnings) == (name in DAMAGED)
+    assert bool(sealed.warnings) == (name in DAMAGED | TURNED)
     public = Image.open(sealed.target)
     assert not public.getexif() and getattr(public, "n_frames", 1) == 1
     assert not {"icc_profile", "xmp", "comment"} & set(public.info)
@@ -166,7 +167,8 @@ def test_a_sealed_picture_is_upright_and_bare_of_metadata(
 def test_a_picture_comes_back_from_the_lossless_modes(name, mode, ordinary_files, protect, key):
     source = ordinary_files / name
     protected = protect(source, "protected.png", mode=mode)
-    assert bool(protected.warnings) == (name in DAMAGED | NOT_ALL_KEPT)
+    turned = name in TURNED and mode == "regions"
+    assert bool(protected.warnings) == (name in DAMAGED | NOT_ALL_KEPT or turned)
     assert not Image.open(protected.target).getexif()
     revealed = reveal(protected, key, "back.png")
     assert (

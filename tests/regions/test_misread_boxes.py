@@ -1,5 +1,6 @@
 """Boxes files that mean something other than they seem to, beside true ones that look odd."""
 
+import json
 import re
 
 import numpy as np
@@ -174,3 +175,15 @@ def test_the_command_says_that_a_photo_was_turned(failing_files, key, tmp_path):
     photo, boxes = failing_files / "turned.jpg", failing_files / "turned.boxes.txt"
     result = run_cli("protect", photo, "--boxes", boxes, "-r", key.public, "-o", tmp_path / "a.png")
     assert result.returncode == 0 and "was turned" in result.stderr
+
+
+def test_warnings_reach_the_summary_and_the_report(small, key, tmp_path):
+    boxes, report = tmp_path / "boxes.txt", tmp_path / "report.json"
+    boxes.write_text("1,1,40,30,20,20\n30,1,40,30,20,20")
+    summary = pixveil.protect(small.clip, tmp_path / "out.mp4", key.public, boxes=boxes)
+    gap, length = summary.warnings
+    assert "frames 2-29" in gap and "up to 30" in length
+    options = "--boxes", boxes, "-r", key.public, "--report", report
+    assert run_cli("protect", small.clip, *options, "-o", f"{tmp_path}/out/").returncode == 0
+    (row,) = json.loads(report.read_text())["files"]
+    assert row["warnings"] == summary.warnings

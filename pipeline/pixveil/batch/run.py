@@ -134,9 +134,11 @@ class BatchRun:
             on_item(item)
 
     def _accept(self, item: Item, job: Job, outcome: Outcome) -> None:
+        # The search logs its warnings without the file's name, but the summary has them.
+        own = outcome.summary.warnings if outcome.summary else []
         for level, note in outcome.notes:
             text = _named(note, job, item)
-            if text.startswith(f"{item.source}: ") and level >= logging.WARNING:
+            if level >= logging.WARNING and (note in own or text.startswith(f"{item.source}: ")):
                 item.warnings.append(text.removeprefix(f"{item.source}: "))
             elif text not in self._noted:  # Every worker says the same about its model.
                 self._noted.add(text)

@@ -135,12 +135,10 @@ class Protector:
             summary.model, summary.device = finder.model, finder.device
         plan = self._plan(source, summary, target, mode)
         file = VideoFile(path, opencv=not mode.covers)
-        # Doubts about a boxes file concern that file, and are only logged.
-        warnings = [] if self._detection.boxes else summary.warnings
         with atomic_output(target, force=force) as output:
             with (
                 self.writer(mode, output, plan, summary) as writer,
-                _found(source, finder, file, warnings) as found,
+                _found(source, finder, file, summary.warnings) as found,
             ):
                 if finder and not self._detection.boxes:
                     found = watched(found, summary.warn, video=source.info.video)

@@ -23,12 +23,13 @@ class BoxesFinder:
         self._path, self._everybody = path, everybody
         self._rows = read_mot(path)
         plausibility.check_columns(path, self._rows)
-        if video:
-            plausibility.check_gaps(path, self._rows)
+        self._gap_warning = plausibility.check_gaps(path, self._rows) if video else None
 
     def find(
         self, frames: Iterable[Frame], file: VideoFile | None = None
     ) -> Iterator[tuple[Frame, list[Region]]]:
+        if self._gap_warning:  # Logged here, so that every job's summary has it.
+            log.warning("%s", self._gap_warning)
         length = inside = outside = 0
         for frame in frames:
             if not length:

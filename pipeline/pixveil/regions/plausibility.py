@@ -92,9 +92,10 @@ def check_gaps(path: Path, boxes: Boxes) -> str | None:
             for each, rows in zip(gaps, followed, strict=True)
             if len(each) == len(rows) - 1 > _FEW_GAPS
         ]
-    if doubtful:
-        first = doubtful[0]
-        log.warning("%s, line %d: %s", path, first[0].row.line, _describe(first))
+    if not doubtful:
+        return None
+    first = doubtful[0]
+    return f"{path}, line {first[0].row.line}: {_describe(first)}"
 
 
 def check_fit(path: Path, boxes: Boxes, frame: Frame, *, everybody: bool = True) -> None:
