@@ -332,3 +332,40 @@ def test_user_data_in_a_late_frame_gets_a_warning(
     ffmpeg("-r", 10, "-i", raw, "-c", "copy", "-bsf:v", "setts=ts=N/10/TB", source)
     assert FIX in source.read_bytes() or name == "a.ts"
     assert one_warning(protect(source, output), "SEI", "sealed")
+
+
+def test_frames_cut_from_a_fragmented_file_get_a_warning(protect, tmp_path):
+    whole, source = talk(tmp_path / "a.mp4"), tmp_path / "cut.mp4"
+    fragmented = "-movflags", "frag_keyframe+delay_moov", "-use_editlist", 1
+    ffmpeg("-ss", 2.5, "-i", whole, "-c", "copy", *fragmented, source)
+    summary = protect(source, "sealed", keep_sound=True)
+    (warning,) = summary.warnings
+    cut = -float(ffprobe(source)["video"]["start_time"])
+    assert cut > 0 and f"cuts the first {cut:.1f} s" in warning
+    assert tone_level(summary.target) < 0.02
+
+
+@pytest.mark.parametrize("output", ["sealed", "frames"])
+@pytest.mark.parametrize("cleared", [slice(1, 4), slice(36, 38)], ids=["flags", "volume"])
+def test_publishing_muted_sound_gets_a_warning(cleared, output, protect, tmp_path):
+    def mute(kind, body):
+        body = bytearray(body)
+        if kind == b"tkhd" and any(body[36:38]):  # Only sound has a volume.
+            body[cleared] = bytes(len(body[cleared]))
+        return bytes(body)
+
+    source = talk(tmp_path / "a.mp4")
+    source.write_bytes(rewritten(source.read_bytes(), mute))
+    assert one_warning(protect(source, output, keep_sound=True), "mute")
+    assert protect(source, output, force=True).warnings == []
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+@pytest.mark.parametrize("span", [1000, 60_000])
+def test_thermal_video_that_looks_flat_gets_a_warning(span, output, protect, tmp_path):
+    counts, source = tmp_path / "counts.raw", tmp_path / "thermal.mkv"
+    np.linspace(3000, 3000 + span, 96 * 64).astype("<u2").tofile(counts)
+    raw = "-f", "rawvideo", "-pix_fmt", "gray16le", "-s", "96x64"
+    ffmpeg(*raw, "-i", counts, "-c:v", "ffv1", source)
+    warned = one_warning(protect(source, output), "looks flat")
+    assert warned == (span == 1000 and output != "frames")

@@ -11,13 +11,14 @@ from pixveil import ciphers, detect, limits
 from pixveil.errors import BadInput, UsageError
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Core
-from pixveil.frame import Frame, Region
+from pixveil.frame import Frame, Layout, Region
 from pixveil.jobs.conditions import watched
 from pixveil.jobs.kept_metadata import public_part
 from pixveil.jobs.options import Options
 from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
 from pixveil.media.info import Source
+from pixveil.media.pictures import depth
 from pixveil.media.pictures.read import PictureSource
 from pixveil.media.source import is_video, open_file, open_source
 from pixveil.regions.cover import Cover
@@ -144,6 +145,10 @@ class Protector:
                     found = watched(found, summary.warn, video=source.info.video)
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)
+                    if not index.frames and mode.has_tracks and _looks_flat(source, frame, regions):
+                        summary.warn(
+                            "its 16-bit samples use a narrow range, so the public video looks flat"
+                        )
                     index.add(frame, regions)
                     writer.write_side(source.side_packets(frame.seconds))
                     writer.write(frame, regions)
@@ -190,6 +195,8 @@ class Protector:
                 f"{mode.name} mode does not keep {'; '.join(source.losses)}. "
                 "--mode sealed keeps the whole file"
             )
+        if source.has_muted_sound and self.options.keep_sound:
+            summary.warn("it has sound that players mute, and --keep-sound makes that audible")
         if mode.has_tracks:  # Otherwise nothing of the picture is public.
             self._warn_of_presentation(source, summary, mode)
         if self.options.cover not in (None, Cover.FILL):
@@ -231,6 +238,12 @@ def _found(
             yield found
         else:
             yield noting_warnings(finder.find(frames), warnings)
+
+
+def _looks_flat(source: Source, frame: Frame, regions: list[Region]) -> bool:
+    """Thermal video is not stretched as a picture is, since its range would change as it plays."""
+    thermal = source.info.video and source.info.layout == Layout.GREY16
+    return thermal and depth.narrow_band(frame.pixels, regions) is not None
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int]:

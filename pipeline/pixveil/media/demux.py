@@ -95,5 +95,7 @@ def _stated_duration(container: InputContainer) -> tuple[float, float]:
     if family(container) == "avi" and video.time_base:
         return float(video.frames * video.time_base), frame_time
     if family(container) in _STATES_DURATION:
-        return (container.duration or 0) / av.time_base, frame_time
+        # What an edit list cuts from a fragmented MP4 lies before 0, and FFmpeg 8 counts it twice.
+        cut = max(0, -(container.start_time or 0)) if family(container) == "mov" else 0
+        return ((container.duration or 0) - 2 * cut) / av.time_base, frame_time
     return 0.0, frame_time

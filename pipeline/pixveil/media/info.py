@@ -146,6 +146,7 @@ class Source(ABC):
         self.pages = 1  # how many pictures a still holds; read as a video, it gives them all
         self.unread: list[str] = []  # other footage that it holds, which `frames` never gives
         self.sound_tracks: list[int] = []  # which of the side tracks are sound
+        self.has_muted_sound = False  # whether it tells players not to play a sound track
         self.crop: Crop | None = None  # of the upright frames, which are given whole
         self.cautions: list[str] = []  # how any public picture differs from what a player shows
 

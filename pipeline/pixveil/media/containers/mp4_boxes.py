@@ -91,6 +91,19 @@ class Movie:
         left, top = int(x + (width - shown_width) / 2), int(y + (height - shown_height) / 2)
         return Crop(left, top, left + round(shown_width), top + round(shown_height))
 
+    def mutes_sound(self) -> bool:
+        """Whether a sound track has no volume, or all are switched off, as alternatives may be."""
+        movie = self._find(self._root, b"moov")
+        headers = [
+            self._read(self._find(track, b"tkhd"), 64)
+            for track in (self._children(movie) if movie else ())
+            if track.kind == b"trak"
+            and self._read(self._find(track, b"mdia", b"hdlr"), 12)[8:] == b"soun"
+        ]
+        volumes = [data[48:50] if data.startswith(b"\1") else data[36:38] for data in headers]
+        enabled = [int.from_bytes(data[1:4]) & 1 for data in headers]
+        return bytes(2) in volumes or (bool(enabled) and not any(enabled))
+
     def vendor_data(self) -> list[str]:
         """Names what the file holds outside its tracks and tags."""
         start = self._read(self._root, _GPS_PROBE)

@@ -138,6 +138,12 @@ class VideoSource(Source):
         elif crop != whole:
             self.crop = self._orientation.upright_crop(crop, width, height)
             self.losses.append("its crop (frames are kept whole)")
+        cut = -self.info.start * self.info.time_base
+        if self._family == "mov" and cut * self.info.rate >= 1:  # FFmpeg keeps them in fragments.
+            self.cautions.append(
+                f"its edit list cuts the first {float(cut):.1f} s, but it is a fragmented file, "
+                "so those frames show; export the edited video first to leave them out"
+            )
         if self._ordered_chapters:
             self.losses.append("the order of its chapters")
             self.cautions.append("its ordered chapters are ignored, so the frames they skip show")
@@ -159,7 +165,9 @@ class VideoSource(Source):
             )
         if self._family == "mov":
             with self._opener() as file:
-                self.losses += Movie(file).vendor_data()
+                movie = Movie(file)
+                self.losses += movie.vendor_data()
+                self.has_muted_sound = movie.mutes_sound()
 
     def side_packets(self, until: float | None) -> Iterable[bytes]:
         return self._side.take(until) if self._side else []
