@@ -17,7 +17,7 @@ else:
 
 # Formats whose stated duration comes from a header, not from the data that is present.
 _STATES_DURATION = ("mov", "matroska", "flv", "asf")
-_ERRORS_IN_A_ROW = 100
+_MAX_ERRORS_IN_A_ROW = 100  # failed reads, after which the file counts as ended
 DECODER_LIMITS = {"max_pixels": str(limits.VIDEO_PIXELS + (1 << 20))}  # Decoders pad each row.
 # PyAV 18 fails on a tag that is not UTF-8 unless told otherwise. PyAV 19 always escapes it.
 _ESCAPE_BAD_TEXT: dict[str, Any] = (
@@ -66,7 +66,7 @@ def family(container: InputContainer) -> str:
 def read_packets(container: InputContainer, damage: list[str]) -> Iterator[Packet]:
     """Yields the packets of all streams, reading on past damage and noting it."""
     errors, reached = 0, 0.0
-    while errors < _ERRORS_IN_A_ROW:
+    while errors < _MAX_ERRORS_IN_A_ROW:
         try:
             for packet in container.demux():
                 if not packet.size:

@@ -12,8 +12,8 @@ from pixveil.frame import Frame, Layout
 Opener = Callable[[], BinaryIO]
 """Opens the source again, at its start, with a position of its own."""
 
-UNSPECIFIED = 2
-_INT32 = 1 << 31
+UNSPECIFIED = 2  # H.273's code for an unknown matrix, primaries or transfer curve
+_FRACTION_LIMIT = 1 << 31  # FFmpeg's fractions have signed 32-bit terms.
 
 
 class Colour(NamedTuple):
@@ -130,7 +130,7 @@ def _texts(tags: dict[str, object]) -> dict[str, str]:
 
 
 def _ratio(numerator: object, denominator: object) -> Fraction:
-    return 1 / Fraction(_number(denominator, _INT32), _number(numerator, _INT32))
+    return 1 / Fraction(_number(denominator, _FRACTION_LIMIT), _number(numerator, _FRACTION_LIMIT))
 
 
 class Source(ABC):

@@ -16,7 +16,9 @@ from pixveil.media.info import Opener, Source
 from pixveil.media.pictures import read as picture
 from pixveil.media.video.read import VideoSource
 
-_MOTION_JPEG_PROBE = 8 << 20
+_MOTION_JPEG_PROBE_BYTES = 8 << 20  # searched for further pictures after the first
+_JPEG_HEAD_BYTES = 20  # with which every frame of one stream starts
+_MAX_JPEGS_IN_PHOTO = 3  # itself, a preview and a depth or gain map
 
 
 def open_file(path: Path) -> BinaryIO:
@@ -77,6 +79,9 @@ def _is_motion_jpeg(file: BinaryIO, image: Image.Image) -> bool:
     if image.format != "JPEG":
         return False
     file.seek(0)
-    data = file.read(_MOTION_JPEG_PROBE)
+    data = file.read(_MOTION_JPEG_PROBE_BYTES)
     length = jpeg.picture_length(data)
-    return length is not None and data.startswith(data[:20], length) and data.count(data[:20]) > 3
+    head = data[:_JPEG_HEAD_BYTES]
+    if length is None or not data.startswith(head, length):
+        return False
+    return data.count(head) > _MAX_JPEGS_IN_PHOTO

@@ -31,8 +31,8 @@ VIDEO = 0  # its track number; sound follows
 _UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
 _HEVC_SLICE = re.compile(rb"\x00\x00\x01([\x00-\x3f])")  # a start code, and a slice's NAL header
 _HEVC_LEADING = range(6, 10)  # the NAL unit types RADL_N to RASL_R
-_KEYFRAME_SECONDS = 30
-_EARLY_PACKETS = 300
+_KEYFRAME_WAIT_SECONDS = 30  # for the first one, unless the timeout is longer
+_MAX_PROBE_PACKETS = 300  # read at the start, to learn every stream's settings
 
 
 class CameraLost(BadInput):
@@ -153,7 +153,7 @@ class Camera:
             if first is None and unit.track == VIDEO:
                 first = next(iter(self.decode(unit) or ()), None)
             known = first is not None and self.configurations.keys() >= self._unwrappers.keys()
-            if known or len(self._early) > _EARLY_PACKETS:
+            if known or len(self._early) > _MAX_PROBE_PACKETS:
                 break
         if first is None:
             raise CameraLost("none of its frames can be decoded")
@@ -188,7 +188,7 @@ class Camera:
         tracks = {stream.index: track for track, stream in enumerate(self.streams)}
         timelines = [Timeline() for _ in self.streams]
         untimed = demux.family(self._container) in _UNTIMED
-        deadline = self._clock.monotonic() + max(self._timeout, _KEYFRAME_SECONDS)
+        deadline = self._clock.monotonic() + max(self._timeout, _KEYFRAME_WAIT_SECONDS)
         group: int | None = None  # the last keyframe's time, while leading frames may follow
         for whole in self._container.demux(self.streams):
             arrived = self._clock.monotonic()

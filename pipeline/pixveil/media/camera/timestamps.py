@@ -6,13 +6,14 @@ from fractions import Fraction
 from pixveil.system.clock import LiveClock
 
 TIME_BASE = Fraction(1, 1000)  # Matroska's, so that a stored original gives the same times back.
-REORDER = 2000
+MAX_REORDER_MS = 2000
 """The furthest that a packet's time may lie behind that of an earlier one."""
 
-_LEAP = 10_000
-_DRIFT = 1e-3  # The most that two clocks are taken to differ in speed.
+_MAX_LEAP_MS = 10_000  # A time further ahead than this means that the camera's clock jumped.
+_MAX_DRIFT = 1e-3  # the share by which two clocks are taken to differ in speed
 CATCH_UP = 0.8  # seconds in which one second of a burst falls due; below 1, so that a lag shrinks
-_CLOCK_STEP_US = 30_000_000
+_CLOCK_STEP_US = 30_000_000  # A sudden delay over this means that our clock was set.
+_RECENT_PACKETS = 32  # whose times a new packet may not repeat
 
 
 class Timeline:
@@ -22,7 +23,7 @@ class Timeline:
         self.newest: int | None = None
         self._offset = 0
         self._arrived = 0.0
-        self._recent: deque[int] = deque(maxlen=32)
+        self._recent: deque[int] = deque(maxlen=_RECENT_PACKETS)
 
     def place(self, stated: int | None, arrived: float, near: int | None) -> int:
         """`arrived` is in seconds. A track's first packet is expected at about `near`."""
@@ -32,7 +33,7 @@ class Timeline:
             last = self.newest
             expected = last + max(1, round(1000 * (arrived - self._arrived)))
         placed = expected if stated is None else stated + self._offset
-        if not last - REORDER < placed < expected + _LEAP:
+        if not last - MAX_REORDER_MS < placed < expected + _MAX_LEAP_MS:
             self._offset += expected - placed
             placed = expected
         while placed in self._recent:
@@ -59,7 +60,7 @@ class Pace:
         # Delay only ever adds, so the packet that came soonest tells the truest time.
         if self._time is None or offset_us - self._offset_us > _CLOCK_STEP_US:
             self._offset_us = offset_us
-        self._offset_us = min(offset_us, self._offset_us + round(1000 * step * _DRIFT))
+        self._offset_us = min(offset_us, self._offset_us + round(1000 * step * _MAX_DRIFT))
         self._due = max(arrived, self._due + CATCH_UP * min(step / 1000, 1))
         self._time = newest
         return self._due

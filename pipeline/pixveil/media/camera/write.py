@@ -9,21 +9,21 @@ from av.container import OutputContainer
 
 from pixveil.frame import Frame
 from pixveil.media.camera.read import VIDEO, Camera, CameraLost, CameraPacket
-from pixveil.media.camera.timestamps import REORDER, TIME_BASE
+from pixveil.media.camera.timestamps import MAX_REORDER_MS, TIME_BASE
 from pixveil.media.containers import mp4
 from pixveil.media.demux import Packet
 from pixveil.media.info import MediaInfo, note
 from pixveil.media.video import side_codecs
 from pixveil.media.video.encode import Coding, VideoEncoder
 
-_AT_ONCE = {"flush_packets": "1", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
-_FRAGMENTED = _AT_ONCE | {
+_UNBUFFERED = {"flush_packets": "1", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
+_FRAGMENTED = _UNBUFFERED | {
     "movflags": "empty_moov+default_base_moof+skip_trailer+frag_discont",
     "frag_duration": "500000",  # microseconds
     "use_editlist": "0",
     "video_track_timescale": str(TIME_BASE.denominator),
 }
-_LIVE_MATROSKA = _AT_ONCE | {
+_LIVE_MATROSKA = _UNBUFFERED | {
     "live": "1",
     "cluster_time_limit": "0",
     "max_interleave_delta": "100000",
@@ -136,7 +136,7 @@ class OriginalWriter:
         packet.pts, packet.is_keyframe = unit.pts - self._origin, unit.keyframe
         packet.duration = unit.duration
         # Matroska stores no decoding times, but FFmpeg wants them in order, and RTP has none.
-        earliest = unit.pts - self._origin - REORDER
+        earliest = unit.pts - self._origin - MAX_REORDER_MS
         packet.dts = max(earliest, self._decode_times.get(unit.track, earliest))
         self._decode_times[unit.track] = packet.dts
         try:

@@ -13,12 +13,12 @@ MAX_SEGMENT = 65_533  # bytes of data in one segment
 APP1 = 0xE1  # the marker of EXIF and XMP
 APP2 = 0xE2  # the marker of an ICC profile
 
-_APP15 = 0xEF
+_APP15 = 0xEF  # the marker of pixveil's own segment
 _NAME = b"pixveil\0"
 _MARKER_START = b"\xff\xef\x00\x12" + _NAME
 _AFTER_JFIF = 20  # the start marker and JFIF's segment, which must come first
 _ITEM_PREFIX = 8  # a tag and a 32-bit length
-_END = 0xD9
+_END_OF_IMAGE = 0xD9
 # Inside a scan, FF00 is a stuffed byte and FFD0 to FFD7 are restarts.
 _NEXT_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 
@@ -60,7 +60,7 @@ def picture_length(data: bytes) -> int | None:
     """Where the first picture in `data` ends; None if it is cut short."""
     position = 2
     while marker := _NEXT_MARKER.search(data, position):
-        if data[marker.end() - 1] == _END:
+        if data[marker.end() - 1] == _END_OF_IMAGE:
             return marker.end()
         position = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
     return None

@@ -22,8 +22,8 @@ SIGNATURE = bytes.fromhex("1a45dfa3")
 MARKER = "pixveil protected"  # the WritingApp, which tells a cut-off file from an ordinary one
 ADDITION_ID = (1).to_bytes(8)  # The only BlockAddID that survives `ffmpeg -c copy`.
 
-_CODECS = {"h264", "ffv1", "rawvideo"}
-_CRC_ELEMENT = bytes.fromhex("bf84")
+_CODECS = {"h264", "ffv1", "rawvideo"}  # all that pixveil writes; no other is decoded
+_CRC_ELEMENT = bytes.fromhex("bf84")  # CRC-32's id, and its length of 4
 _VOID = b"\xec"
 _CLUSTER = bytes.fromhex("1f43b675")
 

@@ -8,11 +8,11 @@ from typing import BinaryIO
 from pixveil.errors import DamagedFile, TruncatedFile
 from pixveil.media.containers.parts import Part, read_exactly
 
-BRAND = b"pxvl"
-_REPLACED_BRAND = b"iso2"
-_UUID = bytes.fromhex("7d1c3b0e9a4f4e62b5d8c6f1a2e47093")
-_BOX = struct.Struct(">I4s")
-_ENVELOPE_BOX = struct.Struct(">I4sQ16s")
+BRAND = b"pxvl"  # tells a cut-off sealed file from an ordinary one
+_REPLACED_BRAND = b"iso2"  # gives way to ours, so that no offset moves
+_ENVELOPE_UUID = bytes.fromhex("7d1c3b0e9a4f4e62b5d8c6f1a2e47093")
+_BOX_HEAD = struct.Struct(">I4s")  # size and type
+_ENVELOPE_HEAD = struct.Struct(">I4sQ16s")  # 1, `uuid`, a 64-bit size and the UUID
 
 
 def is_marked(start: bytes) -> bool:
@@ -31,23 +31,26 @@ def _brands(start: bytes) -> list[bytes]:
 
 
 def wrap(envelope: bytes) -> bytes:
-    return _ENVELOPE_BOX.pack(1, b"uuid", _ENVELOPE_BOX.size + len(envelope), _UUID) + envelope
+    return (
+        _ENVELOPE_HEAD.pack(1, b"uuid", _ENVELOPE_HEAD.size + len(envelope), _ENVELOPE_UUID)
+        + envelope
+    )
 
 
 def parts(file: BinaryIO) -> Iterator[Part]:
     position, end = 0, file.seek(0, os.SEEK_END)
     while position < end:
         file.seek(position)
-        size, kind = _BOX.unpack(read_exactly(file, _BOX.size))
+        size, kind = _BOX_HEAD.unpack(read_exactly(file, _BOX_HEAD.size))
         ours = False
         if size == 1:
             size = int.from_bytes(read_exactly(file, 8))
-            ours = kind == b"uuid" and read_exactly(file, len(_UUID)) == _UUID
+            ours = kind == b"uuid" and read_exactly(file, len(_ENVELOPE_UUID)) == _ENVELOPE_UUID
         if size < file.tell() - position:
             raise DamagedFile("the MP4 structure is damaged")
         if position + size > end:
             raise TruncatedFile("the file is cut short")
-        framing = _ENVELOPE_BOX.size if ours else 0
+        framing = _ENVELOPE_HEAD.size if ours else 0
         yield Part(not ours, position + framing, size - framing)
         position += size
 
@@ -55,9 +58,9 @@ def parts(file: BinaryIO) -> Iterator[Part]:
 def whole_fragments(data: bytes | bytearray) -> int:
     """How many bytes of FFmpeg's fragmented output come before the first unfinished fragment."""
     position = whole = 0
-    while position + _BOX.size <= len(data):
-        size, kind = _BOX.unpack_from(data, position)
-        position += max(size, _BOX.size)
+    while position + _BOX_HEAD.size <= len(data):
+        size, kind = _BOX_HEAD.unpack_from(data, position)
+        position += max(size, _BOX_HEAD.size)
         if kind != b"moof" and position <= len(data):
             whole = position
     return whole

@@ -10,9 +10,9 @@ from pixveil.media.containers import mp4
 from pixveil.media.info import Crop
 
 _VISUAL_SAMPLE_ENTRY = 78  # bytes before its child boxes
-_PADDING_PROBE = 1 << 16
-_GPS_PROBE = 16 << 20  # Dashcams write a block every second.
-_PADDING = {b"free", b"skip", b"wide"}
+_PADDING_PROBE_BYTES = 1 << 16  # of padding that are searched for hidden data
+_GPS_PROBE_BYTES = 16 << 20  # searched for GPS; dashcams write a block every second
+_PADDING_BOXES = {b"free", b"skip", b"wide"}
 _MUXER_SIGNATURE = b"IsoMedia File Produced"  # GPAC's, in a padding box
 # The boxes that only describe the tracks, or that FFmpeg reads as tags, by their parent.
 _ORDINARY = {
@@ -106,7 +106,7 @@ class Movie:
 
     def vendor_data(self) -> list[str]:
         """Names what the file holds outside its tracks and tags."""
-        start = self._read(self._root, _GPS_PROBE)
+        start = self._read(self._root, _GPS_PROBE_BYTES)
         kinds = set(self._unusual(self._root))
         if mp4.is_marked(start):  # These hold its own envelopes.
             kinds.discard(b"uuid")
@@ -117,14 +117,14 @@ class Movie:
         if b"freeGPS " in start:  # They lie among the frames, often with no index.
             found.append("its GPS blocks")
         end = max((box.end for box in self._children(self._root)), default=0)
-        if self._read(self._root._replace(start=end), _PADDING_PROBE).strip(b"\0\xff"):
+        if self._read(self._root._replace(start=end), _PADDING_PROBE_BYTES).strip(b"\0\xff"):
             found.append("the data after its last MP4 box")
         return found
 
     def _unusual(self, parent: Box) -> Iterator[bytes]:
         for box in self._children(parent):
-            if box.kind in _PADDING:
-                data = self._read(box, _PADDING_PROBE).strip(b"\0\xff ")
+            if box.kind in _PADDING_BOXES:
+                data = self._read(box, _PADDING_PROBE_BYTES).strip(b"\0\xff ")
                 if data and not data.startswith(_MUXER_SIGNATURE):
                     yield box.kind
             elif box.kind not in _ORDINARY[parent.kind]:

@@ -5,7 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 from pixveil.errors import TruncatedFile
 
-_PIECE = 1 << 20
+_PIECE_BYTES = 1 << 20  # read at once, so that memory stays flat
 
 
 class Part(NamedTuple):
@@ -20,9 +20,9 @@ class Part(NamedTuple):
 
     def pieces(self, file: BinaryIO) -> Iterator[bytes]:
         end = self.offset + self.length
-        for offset in range(self.offset, end, _PIECE):
+        for offset in range(self.offset, end, _PIECE_BYTES):
             file.seek(offset)
-            yield read_exactly(file, min(_PIECE, end - offset))
+            yield read_exactly(file, min(_PIECE_BYTES, end - offset))
 
 
 def read_exactly(file: BinaryIO, count: int) -> bytes:

@@ -17,11 +17,11 @@ _ENVELOPE = b"pvEN"
 _SECTIONS = {b"IDAT": 1, _ENVELOPE: 2}
 _MAX_CHUNK_BYTES = 1 << 20  # A longer envelope is split.
 _AFTER_IHDR = 33  # bytes from the start of the file
-_START = struct.Struct(">I4s")
+_CHUNK_HEAD = struct.Struct(">I4s")  # length and type
 
 
 def chunk(kind: bytes, data: bytes) -> bytes:
-    return _START.pack(len(data), kind) + data + zlib.crc32(data, zlib.crc32(kind)).to_bytes(4)
+    return _CHUNK_HEAD.pack(len(data), kind) + data + zlib.crc32(data, zlib.crc32(kind)).to_bytes(4)
 
 
 END = chunk(b"IEND", b"")
@@ -52,12 +52,12 @@ def stated_size(picture: bytes) -> tuple[int, int]:
 def chunks(picture: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Yields the (type, data) of each chunk before `END`, checking nothing."""
     at = len(SIGNATURE)
-    while at + _START.size <= len(picture):
-        length, kind = _START.unpack_from(picture, at)
+    while at + _CHUNK_HEAD.size <= len(picture):
+        length, kind = _CHUNK_HEAD.unpack_from(picture, at)
         if kind == b"IEND":
             return
-        yield kind, picture[at + _START.size : at + _START.size + length]
-        at += _START.size + length + 4
+        yield kind, picture[at + _CHUNK_HEAD.size : at + _CHUNK_HEAD.size + length]
+        at += _CHUNK_HEAD.size + length + 4
 
 
 def without_pixels(public: bytes) -> bytes:
@@ -82,8 +82,8 @@ def parts(file: BinaryIO) -> Iterator[Part]:
     yield Part(True, 0, position)
     while True:
         file.seek(position)
-        length, kind = _START.unpack(read_exactly(file, _START.size))
-        data = Part(False, position + _START.size, length)
+        length, kind = _CHUNK_HEAD.unpack(read_exactly(file, _CHUNK_HEAD.size))
+        data = Part(False, position + _CHUNK_HEAD.size, length)
         following = data.offset + length + 4
         if following > end:
             raise TruncatedFile("the file is cut short")

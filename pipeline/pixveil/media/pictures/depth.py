@@ -6,9 +6,9 @@ import numpy as np
 
 from pixveil.frame import Pixels, Region
 
-_TOP = 65535
-_NARROW_GREY = 1 << 14  # Sensors give up to 14 bits.
-_NARROW_COLOUR = 1 << 12  # A dim or foggy colour photo spans more than this, and is left alone.
+_MAX_SAMPLE = 65535  # of 16 bits
+_NARROW_GREY = 1 << 14  # levels; a smaller span is stretched. Sensors give up to 14 bits.
+_NARROW_COLOUR = 1 << 12  # levels; a dim or foggy colour photo spans more, and is left alone
 _CLIPPED_PERCENT = 0.5  # at each end, so that a few dead or hot pixels do not set the range
 
 
@@ -26,7 +26,7 @@ def narrow_band(
         visible[region.window] = False
     samples = pixels[..., :3][visible]
     if not always:
-        samples = samples[(samples > 0) & (samples < _TOP)]  # These mark "no data".
+        samples = samples[(samples > 0) & (samples < _MAX_SAMPLE)]  # These mark "no data".
     if not samples.size:
         return None
     low, high = np.percentile(samples, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT))
@@ -42,7 +42,7 @@ def stretched(pixels: Pixels, band: tuple[float, float] | None) -> Pixels:
     """With `band` spread over all 16 bits. Alpha stays as it is."""
     if band is None:
         return pixels
-    table = np.interp(np.arange(_TOP + 1), band, (0, _TOP)).round().astype(np.uint16)
+    table = np.interp(np.arange(_MAX_SAMPLE + 1), band, (0, _MAX_SAMPLE)).round().astype(np.uint16)
     result = pixels.copy()
     result[..., :3] = table[pixels[..., :3]]
     return result

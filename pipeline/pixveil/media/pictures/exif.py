@@ -18,7 +18,7 @@ _TIFF_DESCRIPTIONS = {
 _SUBDIRECTORIES = ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo
 # These would turn the upright picture, or can hold a preview of it.
 _NEVER_PUBLIC = {"Orientation", "MakerNote", "ExifOffset", "ExifInteroperabilityOffset"}
-_SRGB = 1
+_SRGB = 1  # a value of the ColorSpace field
 _ADOBE_RGB = 2  # Not in the standard, but some cameras write it.
 # What Pillow raises for malformed metadata.
 ERRORS = (

@@ -10,8 +10,8 @@ from PIL import Image, ImageCms
 from pixveil.frame import Pixels
 from pixveil.media.pictures import exif
 
-_HEADER = 128
-_D50 = 0.9642, 1.0, 0.8249
+_HEADER_BYTES = 128  # before the table of tags
+_D50 = 0.9642, 1.0, 0.8249  # the white point of every profile, as XYZ
 _PRIMARIES = b"rXYZ", b"gXYZ", b"bXYZ"
 _CURVES = b"rTRC", b"gTRC", b"bTRC"
 _PARAMETER_COUNTS = 1, 3, 4, 5, 7  # by the function type of a parametric curve
@@ -35,7 +35,7 @@ def _assemble(space: bytes, numbers: Mapping[bytes, bytes]) -> bytes:
         b"wtpt": _xyz(_D50),
         **numbers,
     }
-    start, table, body = _HEADER + 4 + 12 * len(tags), b"", b""
+    start, table, body = _HEADER_BYTES + 4 + 12 * len(tags), b"", b""
     for signature, data in tags.items():
         table += struct.pack(">4sII", signature, start + len(body), len(data))
         body += data + bytes(-len(data) % 4)
@@ -83,8 +83,8 @@ def anonymous(profile: bytes) -> bytes | None:
     space = profile[16:20]
     wanted = (b"kTRC",) if space == b"GRAY" else _PRIMARIES + _CURVES
     try:
-        (count,) = struct.unpack_from(">I", profile, _HEADER)
-        table = profile[_HEADER + 4 : _HEADER + 4 + 12 * count]
+        (count,) = struct.unpack_from(">I", profile, _HEADER_BYTES)
+        table = profile[_HEADER_BYTES + 4 : _HEADER_BYTES + 4 + 12 * count]
         offsets = {name: at for name, at, _ in struct.iter_unpack(">4sII", table)}
         rebuilt = _assemble(space, {name: _numbers(profile, offsets[name]) for name in wanted})
     except (struct.error, LookupError):

@@ -35,8 +35,8 @@ _FORMATS += ("ICO", "PCX", "QOI", "DDS", "PSD", "SGI")
 _OPENCV_FORMATS = {"JPEG", "MPO", "PNG", "WEBP", "BMP", "JPEG2000", "PPM"}
 _HEIC_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1"}
 _ANIMATIONS = {"GIF", "PNG", "WEBP", "AVIF"}
-_USUAL_GAMMA = 1 / 2.2
-_PAGE_MS = 1000
+_USUAL_GAMMA = 1 / 2.2  # A PNG that states another is warned of.
+_PAGE_MS = 1000  # how long a page shows that states no duration
 _P3_PRIMARIES = 12  # of ITU-T H.273, as are the PQ and HLG curves
 _HDR_CURVES = 16, 18
 _BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
@@ -214,7 +214,7 @@ class PictureSource(Source):
         with pillow.settings(truncated=truncated):
             if self.pages > 1:
                 self._image.seek(index)
-            limits.check_size(*self._image.size, video=bool(index))
+            limits.check_size(*self._image.size, video=index > 0)
             self._image.load()
 
     def _conformed(self, pixels: Pixels) -> Pixels:

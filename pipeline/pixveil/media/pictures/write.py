@@ -13,7 +13,7 @@ from pixveil.media.pictures import exif, icc
 _XMP_IN_PNG = "XML:com.adobe.xmp"
 _XMP_IN_JPEG = b"http://ns.adobe.com/xap/1.0/\0"
 _ICC_IN_JPEG = b"ICC_PROFILE\0"
-_COMMENT = 0xFE
+_JPEG_COMMENT_MARKER = 0xFE
 
 
 def encode_png(pixels: Pixels, blobs: dict[str, bytes], tags: dict[str, str]) -> bytes:
@@ -35,7 +35,7 @@ def encode_jpeg(
     pixels: Pixels, blobs: dict[str, bytes], tags: dict[str, str], quality: int
 ) -> bytes:
     picture = _encode(".jpg", _flattened(pixels), [cv2.IMWRITE_JPEG_QUALITY, quality])
-    segments = [(_COMMENT, text.encode(errors="replace")) for text in tags.values()]
+    segments = [(_JPEG_COMMENT_MARKER, text.encode(errors="replace")) for text in tags.values()]
     if "icc" in blobs:
         size = jpeg.MAX_SEGMENT - len(_ICC_IN_JPEG) - 2
         pieces = [blobs["icc"][at : at + size] for at in range(0, len(blobs["icc"]), size)][:255]

@@ -21,6 +21,7 @@ from pixveil.media.info import note
 _REORDER_DEPTH = 16  # frames; the most that H.264 and H.265 allow
 _TIME_TOLERANCE_MS = 0.5  # between OpenCV's time for a frame and its packet's
 _MAX_NOT_CODED_BYTES = 8  # An MPEG-4 packet up to this size stands for a frame that is not coded.
+_INTRA_ONLY_FRAMES = 3  # A video that starts with this many keyframes is taken to have no others.
 _SEEK_BACK_SECONDS = (0, 1, 4, 16, 64)  # how much earlier to aim, after a seek that lands late
 # Containers with a dependable time on every packet, which OpenCV's frames are paired by.
 _OPENCV_FAMILIES = {"mov", "matroska", "avi"}
@@ -34,7 +35,7 @@ if "OPENCV_LOG_LEVEL" not in os.environ:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-class Stamp(NamedTuple):
+class Timestamp(NamedTuple):
     """A frame's time as the container gives it, in the stream's time base."""
 
     time: int | None
@@ -48,7 +49,7 @@ def _packets(container: InputContainer, index: int, damage: list[str]) -> Iterat
 
 def with_pyav(
     container: InputContainer, index: int, damage: list[str], *, from_keyframe: bool = False
-) -> Generator[tuple[Stamp, av.VideoFrame]]:
+) -> Generator[tuple[Timestamp, av.VideoFrame]]:
     decoder: Any = container.streams[index].codec_context
     decoder.options = dict(demux.DECODER_LIMITS)
     # AVI has no display times: its frames are shown in the slots that its packets occupy.
@@ -72,13 +73,13 @@ def with_pyav(
             time = frame.best_effort_timestamp if frame.pts is None else frame.pts
             if slots is not None:
                 time = slots.popleft() if slots else None
-            yield Stamp(time, frame.duration or 0, failures), frame
+            yield Timestamp(time, frame.duration or 0, failures), frame
             failures = 0
 
 
 def with_pyav_from(
     container: InputContainer, index: int, time: int, sought: Callable[[], None]
-) -> Generator[tuple[Stamp, av.VideoFrame]]:
+) -> Generator[tuple[Timestamp, av.VideoFrame]]:
     """Decodes from a keyframe at or before `time`, in ticks. Yields nothing if it finds none."""
     stream: Any = container.streams[index]
     family = demux.family(container)
@@ -126,7 +127,7 @@ def frames_for_opencv(container: InputContainer, index: int, start: int) -> int 
             frames += 1
         if packet.is_keyframe:
             keyframes += 1
-            if keyframes == frames == 3:  # Intra-only: to check it would be to decode it twice.
+            if keyframes == frames == _INTRA_ONLY_FRAMES:  # To check it is to decode it twice.
                 return None
             if not _is_intact(decoder, packet, size):
                 return None
@@ -137,7 +138,7 @@ def frames_for_opencv(container: InputContainer, index: int, start: int) -> int 
 
 def with_opencv(
     path: Path, container: InputContainer, index: int, count: int, damage: list[str]
-) -> Generator[tuple[Stamp, Pixels]]:
+) -> Generator[tuple[Timestamp, Pixels]]:
     """Pairs each frame with its packet's time. A packet that is left over counts as damage."""
     tick_ms = 1000 * float(container.streams[index].time_base or 0)
     stamps = _in_display_order(container, index)
@@ -159,7 +160,7 @@ def with_opencv(
             while stamp and (stamp.time or 0) * tick_ms < time_ms + offset_ms - _TIME_TOLERANCE_MS:
                 note(damage, _UNDECODABLE)
                 stamp = next(stamps, None)
-            yield stamp or Stamp(None, 0), pixels
+            yield stamp or Timestamp(None, 0), pixels
             stamp = next(stamps, None)
         if offset_ms is not None and stamp:
             note(damage, _UNDECODABLE)
@@ -168,11 +169,11 @@ def with_opencv(
         stamps.close()
 
 
-def _in_display_order(container: InputContainer, index: int) -> Generator[Stamp]:
+def _in_display_order(container: InputContainer, index: int) -> Generator[Timestamp]:
     """The times of the frames, from their packets alone."""
     family = demux.family(container)
     stamps = (
-        Stamp(_shown_at(packet, family), packet.duration or 0)
+        Timestamp(_shown_at(packet, family), packet.duration or 0)
         for packet in _packets(container, index, [])
         if not packet.is_discard
     )

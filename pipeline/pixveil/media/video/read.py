@@ -95,7 +95,9 @@ class VideoSource(Source):
                 if clock.mended:
                     note(self.losses, "frame times that repeat or go back (they are moved on)")
                 if self.damage:
-                    lost += stamp.failures if stamp.time is None or not index else clock.skipped
+                    # A gap in the times counts lost frames best, but needs two times.
+                    has_gap = index > 0 and stamp.time is not None
+                    lost += clock.skipped if has_gap else stamp.failures
                 yield Frame(picture, index, *times, info.pixel_aspect, stamp.time, lost)
 
     def decoded_from(self, seconds: float | None, sought: Callable[[], None]) -> Generator[Decoded]:
@@ -175,7 +177,7 @@ class VideoSource(Source):
     def close(self) -> None:
         self._cleanup.close()
 
-    def _decoded(self) -> Generator[tuple[decode.Stamp, Pixels | Planes]]:
+    def _decoded(self) -> Generator[tuple[decode.Timestamp, Pixels | Planes]]:
         """Upright pictures, all from one decoder."""
         if self._path and (count := self._frames_for_opencv(self._path)):
             with (
@@ -216,7 +218,7 @@ class VideoSource(Source):
         first = self._to_pixels(self._first)
         return pixels.shape == first.shape and cv2.norm(pixels, first, cv2.NORM_L1) < 2 * first.size
 
-    def _unconverted(self, stamp: decode.Stamp, frame: av.VideoFrame) -> Decoded:
+    def _unconverted(self, stamp: decode.Timestamp, frame: av.VideoFrame) -> Decoded:
         def pixels() -> Pixels:
             return self._orientation.apply(self._to_pixels(frame))
 

@@ -7,9 +7,9 @@ from itertools import islice
 from pixveil.frame import Frame
 from pixveil.media.video.read import VideoSource
 
-_SECONDS_PER_SAMPLE = 2
-_MIN_SAMPLES = 3
-_MAX_SAMPLES = 15
+_SECONDS_PER_SAMPLE = 2  # of video, within the two limits below
+_MIN_SAMPLES = 3  # frames, however short the video
+_MAX_SAMPLES = 15  # frames, however long
 _MAX_DECODED = 300  # Frames after a keyframe, to reach one sample.
 
 

@@ -16,7 +16,7 @@ Convert = Callable[[Packet | None], list[Packet]]
 """Turns a packet into those of an output track. None flushes."""
 
 _PCM = {"u8": "pcm_u8", "s16": "pcm_s16le", "s32": "pcm_s32le", "dbl": "pcm_f64le"}
-_AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}
+_AAC_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000}  # Hz
 
 
 def is_decodable_sound(stream: Any) -> bool:

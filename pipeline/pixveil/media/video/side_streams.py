@@ -26,10 +26,10 @@ from pixveil.media.video import edits, sei
 from pixveil.media.video import side_codecs as converting
 from pixveil.media.video.side_codecs import Convert
 
-TEMPLATE = "tracks"
-ATTACHMENT = "attachment/"
+TEMPLATE = "tracks"  # names the blob that describes the streams, as an empty Matroska file
+ATTACHMENT = "attachment/"  # starts the name of each attached file's blob
 
-_PACKET = struct.Struct(">HqqqIIB")
+_PACKET_HEAD = struct.Struct(">HqqqIIB")  # stream, pts, dts, duration, time base, keyframe
 _EMPTY_CLUSTER = bytes.fromhex("1f43b67583e78100")  # FFmpeg opens no file without a cluster.
 _PLAYS_IN_MP4 = {"aac", "mp3"}
 _COVER_TYPES = {"png": "image/png", "mjpeg": "image/jpeg", "gif": "image/gif", "bmp": "image/bmp"}
@@ -219,9 +219,9 @@ class SideWriter:
             raise DamagedFile("the description of the sound is malformed") from None
 
     def write(self, data: bytes) -> None:
-        if len(data) < _PACKET.size:
+        if len(data) < _PACKET_HEAD.size:
             raise DamagedFile("a sound packet is malformed")
-        track, pts, dts, duration, numerator, denominator, keyframe = _PACKET.unpack_from(data)
+        track, pts, dts, duration, numerator, denominator, keyframe = _PACKET_HEAD.unpack_from(data)
         if not (0 < numerator < 1 << 31 and 0 < denominator < 1 << 31):
             raise DamagedFile("a sound packet is malformed")
         if track not in self._tracks:
@@ -231,7 +231,7 @@ class SideWriter:
         if track in self._last_dts:  # A muxer refuses times that do not increase.
             late = max(late, self._last_dts[track] // time_base + 1 - dts)
         self._last_dts[track] = (dts + late) * time_base
-        packet: Packet = av.Packet(data[_PACKET.size :])
+        packet: Packet = av.Packet(data[_PACKET_HEAD.size :])
         packet.time_base, packet.is_keyframe = time_base, bool(keyframe)
         packet.pts, packet.dts, packet.duration = max(pts, dts) + late, dts + late, duration
         try:
@@ -266,7 +266,7 @@ class SideWriter:
 
 def payload(packet: bytes) -> tuple[int, bytes]:
     """The track that a packet belongs to, and the codec's own bytes."""
-    return int.from_bytes(packet[:2]), packet[_PACKET.size :]
+    return int.from_bytes(packet[:2]), packet[_PACKET_HEAD.size :]
 
 
 def attachments(blobs: dict[str, bytes]) -> Iterator[tuple[str, str, bytes]]:
@@ -287,4 +287,4 @@ def _encode(track: int, packet: Packet, origin: Fraction) -> bytes:
     pts = next(time for time in (packet.pts, packet.dts, zero) if time is not None)
     dts = pts if packet.dts is None else packet.dts
     times = pts - zero, dts - zero, packet.duration or 0, *time_base.as_integer_ratio()
-    return _PACKET.pack(track, *times, packet.is_keyframe) + bytes(packet)
+    return _PACKET_HEAD.pack(track, *times, packet.is_keyframe) + bytes(packet)
