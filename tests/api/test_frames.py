@@ -15,6 +15,7 @@ from footage import SIZE, ffprobe, frame_times, read_frames, same_frames, scene
 from format.surgery import flipped
 from pixveil import Reader, Region, Writer
 from pixveil.errors import ModelError, OutputExists, UsageError
+from pixveil.media.orientation import Orientation
 from support import ROOT, run_cli
 
 BOX = Region(10, 8, 40, 50, track=3)
@@ -185,6 +186,17 @@ def test_a_reader_takes_a_sealed_file_and_is_logged(small, key, tmp_path, monkey
         assert same_frames([frame.pixels for frame in reader], read_frames(small.clip))
     line = json.loads(log.read_text())
     assert (line["action"], line["reason"], line["tracks"]) == ("read", "case 7", None)
+
+
+def test_an_original_that_decodes_to_another_size_is_blank_with_a_warning(
+    small, key, tmp_path, monkeypatch, caplog
+):
+    path = tmp_path / "p.mp4"
+    pixveil.protect(small.clip, path, key.public, boxes=small.clip_boxes)
+    # As if a later FFmpeg found a rotation that this one did not.
+    monkeypatch.setattr("pixveil.media.video.read.Orientation", lambda: Orientation(transpose=True))
+    frames = read(path, key)
+    assert len(frames) == 25 and not np.any(frames) and "another size" in caplog.text
 
 
 def test_a_reader_stops_at_the_first_altered_frame(key, other_key, tmp_path):

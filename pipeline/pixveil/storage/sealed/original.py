@@ -1,5 +1,6 @@
 """Decodes the original inside a sealed file, and pairs each frame with its regions."""
 
+import logging
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Generator
@@ -20,6 +21,8 @@ from pixveil.media.video.read import Decoded, VideoSource
 from pixveil.storage.sealed.index import SealedIndex
 from pixveil.storage.verified import VerifiedFrame
 
+log = logging.getLogger("pixveil")
+
 
 class Original:
     """Fails closed: a frame that cannot be paired gets one untracked region over all of it."""
@@ -31,6 +34,12 @@ class Original:
         self.info = replace(self._source.info, width=core.width, height=core.height)
         self.blobs = self._source.blobs
         self._fits = self.info == self._source.info
+        if not self._fits:
+            log.warning(
+                "%s: its original decodes to another size than was sealed, so its frames are "
+                "blank. reveal without --track gives the file itself",
+                index.path,
+            )
         self._everything = [Region(0, 0, core.width, core.height, label=NOT_SEARCHED)]
         stamps = np.asarray(index.source_seconds)
         self._rising = stamps.size > 0 and bool(np.all(np.diff(stamps, prepend=-math.inf) > 0))
