@@ -101,6 +101,12 @@ def test_a_file_that_may_be_right_is_followed_with_a_warning(find, rows, cause, 
     assert cause in caplog.text
 
 
+def test_thousandths_of_a_large_frame_get_a_warning(find, caplog):
+    rows = [(f, i, x + 300, y + 600, w, h) for f, i, x, y, w, h in WALKERS]
+    find(text(rows), size=(1920, 1080))
+    assert "thousandths" in caplog.text
+
+
 @pytest.mark.parametrize(
     "content",
     [

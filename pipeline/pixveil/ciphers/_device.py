@@ -22,7 +22,9 @@ class _CudaArray(Protocol):
 DeviceArray: TypeAlias = _DLPack | _CudaArray
 
 _DLPACK_GPU_TYPES = (2, 13)  # kDLCUDA and kDLCUDAManaged
-_WHOLE_DEVICE, _LEGACY_STREAM = 0, 1  # what a call waits for, besides a stream's own handle
+# What a call can wait for, besides a stream's own handle.
+_WHOLE_DEVICE = 0
+_LEGACY_STREAM = 1
 # What array libraries raise for an array that they will not lend.
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 

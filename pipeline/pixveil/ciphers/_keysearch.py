@@ -14,7 +14,8 @@ from pixveil.errors import BackendUnavailable
 CIPHER = "pipo-128"
 MAX_BITS = 40
 _GPU_FROM_BITS = 31  # a CPU is through fewer before the runtime has started
-_CPU_STEP, _GPU_STEP = 1 << 22, 1 << 31  # keys between two looks at the result and at Ctrl-C
+_CPU_STEP = 1 << 22  # keys between two looks at the result and at Ctrl-C
+_GPU_STEP = 1 << 31  # likewise
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ from pixveil.ciphers._ff1 import FF1
 MODES = ("CTR", "ECB", "FF1", "CTR_DRBG")
 SIZE = 384 * 1024
 _GPU_SIZE = 1920 * 1080 * 3
-_RUN_LENGTH, _RUNS = 96, 512  # what one key covers in a protected file
+_RUN_LENGTH = 96  # bytes, as in a protected file
+_RUNS = 512  # what one key covers there
 
 
 def best_seconds(works: Sequence[Callable[[], object]], budget: float) -> list[float]:

@@ -19,6 +19,7 @@ log = logging.getLogger("pixveil")
 _MAX_OUTSIDE_SHARE = 0.05  # A tracker's box may drift off the frame before its track ends.
 _FEW_GAPS = 3  # Up to so many may lie between frames that were picked by hand.
 _MIN_ROWS = 10  # to say anything from how ids or boxes are spread
+_WIDE_FRAME = 1500  # pixels; in less, real people often keep to the first thousand
 _MAX_COORDINATE = 1 << 14
 _TO_PIXELS = "multiply left and width by the frame's width, and top and height by its height"
 _ADD_ID = "rows are frame,id,left,top,width,height; put -1 in the second column for no id"
@@ -154,6 +155,14 @@ def _check_reach(path: Path, rows: list[MotRow], frame: Frame, *, everybody: boo
             "every box in %s lies in the top left %.0fx%.0f of the %dx%d frame: "
             "were they made for a smaller picture?",
             *(path, right, bottom, frame.width, frame.height),
+        )
+    elif (
+        people >= 3 and max(right, bottom) <= 1001 and max(frame.width, frame.height) >= _WIDE_FRAME
+    ):
+        log.warning(
+            "no number in %s is over 1,000, though the frame is %dx%d: "
+            "are they thousandths of it, and not pixels?",
+            *(path, frame.width, frame.height),
         )
 
 

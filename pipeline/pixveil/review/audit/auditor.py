@@ -15,7 +15,7 @@ from pixveil.media.source import is_video, open_source
 from pixveil.regions.mot import mot_line
 from pixveil.review.audit.appearances import Appearance, Appearances, Sighting
 from pixveil.review.audit.sampling import looks, sweep_interval
-from pixveil.review.audit.search import Picture, Searcher
+from pixveil.review.audit.search import PublicPicture, Searcher
 from pixveil.review.audit.sheet import AuditSheet
 from pixveil.system.threads import Progress, in_thread, no_progress
 
@@ -117,18 +117,23 @@ class Auditor:
 
     def _search(
         self, frames: Iterable[Frame], report: Report, interval: float
-    ) -> Iterator[tuple[Picture, Detections]]:
+    ) -> Iterator[tuple[PublicPicture, Detections]]:
         if report.video:
             for look in looks(frames, interval, self._searcher.effort.spots):
                 report.sweeps += look.whole
                 yield look.picture, look.search(self._searcher)
         else:
-            for picture in map(Picture, frames):
+            for picture in map(PublicPicture, frames):
                 report.sweeps += 1
                 yield picture, self._searcher.sweep(picture, still=True)
 
     def _add(
-        self, picture: Picture, found: Detections, joined: Appearances, report: Report, label: str
+        self,
+        picture: PublicPicture,
+        found: Detections,
+        joined: Appearances,
+        report: Report,
+        label: str,
     ) -> None:
         frame = picture.frame
         sightings = [

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pixveil.detect.detections import Detections, Floats, sizes
 from pixveil.frame import Frame
 from pixveil.review.audit.covers import lifted
-from pixveil.review.audit.search import Picture, Searcher
+from pixveil.review.audit.search import PublicPicture, Searcher
 
 _MIN_SWEEPS = 12  # Of a short video, unless they would be closer than `_MIN_SECONDS`.
 _MIN_SECONDS = 0.2
@@ -18,7 +18,7 @@ _COMPARE_SECONDS = 0.06  # The least time between two frames whose covers are co
 class Look:
     """What is to be searched in one frame."""
 
-    picture: Picture
+    picture: PublicPicture
     whole: bool
     spots: list[Floats] = field(default_factory=list)
 
@@ -47,7 +47,7 @@ def looks(frames: Iterable[Frame], interval: float, spots: int) -> Iterator[Look
         if held and not due and frame.seconds - held.picture.frame.seconds < _COMPARE_SECONDS:
             skipped = frame
             continue
-        look, skipped = Look(Picture(frame), whole=due), None
+        look, skipped = Look(PublicPicture(frame), whole=due), None
         if due:
             slot, spots_left = now, spots
         if held:
@@ -63,4 +63,4 @@ def looks(frames: Iterable[Frame], interval: float, spots: int) -> Iterator[Look
     if held and skipped and (held.whole or held.spots):
         yield held
     if held:
-        yield Look(Picture(skipped) if skipped else held.picture, whole=True)
+        yield Look(PublicPicture(skipped) if skipped else held.picture, whole=True)

@@ -83,7 +83,7 @@ _YOLO = Effort(
 )
 
 
-class Picture:
+class PublicPicture:
     """A frame as the model sees it: brightened if dark, and with every cover a plain grey."""
 
     def __init__(self, frame: Frame) -> None:
@@ -105,13 +105,13 @@ class Searcher:
         self._detector = detector
         self._class_ids = class_ids(["person"], detector.classes)
 
-    def sweep(self, picture: Picture, *, still: bool) -> Detections:
+    def sweep(self, picture: PublicPicture, *, still: bool) -> Detections:
         """Everybody whose head shows."""
         windows = self._windows(picture.frame, self.effort.pixels * (2 if still else 1))
         candidates = _merged([self._detect(picture, window) for window in windows])
         return self._confirmed(picture, candidates)
 
-    def search_spots(self, picture: Picture, boxes_xyxy: Sequence[Floats]) -> Detections:
+    def search_spots(self, picture: PublicPicture, boxes_xyxy: Sequence[Floats]) -> Detections:
         """Everybody whose head shows, in some boxes of about a person's size."""
         windows = [self._close_up(picture.frame, box) for box in boxes_xyxy]
         found = _merged([self._detect(picture, window) for window in windows])
@@ -122,7 +122,7 @@ class Searcher:
         """False for a figure that is both tiny and doubtful, which does not fail an audit."""
         return bool(sizes(box_xyxy).max() >= _MIN_CLEAR_LENGTH or score >= self.effort.sure)
 
-    def _confirmed(self, picture: Picture, candidates: Detections) -> Detections:
+    def _confirmed(self, picture: PublicPicture, candidates: Detections) -> Detections:
         """Looks again at each, enlarged and centred. Scenery seldom fools a model both times."""
         scores = candidates.scores.copy()
         for at in np.flatnonzero(scores < self.effort.sure):
@@ -133,7 +133,7 @@ class Searcher:
         found = replace(candidates, scores=scores)[scores >= self.effort.confirm]
         return _without_parts(found)
 
-    def _detect(self, picture: Picture, window: Tile) -> Detections:
+    def _detect(self, picture: PublicPicture, window: Tile) -> Detections:
         (left, top, right, bottom), (width, height) = window.box_xyxy, window.size_wh
         if picture.covers[top:bottom, left:right].all():
             return _NOBODY
