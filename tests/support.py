@@ -42,3 +42,8 @@ def run_cli(*arguments, **options):
     assert "Traceback" not in result.stderr
     assert "bug in pixveil" not in result.stderr
     return result
+
+
+def send_environment(pipe):
+    """Runs in a child process, which can import this module but not a test's."""
+    pipe.send(dict(os.environ))

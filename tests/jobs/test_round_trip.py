@@ -123,10 +123,13 @@ def test_any_picture_round_trips(size, channels, dtype, boxes, mode, key):
     rate=st.sampled_from([1, 7, 30, 240]),
     name=st.sampled_from(["regions.mkv", "frames.mkv", "sealed.mp4"]),
 )
-def test_any_video_round_trips(frames, size, rate, name, key, small):
+def test_any_video_round_trips(frames, size, rate, name, key):
     with tempfile.TemporaryDirectory() as folder:
         source = write_clip(Path(folder) / "s.mp4", frames, (2 * size[0], 2 * size[1]), rate)
         protected, back = Path(folder) / name, Path(folder) / f"back-{name}"
-        pixveil.protect(source, protected, key.public, mode=protected.stem, boxes=small.clip_boxes)
+        boxes = Path(folder) / "boxes.txt"
+        rows = [f"{frame},1,1,1,{size[0]},{size[1]}\n" for frame in range(1, frames + 1)]
+        boxes.write_text("frame,id,left,top,width,height\n" + "".join(rows))
+        pixveil.protect(source, protected, key.public, mode=protected.stem, boxes=boxes)
         assert pixveil.reveal(protected, back, key.path).frames == frames
         assert same_frames(read_frames(back), read_frames(source))

@@ -2,10 +2,7 @@ import os
 from contextlib import closing
 
 from pixveil.system.processes import Child
-
-
-def send_environment(pipe):
-    pipe.send(dict(os.environ))
+from support import send_environment
 
 
 def test_a_worker_inherits_no_secret(monkeypatch):
