@@ -18,6 +18,7 @@ from pixveil.detect.small_faces import SmallFaceWatcher
 from pixveil.detect.tracking import margins
 from pixveil.detect.tracking.lookahead import LookAhead
 from pixveil.detect.tracking.state import Track, TrackBox
+from pixveil.detect.views.fisheye import WarpedFrame
 from pixveil.detect.views.probe import Probe
 from pixveil.detect.views.search import AnyViewSearch
 from pixveil.frame import Frame, Region
@@ -109,6 +110,8 @@ class HeadFinder(ModelFinder):
 def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
     image = frame.bgr()
     found = fused(scanner.scan(frame, image, scanner.tiles(frame)) for scanner in scanners)
+    if isinstance(frame, WarpedFrame):
+        found = [each for each in found if each.score >= frame.MIN_SCORE]
     track_boxes = {Track.at(each): TrackBox(each.box_xyxy, each) for each in found}
     return margins.regions(track_boxes, frame, count(1))
 

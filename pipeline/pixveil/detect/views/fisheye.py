@@ -14,7 +14,7 @@ import numpy as np
 
 from pixveil.detect.detections import Floats
 from pixveil.detect.detector import resized
-from pixveil.detect.views.view import View, moved, redrawn
+from pixveil.detect.views.view import View, moved
 from pixveil.frame import Frame, Region
 
 _THUMBNAIL_SIDE = 256  # Pixels: the longer side of the picture in which the disc is sought.
@@ -41,6 +41,12 @@ _EDGE_POINTS = 65  # Along each side of a region, which is an arc in the frame.
 
 _Mapping = Callable[[Floats, Floats], tuple[Floats, Floats]]
 """From x and y in a view to x and y from the disc's centre, all in radii."""
+
+
+class WarpedFrame(Frame):
+    """One of a fisheye's views. Each of them adds false boxes, so the weakest do not count."""
+
+    MIN_SCORE = 0.02
 
 
 class Disc(NamedTuple):
@@ -147,7 +153,8 @@ class _Warp:
 
     def of(self, frame: Frame) -> Frame:
         image = cv2.remap(frame.bgr(), self._map_x, self._map_y, cv2.INTER_LINEAR)
-        return redrawn(frame, np.asarray(image, np.uint8))
+        pixels = np.asarray(image, np.uint8)
+        return WarpedFrame(pixels, frame.index, frame.pts, frame.duration, frame.time_base)
 
     def back(self, region: Region, width: int, height: int) -> Region:
         # Both mappings are straight along a column, so the top and bottom hold the extremes.

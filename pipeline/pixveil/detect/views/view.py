@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from enum import Enum
-from fractions import Fraction
 from typing import Protocol
 
 import cv2
@@ -37,7 +36,8 @@ class Turn(Enum):
         if self is Turn.UPRIGHT:
             return frame
         aspect = frame.pixel_aspect if self is Turn.UPSIDE_DOWN else 1 / frame.pixel_aspect
-        return redrawn(frame, self.righted(frame.bgr()), aspect)
+        pixels = self.righted(frame.bgr())
+        return Frame(pixels, frame.index, frame.pts, frame.duration, frame.time_base, aspect)
 
     def back(self, region: Region, width: int, height: int) -> Region:
         left, top, right, bottom = region.left, region.top, region.right, region.bottom
@@ -56,11 +56,6 @@ _ROTATIONS = {
     Turn.RIGHT: cv2.ROTATE_90_COUNTERCLOCKWISE,
     Turn.UPSIDE_DOWN: cv2.ROTATE_180,
 }
-
-
-def redrawn(frame: Frame, image: Image, pixel_aspect: Fraction = Fraction(1)) -> Frame:
-    """Another picture at the frame's time."""
-    return Frame(image, frame.index, frame.pts, frame.duration, frame.time_base, pixel_aspect)
 
 
 def moved(region: Region, left: int, top: int, right: int, bottom: int) -> Region:

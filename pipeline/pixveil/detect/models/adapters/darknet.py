@@ -20,7 +20,7 @@ CLOSE_UP = Pass(192 * 160, threshold=0.2, min_length=72)
 YOLO_TUNING = Tuning(
     video=ScanPlan((CLOSE_UP, Pass(640 * 480, 0.02)), margin=0.15),
     still=ScanPlan(
-        (CLOSE_UP, Pass(416 * 320, 0.02), Pass(640 * 480, 0.01), Pass(960 * 704, 0.01)), margin=0.17
+        (CLOSE_UP, Pass(416 * 320, 0.05), Pass(640 * 480, 0.01), Pass(960 * 704, 0.02)), margin=0.17
     ),
 )
 # The full YOLOv3 costs twelve times as much a pixel as tiny, and has a head of half the stride.
