@@ -55,6 +55,9 @@ class Session:
         # The decoder and the encoder need the cores that idle workers would spin on.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        # That holds for this thread too, and NumPy 2.0 warns if it first works out its limits then.
+        for kind in ("float32", "float64"):
+            np.finfo(kind)
         self.path, self.runtime = path, runtime
         try:
             self._session = onnxruntime.InferenceSession(graph or path, options, providers)
