@@ -21,6 +21,7 @@ nav:
       - command-line.md
       - media.md
       - detection.md
+      - regions-document.md
       - models.md
       - batch.md
       - live.md

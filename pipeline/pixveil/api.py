@@ -30,6 +30,7 @@ def protect(
     classes: str | Iterable[str] = "person",
     boxes: StrPath | None = None,
     add_boxes: StrPath | None = None,
+    regions: StrPath | None = None,
     preset: str = "balanced",
     device: str = "auto",
     view: str = "auto",
@@ -60,6 +61,7 @@ def protect(
         classes: What to hide, such as `["person", "car"]`.
         boxes: A MOTChallenge file that replaces the detector.
         add_boxes: A MOTChallenge file of boxes to hide as well as what is found.
+        regions: A regions document, from `pixveil detect`, that replaces the detector.
         preset: `fast`, `balanced` or `thorough`.
         device: Where the detector runs: `auto`, `cpu` or `cuda`.
         view: How the camera is mounted: `auto`, `upright`, `left` or `right` (where heads point),
@@ -99,6 +101,7 @@ def protect(
         classes=classes,
         boxes=boxes,
         add_boxes=add_boxes,
+        regions=regions,
         preset=preset,
         device=device,
         view=view,
@@ -115,6 +118,7 @@ def reveal(
     identity: KeySources | None = None,
     *,
     tracks: int | Iterable[int] | None = None,
+    regions: StrPath | None = None,
     start: Time | None = None,
     end: Time | None = None,
     reason: str | None = None,
@@ -131,7 +135,9 @@ def reveal(
             original under any name.
         identity: A secret key, a key file, or several. None is your own key.
         tracks: Show only these people, and cover all others. `inspect` lists them.
-        start: With `tracks`, where to begin: seconds, or text such as `1:30`.
+        regions: A regions document, which then says who is where. It shows the people whom it
+            marks as disclosed, or else those whose ids are in `tracks`.
+        start: With some people only, where to begin: seconds, or text such as `1:30`.
         end: Likewise, where to stop.
         reason: Why you are looking, for the disclosure log.
         backend: What runs the cipher.
@@ -150,13 +156,17 @@ def reveal(
         >>> pixveil.reveal("protected.mkv", "one.mkv", "key.txt", tracks=[2], end=1.0).frames
         10
     """
-    if tracks is None and (start is not None or end is not None):
+    selection = None
+    if tracks is not None or regions is not None:
+        document = None if regions is None else Path(regions)
+        selection = Selection.of(() if tracks is None else tracks, start, end, regions=document)
+    elif start is not None or end is not None:
         raise UsageError("a time range needs a track", "choose one with --track")
     return revealing.reveal(
         Path(source),
         Path(target),
         identity,
-        selection=None if tracks is None else Selection.of(tracks, start, end),
+        selection=selection,
         reason=reason,
         backend=backend,
         force=force,

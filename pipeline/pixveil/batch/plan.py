@@ -12,7 +12,7 @@ from pathlib import Path
 from pixveil.batch import ledger as ledgers
 from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.batch.recipe import Recipe
-from pixveil.batch.tree import Names, holds_no_footage, walk
+from pixveil.batch.tree import Names, walk, why_no_input
 from pixveil.errors import BadInput, OutputExists, PixveilError
 from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video
@@ -108,7 +108,7 @@ class Planner:
                 items.append(item)
                 if path in outputs:
                     item.status, item.reason = Status.IGNORED, "it is an output"
-                elif walked and (reason := _why_no_input(path)):
+                elif walked and (reason := why_no_input(path)):
                     item.status, item.reason = Status.IGNORED, reason
                 else:
                     # Several source folders each get a subfolder of their own name.
@@ -188,12 +188,3 @@ class Planner:
         if self._recipe.options.cover_only or not entry.recipe or not target.is_file():
             return False
         return target.stat().st_size not in (0, entry.size) and not is_marked(target)
-
-
-def _why_no_input(path: Path) -> str | None:
-    if holds_no_footage(path):
-        return "it is not a picture or video"
-    with suppress(BadInput):  # It is reported when its turn comes.
-        if is_marked(path):
-            return "it is already protected"
-    return None

@@ -50,11 +50,12 @@ class Recipe:
             boxes=detection.boxes.absolute() if detection.boxes else None,
             add_boxes=detection.add_boxes and detection.add_boxes.absolute(),
             zones=detection.zones.absolute() if detection.zones else None,
+            regions=detection.regions and detection.regions.absolute(),
         )
         settings = asdict(options) | asdict(detection)
         settings["recipients"] = sorted(public)
         settings["mode"] = options.mode_for(None).name
-        for name in ("model", "boxes", "add_boxes", "zones"):
+        for name in ("model", "boxes", "add_boxes", "zones", "regions"):
             if isinstance(settings[name], tuple):
                 settings[name] = sorted(map(_content, settings[name]))
             elif settings[name]:

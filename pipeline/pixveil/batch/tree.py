@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -59,6 +60,20 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
 def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
     """The protected files under `folder`, damaged ones included, in order of name."""
     return [path for path in walk(folder, without=without) if may_be_protected(path)]
+
+
+def footage_in(folder: Path) -> list[Path]:
+    """The files under `folder` that `protect` would take, in order of name."""
+    return [path for path in walk(folder) if not why_no_input(path)]
+
+
+def why_no_input(path: Path) -> str | None:
+    if holds_no_footage(path):
+        return "it is not a picture or video"
+    with suppress(BadInput):  # It is reported when its turn comes.
+        if is_marked(path):
+            return "it is already protected"
+    return None
 
 
 def holds_no_footage(path: Path) -> bool:

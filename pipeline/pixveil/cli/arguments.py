@@ -43,6 +43,9 @@ Boxes = Annotated[
 AddBoxes = Annotated[
     Path | None, _finding("MOT_FILE", "Hide these boxes too, such as those that audit writes.")
 ]
+Regions = Annotated[
+    Path | None, _finding("JSON", "Take regions from a regions document, not a detector.")
+]
 Preset = Annotated[str, _finding("NAME", "fast, balanced or thorough.")]
 Device = Annotated[str, _finding("NAME", "Where the detector runs: auto, cpu or cuda.")]
 View = Annotated[

@@ -18,10 +18,16 @@ _Source = Annotated[Path, typer.Argument(metavar="IN", help="A picture or video.
 
 
 def detect(
-    source: _Source,
+    source: Annotated[Path, typer.Argument(metavar="IN", help="A picture, video or folder.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="MOT_FILE", help="Default: NAME.boxes.txt."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A regions document (.json), or a MOTChallenge file. "
+            "Default: NAME.boxes.txt, or NAME.regions.json for a folder.",
+        ),
     ] = None,
     sheet: Annotated[
         Path | None,
@@ -40,7 +46,8 @@ def detect(
     view: arguments.View = "auto",
     zones: arguments.Zones = None,
 ) -> None:
-    """Write what would be hidden as a MOTChallenge file, to edit and give to --boxes."""
+    """Write what would be hidden to a file, to correct and give to --regions or --boxes."""
+    from pixveil.batch.tree import footage_in
     from pixveil.detect import DetectSettings
     from pixveil.review.find import write_regions
 
@@ -54,9 +61,13 @@ def detect(
         view=view,
         zones=zones,
     )
-    target = output or source.parent / f"{source.stem}.boxes.txt"
+    files, target = [], output or source.parent / f"{source.stem}.boxes.txt"
+    if source.is_dir():
+        files, target = footage_in(source), output or Path(f"{source.resolve()}.regions.json")
     with console.progress_bar(source.name) as progress:
-        done = write_regions(source, target, settings, sheet=sheet, force=force, progress=progress)
+        done = write_regions(
+            source, target, settings, files=files, sheet=sheet, force=force, progress=progress
+        )
     console.say("detected", "bold green", f"{source} -> {target}")
     counts = console.counted(done.frames, "frame"), console.counted(done.people, "person", "people")
     finder = done.model if boxes else f"model {done.model} on {done.device}"

@@ -39,6 +39,10 @@ def reveal(
         list[int] | None,
         _choosing("--track", "N", "Show this person and cover all others. Repeatable."),
     ] = None,
+    regions: Annotated[
+        Path | None,
+        _choosing("--regions", "JSON", "Take the people, and whom to show, from this document."),
+    ] = None,
     start: Annotated[
         str | None, _choosing("--start", "TIME", "Begin here: seconds, M:SS or H:MM:SS.")
     ] = None,
@@ -54,9 +58,9 @@ def reveal(
     from pixveil.keys import identities as keys
     from pixveil.system.threads import Progress, no_progress
 
-    if source.is_dir() and (tracks or start or end):
+    if source.is_dir() and (tracks or regions or start or end):
         raise UsageError(
-            "--track, --start and --end take one file, not a folder",
+            "--track, --regions, --start and --end take one file, not a folder",
             "in another file, the same number may be someone else",
         )
     # A passphrase is asked for once, and before the progress bar takes the terminal.
@@ -69,6 +73,7 @@ def reveal(
             target,
             identities,
             tracks=tracks or None,
+            regions=regions,
             start=start,
             end=end,
             reason=reason,

@@ -24,16 +24,24 @@ from pixveil.detect.views.search import AnyViewSearch
 from pixveil.frame import Frame, Region
 from pixveil.regions.boxes import AddedBoxesFinder, BoxesFinder
 from pixveil.regions.capping import CappedFinder
+from pixveil.regions.document import Clip
+from pixveil.regions.document_finder import DocumentFinder
 from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.zones import ZonedFinder, read_zones
 
 
-def open_finder(settings: DetectSettings, *, video: bool) -> Finder:
-    """Does everything that can fail before the first frame: fetching, loading, the self-test."""
+def open_finder(settings: DetectSettings, *, video: bool, clip: Clip | None = None) -> Finder:
+    """Does everything that can fail before the first frame: fetching, loading, the self-test.
+
+    `clip` is the input's part of the regions document, if the settings name one.
+    """
     settings.check()
     zones = read_zones(settings.zones) if settings.zones else None
     finder: Finder
-    if settings.boxes:
+    if settings.regions:
+        assert clip
+        finder = DocumentFinder(clip, settings.regions.name)
+    elif settings.boxes:
         finder = BoxesFinder(settings.boxes, video=video)
         if not zones and not settings.add_boxes:
             return finder  # A boxes file on its own is followed to the letter, or refused.

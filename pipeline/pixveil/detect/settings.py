@@ -38,6 +38,8 @@ class DetectSettings:
     """A MOTChallenge file of boxes to hide as well as what is found."""
     view: str | None = None
     """How the camera is mounted; None finds that out."""
+    regions: Path | None = None
+    """A regions document, which replaces the detector."""
 
     @classmethod
     def parse(
@@ -49,6 +51,7 @@ class DetectSettings:
         add_boxes: str | os.PathLike[str] | None = None,
         zones: str | os.PathLike[str] | None = None,
         view: str = "auto",
+        regions: str | os.PathLike[str] | None = None,
         **others: Any,
     ) -> "DetectSettings":
         """From the words that a user gives, on the command line or in Python."""
@@ -59,6 +62,7 @@ class DetectSettings:
             add_boxes=None if add_boxes is None else Path(add_boxes),
             zones=None if zones is None else Path(zones),
             view=None if view == "auto" else view,
+            regions=None if regions is None else Path(regions),
             **others,
         )
 
@@ -69,7 +73,11 @@ class DetectSettings:
     @property
     def files(self) -> list[Path]:
         """The user's own files among the settings, which an output must never replace."""
-        return [path for path in (self.boxes, self.add_boxes, self.zones) if path]
+        return [path for path in (self.boxes, self.add_boxes, self.zones, self.regions) if path]
+
+    @property
+    def uses_model(self) -> bool:
+        return self.boxes is None and self.regions is None
 
     def check(self) -> None:
         preset_named(self.preset)
@@ -77,6 +85,8 @@ class DetectSettings:
             raise UsageError("no class to hide was given", "name one, as in --classes person")
         if self.boxes is not None and self.model is not None:
             raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
+        if self.regions is not None and (self.model or self.boxes or self.view):
+            raise UsageError("--regions replaces the detector", "drop --model, --boxes and --view")
         if self.device not in _DEVICES:
             raise UsageError(f"there is no device {self.device!r}", f"try {', '.join(_DEVICES)}")
         if self.view is not None and self.view not in _VIEWS:

@@ -28,6 +28,7 @@ class Purpose(StrEnum):
     RECORD_MAC = "pixveil format 1 record mac"
     BODY = "pixveil format 1 record body"
     PIXELS = "pixveil format 1 pixels"
+    DOCUMENT = "pixveil regions document 1"
 
 
 class FileKey:

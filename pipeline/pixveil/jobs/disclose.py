@@ -2,23 +2,25 @@
 
 import math
 import re
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from operator import index
 from pathlib import Path
 from typing import Any
 
 from pixveil.errors import DamagedFile, UsageError
-from pixveil.frame import FOR_EVER, SECOND, Frame
-from pixveil.jobs import export
+from pixveil.format.record_body import FrameEntry
+from pixveil.frame import FOR_EVER, NOT_SEARCHED, SECOND, Frame, Region
+from pixveil.jobs import documents, export
 from pixveil.jobs.summary import Summary
 from pixveil.jobs.verify import indexed
 from pixveil.media.pictures import depth
 from pixveil.regions.cover import apply_cover, others
+from pixveil.regions.disclosure import covers
+from pixveil.regions.document import Clip, Timeline
 from pixveil.regions.tracks import TrackIndex
-from pixveil.storage.modes import mode_of
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.seeking import FrameSeeker
 from pixveil.system.atomic import atomic_output
@@ -26,6 +28,9 @@ from pixveil.system.threads import Progress, in_thread
 
 Time = float | str
 """Seconds, or text such as `90`, `1:30` and `0:01:30.5`."""
+
+_Decision = tuple[list[Region], Sequence[Region]]
+"""What to cover in a frame, and who is in it."""
 
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?|\.\d+)")
 
@@ -35,24 +40,32 @@ class Selection:
     """`start` and the exclusive `end` are microseconds."""
 
     tracks: frozenset[int]
+    """With `regions`, the ids of its people; none means those whom it marks as disclosed."""
     start: int = 0
     end: int = FOR_EVER
+    regions: Path | Clip | None = None
+    """A regions document, or the file's clip in one."""
 
     @classmethod
     def of(
-        cls, tracks: int | Iterable[int], start: Time | None = None, end: Time | None = None
+        cls,
+        tracks: int | Iterable[int],
+        start: Time | None = None,
+        end: Time | None = None,
+        *,
+        regions: Path | Clip | None = None,
     ) -> "Selection":
         try:
             chosen = frozenset(map(index, tracks if isinstance(tracks, Iterable) else [tracks]))
         except TypeError:
             raise UsageError("tracks are whole numbers", "inspect -i KEY lists them") from None
-        if not chosen:
+        if not chosen and not regions:
             raise UsageError("no track was chosen", "inspect -i KEY lists them")
         first = 0 if start is None else _microseconds(start)
         stop = FOR_EVER if end is None else _microseconds(end)
         if stop <= first:
             raise UsageError("the end is not after the start")
-        return cls(chosen, first, stop)
+        return cls(chosen, first, stop, regions)
 
     @property
     def detail(self) -> dict[str, Any]:
@@ -70,17 +83,20 @@ class Disclosure:
     summary: Summary
     progress: Progress
     damaged: bool
+    clip: Clip | None = None
+    """Who is where, if the file's own tracks do not decide that."""
 
     def write(self, target: Path, *, force: bool, announce: Callable[[], None]) -> None:
         """Calls `announce` once the request is known to be good, before any pixel is written."""
-        reader, mode = self.reader, mode_of(self.reader.key)
-        if not mode.has_tracks:
-            raise UsageError(
-                f"{reader.path} was protected in {mode.name} mode, which has no tracks",
-                "reveal it, and protect the result in regions or sealed mode",
-            )
+        reader = self.reader
+        documents.check_has_tracks(reader)
         export.check_suffix(reader.key.core, target)
-        self._check_tracks()
+        if regions := self.selection.regions:
+            self._choose(
+                documents.load_clip(regions, reader) if isinstance(regions, Path) else regions
+            )
+        else:
+            self._check_tracks()
         with ExitStack() as cleanup:
             output = cleanup.enter_context(atomic_output(target, force=force, private=True))
             stretch = not reader.info.video and target.suffix.lower() != ".png"
@@ -91,6 +107,18 @@ class Disclosure:
                 raise UsageError("no frame lies in that time", "inspect -i KEY gives the length")
             announce()
             export.write_pixels(reader, chain([first], frames), output, target, self.summary)
+
+    def _choose(self, clip: Clip) -> None:
+        self.clip, known = clip, {person.id for person in clip.people}
+        chosen = self.selection.tracks or {person.id for person in clip.people if person.disclosed}
+        if not chosen:
+            raise UsageError(
+                "the regions document marks nobody as disclosed", "choose somebody with --track"
+            )
+        if unknown := chosen - known:
+            has = f"its people are {_listed(known)}" if known else "it has none at all"
+            raise UsageError(f"the regions document has no person {_listed(unknown)}; {has}")
+        self.selection = replace(self.selection, tracks=frozenset(chosen))
 
     def _check_tracks(self) -> None:
         """Reads until every chosen track has turned up."""
@@ -113,14 +141,15 @@ class Disclosure:
             frames = FrameSeeker(reader).between(selection.start, selection.end, summary.gaps)
         else:
             frames = reader.frames(selection.start, selection.end)
+        decide = _by_clip(self.clip, reader) if self.clip else _by_tracks
         with closing(frames):
             for entry, plain, *_ in frames:
-                pixels, hidden = plain(), others(entry.regions, selection.tracks)
+                pixels, (hidden, present) = plain(), decide(entry, selection.tracks)
                 if stretch:  # Before the cover, which it would turn white.
                     pixels = depth.stretched(pixels, depth.narrow_band(pixels, hidden))
                 apply_cover(pixels, hidden)
-                shown.add(entry, [r for r in entry.regions if r.track in selection.tracks])
-                if any(region.is_unsearched for region in entry.regions):
+                shown.add(entry, [r for r in present if r.track in selection.tracks])
+                if any(region.is_unsearched for region in hidden):
                     unsearched += 1
                 yield entry.frame(pixels)
                 self.progress(reader.position, reader.total or None)
@@ -129,6 +158,24 @@ class Disclosure:
             summary.warn(f"track {_listed(absent)} does not appear in the output")
         if unsearched:
             summary.warn(f"frames not searched for people are wholly covered ({unsearched:,})")
+
+
+def _by_tracks(entry: FrameEntry, chosen: Collection[int]) -> _Decision:
+    return others(entry.regions, chosen), entry.regions
+
+
+def _by_clip(clip: Clip, reader: ModeReader) -> Callable[[FrameEntry, Collection[int]], _Decision]:
+    timeline, is_own = Timeline(clip), clip.file_id == reader.key.core.file_id.hex()
+    everything = [Region(0, 0, clip.width, clip.height, label=NOT_SEARCHED)]
+
+    def decide(entry: FrameEntry, chosen: Collection[int]) -> _Decision:
+        number = clip.number_of(entry)
+        if number is None or any(region.is_unsearched for region in entry.regions):
+            return everything, []
+        placed = timeline.at(number)
+        return covers(clip, placed, chosen, () if is_own else entry.regions), clip.regions(placed)
+
+    return decide
 
 
 def _listed(numbers: Iterable[int]) -> str:

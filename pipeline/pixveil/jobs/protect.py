@@ -21,7 +21,10 @@ from pixveil.media.info import Source
 from pixveil.media.pictures import depth
 from pixveil.media.pictures.read import PictureSource
 from pixveil.media.source import is_video, open_file, open_source
+from pixveil.regions import document_file
 from pixveil.regions.cover import Cover
+from pixveil.regions.document import Clip
+from pixveil.regions.document_finder import clip_for
 from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.header import is_marked
@@ -49,6 +52,7 @@ class Protector:
         self.options = options
         self._detection = detection
         self._finders: dict[bool, Finder] = {}
+        self._document = document_file.load(detection.regions) if detection.regions else None
         # The user's own key is looked up, or made, only once a file is about to be written.
         self._recipients = None
         if recipients is not None and not options.cover_only:
@@ -89,14 +93,15 @@ class Protector:
 
     def prepare(self, *, video: bool) -> None:
         """Loads the model now, so that its failure is not taken for a fault in some file."""
-        self.finder(self.options.mode_for(None), video=video)
+        if not self._document:
+            self.finder(self.options.mode_for(None), video=video)
 
     def default_target(self, path: Path) -> Path:
         """NAME.protected.mkv or the like, beside the source."""
         suffix = self.options.mode_for(None).default_suffix(video=is_video(path))
         return path.with_name(f"{path.stem}.{self.options.infix}{suffix}")
 
-    def finder(self, mode: StorageMode, *, video: bool) -> Finder | None:
+    def finder(self, mode: StorageMode, *, video: bool, clip: Clip | None = None) -> Finder | None:
         """None for a mode that hides everything."""
         if not mode.has_tracks:
             if self._detection.model or self._detection.files:
@@ -104,6 +109,8 @@ class Protector:
                     "%s mode encrypts every pixel, and uses no model, boxes or zones", mode.name
                 )
             return None
+        if clip:
+            return detect.open_finder(self._detection, video=video, clip=clip)
         if video not in self._finders:
             self._finders[video] = detect.open_finder(self._detection, video=video)
         return self._finders[video]
@@ -132,16 +139,21 @@ class Protector:
     ) -> None:
         path, index = summary.source, TrackIndex()
         before = _fingerprint(path)
-        if finder := self.finder(mode, video=source.info.video):
+        clip = None
+        if self._document:
+            clip = clip_for(self._document, path, str(self._detection.regions))
+        if finder := self.finder(mode, video=source.info.video, clip=clip):
             summary.model, summary.device = finder.model, finder.device
         plan = self._plan(source, summary, target, mode)
+        if clip:  # So that `reveal --regions` knows the document again.
+            plan.description["sha256"] = clip.sha256
         file = VideoFile(path, opencv=not mode.covers)
         with atomic_output(target, force=force) as output:
             with (
                 self.writer(mode, output, plan, summary) as writer,
                 _found(source, finder, file, summary.warnings) as found,
             ):
-                if finder and not self._detection.boxes:
+                if finder and self._detection.uses_model:
                     found = watched(found, summary.warn, video=source.info.video)
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)

@@ -43,6 +43,8 @@ def reveal(
     identity = None if identity is None else keys.as_list(identity)
     identities = keys.load_identities(identity)
     inputs = [path, *keys.key_files(identity), disclosure_log.location()]
+    if selection and isinstance(selection.regions, Path):
+        inputs.append(selection.regions)
     check_target(target, force=force, sources=inputs)
     request = _Request(target, selection, reason, action, force, salvaging, progress)
     try:
@@ -73,7 +75,11 @@ class _Request:
         summary = summary_of(reader.path, self.target, reader.key)
         if self.selection:
             disclosure = Disclosure(reader, self.selection, summary, self.progress, damaged)
-            disclosure.write(self.target, force=self.force, announce=lambda: self._log(reader))
+            disclosure.write(
+                self.target,
+                force=self.force,
+                announce=lambda: self._log(reader, disclosure.selection),
+            )
             return summary
         if not mode_of(reader.key).keeps_original:  # An original is given under any name.
             export.check_suffix(reader.key.core, self.target)
@@ -94,12 +100,12 @@ class _Request:
         summary.count(index)
         return summary
 
-    def _log(self, reader: ModeReader) -> None:
+    def _log(self, reader: ModeReader, selection: Selection | None = None) -> None:
         if self.logged:  # A salvage may take over from a reveal that has begun.
             return
         detail, tracks = {"output": str(self.target.absolute())}, None
-        if self.selection:
-            detail, tracks = detail | self.selection.detail, sorted(self.selection.tracks)
+        if selection:
+            detail, tracks = detail | selection.detail, sorted(selection.tracks)
         salvage = {"salvage": True} if self.salvaging else {}
         disclosure_log.record(
             self.action,

@@ -100,7 +100,7 @@ class ZonedFinder:
                 size = frame.width, frame.height
                 always, never = self._placed(frame, hidden=True), self._placed(frame, hidden=False)
             for hole in never:
-                regions = [piece for region in regions for piece in _without(region, hole)]
+                regions = [piece for region in regions for piece in without(region, hole)]
             yield frame, regions + [zone for zone in always if zone not in regions]
 
     def _placed(self, frame: Frame, *, hidden: bool) -> list[Region]:
@@ -114,7 +114,7 @@ class ZonedFinder:
         return [region for region in placed.values() if region.area]
 
 
-def _without(region: Region, hole: Region) -> list[Region]:
+def without(region: Region, hole: Region) -> list[Region]:
     top, bottom = max(region.top, hole.top), min(region.bottom, hole.bottom)
     if top >= bottom or hole.left >= region.right or hole.right <= region.left:
         return [region]
