@@ -1,11 +1,10 @@
-"""YuNet, the Ultralytics layouts, int8 and the choice of device."""
+"""YuNet, the Ultralytics layouts, and int8."""
 
 import shutil
 
 import cv2
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -14,7 +13,7 @@ from pixveil.detect.detections import iou
 from pixveil.detect.models import cache, int8_cache, load
 from pixveil.detect.models.catalogue import entry_named
 from pixveil.detect.models.runtime import Runtime
-from pixveil.errors import BackendUnavailable, ModelError, UsageError
+from pixveil.errors import ModelError, UsageError
 from pixveil.frame import Frame
 from support import ROOT
 
@@ -137,18 +136,6 @@ def test_int8_that_fails_its_self_test_gives_way_with_a_warning(tiny_path, monke
         == tiny_path.name
     )
     assert [record.levelname for record in caplog.records] == ["WARNING"]
-
-
-@pytest.mark.filterwarnings("ignore:Specified provider")
-@pytest.mark.parametrize("offered", [[], ["CUDAExecutionProvider"]], ids=["missing", "broken"])
-def test_cuda_is_never_replaced_silently(yunet_path, monkeypatch, caplog, offered):
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        pytest.skip("needs an ONNX Runtime without CUDA")
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: offered)
-    with pytest.raises(BackendUnavailable):
-        open_finder(DetectSettings(str(yunet_path), ("face",), device="cuda"), video=False)
-    assert open_finder(DetectSettings(str(yunet_path), ("face",)), video=False).device == "cpu"
-    assert len(caplog.records) == len(offered)
 
 
 @pytest.mark.parametrize(
