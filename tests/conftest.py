@@ -8,7 +8,7 @@ import pytest
 import pixveil
 from footage import write_boxes, write_clip, write_picture
 from pixveil.detect.models.load import import_darknet
-from support import program, shared
+from support import program, shared, ssh_key
 from waiting import Hold
 
 
@@ -44,6 +44,11 @@ def key(tmp_path_factory):
 @pytest.fixture(scope="session")
 def other_key(tmp_path_factory):
     return _new_key(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def signer(tmp_path_factory):
+    return ssh_key(tmp_path_factory.mktemp("signer") / "door")
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,6 +29,13 @@ def shared(relative):
 
 def program(name):
     return shutil.which(name) or unavailable(f"needs the {name} program")
+
+
+def ssh_key(path, kind="ed25519", passphrase=""):
+    options = "-q", "-t", kind, "-a", "1", "-C", path.name, "-N", passphrase, "-f", path
+    size = ("-b", "2048") if kind == "rsa" else ()
+    subprocess.run([program("ssh-keygen"), *options, *size], check=True)
+    return SimpleNamespace(path=path, public=path.with_name(f"{path.name}.pub"))
 
 
 def command(*arguments):

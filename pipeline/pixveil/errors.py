@@ -71,6 +71,10 @@ class TruncatedFile(DamagedFile):
     """A protected file was cut short."""
 
 
+class BadSignature(DamagedFile):
+    """A signature is wrong, or the file is not signed by a key that was asked for."""
+
+
 class PeopleShow(PixveilError):
     """An audit found somebody in the public picture."""
 

@@ -8,6 +8,7 @@ VIDEO_SIDE = 16_384  # pixels; the most that H.264 takes
 VIDEO_PIXELS = 1 << 26
 KEY_SLOTS = 256
 SLOT_BYTES = 4_000
+SHARES = 70  # that one holder of a quorum has; with a post-quantum key they still fit a slot
 RECORD_BYTES = 64 << 20
 SEALED_ITEM_BYTES = 1 << 20  # a header, or a record of a sealed file
 REGIONS = 4_096  # in one frame

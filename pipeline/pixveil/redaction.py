@@ -22,7 +22,8 @@ _NEXT_PIECE = rf"""(?:
   | [ \t]+ (?: 1?{_BECH32}+ (?![\w-]) | [A-Za-z0-9]{{16}}[\w-]* )
 )"""
 SECRET_TEXT = re.compile(
-    rf"""(?:
+    rf"""-----BEGIN[ A-Z]{{0,20}}PRIVATE[ ]KEY----- (?s:.*?) (?: -----END[ A-Z]{{0,32}}----- | \Z )
+    | (?:
         # The prefix alone is no secret, and hints name it.
         (?i:AGE-SECRET-KEY-) (?: [\w-]+ | {_NEXT_PIECE} )
       | (?i:AGE-PLUGIN-) [\w.+-]{{1,64}}? - (?: 1[\w-]* | (?=[\s\\]) {_NEXT_PIECE} )
@@ -33,7 +34,7 @@ SECRET_TEXT = re.compile(
     ) {_NEXT_PIECE}*""",
     re.VERBOSE,
 )
-"""An age secret key of any type, or much of one, typed where it does not belong."""
+"""An age or SSH secret key, or much of one, typed where it does not belong."""
 
 
 def redact(text: str) -> str:

@@ -8,7 +8,7 @@ import pixveil
 from pixveil.errors import BadKey, UsageError
 from pixveil.keys import identities as keys
 from pixveil.storage.header import ProtectedFile
-from support import program
+from support import program, ssh_key
 
 SAVED_AS = {
     "plain": str.encode,
@@ -70,3 +70,27 @@ def test_a_loaded_key_is_a_source(key):
     assert keys.load_identities(identity) == keys.load_identities([identity]) == [identity]
     assert keys.load_recipients(identity) == [key.public]
     assert keys.key_files(identity) == keys.key_files(None)
+
+
+@pytest.mark.parametrize(("kind", "passphrase"), [("ed25519", ""), ("ed25519", "x"), ("rsa", "")])
+def test_ssh_keys_protect_and_reveal(kind, passphrase, small, key, tmp_path, monkeypatch):
+    made, target = ssh_key(tmp_path / "id", kind, passphrase), tmp_path / "p.png"
+    assert keys.load_recipients([made.path, made.public, made.public.read_text()]) == [
+        made.public.read_text().removesuffix(" id\n")
+    ]
+    pixveil.protect(small.picture, target, made.public, mode="frames")
+    monkeypatch.setenv("PIXVEIL_PASSPHRASE", passphrase)
+    assert pixveil.verify(target, [key.path, made.path]).frames == 1
+    if not passphrase:
+        (slot,) = ProtectedFile(target).header.slots
+        file_key = subprocess.check_output([program("age"), "-d", "-i", made.path], input=slot.body)
+        assert keys.load_identities(made.path)[0].unwrap(slot.body) == file_key
+
+
+def test_ssh_keys_that_cannot_work_are_named(tmp_path):
+    made = ssh_key(tmp_path / "id", "ecdsa")
+    for load, path in ((keys.load_recipients, made.public), (keys.load_identities, made.path)):
+        with pytest.raises(BadKey, match="ecdsa-sha2-nistp256, which is not supported"):
+            load(path)
+    with pytest.raises(BadKey, match="weak"):
+        keys.load_recipients("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAE" + "A" * 41)

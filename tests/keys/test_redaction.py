@@ -7,8 +7,7 @@ import pytest
 
 import pixveil
 from pixveil.cli import console
-from pixveil.errors import BadKey, PixveilError
-from pixveil.keys import identities as keys
+from pixveil.errors import PixveilError
 from support import run_cli
 
 BODY = "".join(random.Random(1).choices("QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L", k=58))
@@ -62,10 +61,10 @@ def test_the_hint_that_names_the_prefix_is_whole(tmp_path):
     assert "age1 or AGE-SECRET-KEY-, and" in run_cli("public-key", tmp_path / "key.txt").stderr
 
 
-@pytest.mark.parametrize("prefix", [*PREFIXES[1:], "age1pq1", "age1yubikey1"])
-def test_other_types_of_key_are_named(prefix):
-    with pytest.raises(BadKey, match="post-quantum or plugin"):
-        keys.load_recipients(prefix + BODY)
+def test_an_ssh_key_is_hidden(signer):
+    text = signer.path.read_text()
+    for form in (text, repr(text), text[:200]):
+        assert text.splitlines()[2] not in str(PixveilError(f"cannot read {form}"))
 
 
 def test_the_disclosure_log_holds_no_key(small, key, tmp_path, monkeypatch):

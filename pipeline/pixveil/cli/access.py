@@ -106,7 +106,7 @@ def public_key(
     from pixveil.keys import identities as keys
 
     for identity in keys.load_identities(key):
-        print(identity.public)
+        print(identity.recipient())
 
 
 @log_app.command("check")

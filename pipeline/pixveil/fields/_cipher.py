@@ -29,8 +29,10 @@ def derive_key(identity: keys.KeySources | None = None, cipher: str = "pipo-128"
             f"fields take one key, and {len(secrets)} were given",
             "nothing in a value tells which key it is under; name a file with just that key",
         )
+    if (secret := secrets.pop()) is None:
+        raise BadKey("fields take only age's X25519 keys", "make one with: pixveil keygen -o KEY")
     context = f"pixveil fields 1 key {cipher}"
-    return blake3(secrets.pop().encode("ascii"), derive_key_context=context).digest(size)
+    return blake3(secret.encode("ascii"), derive_key_context=context).digest(size)
 
 
 class FieldCipher:

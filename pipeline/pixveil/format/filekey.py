@@ -10,9 +10,10 @@ from enum import StrEnum
 from blake3 import blake3
 
 from pixveil import ciphers, limits
-from pixveil.errors import DamagedFile, WrongKey
-from pixveil.format.header import AGE_SLOT, Core, Header, Slot
+from pixveil.errors import DamagedFile
+from pixveil.format.header import Core, Header, Slot
 from pixveil.keys import identities as keys
+from pixveil.keys import wrapping
 
 KEY_SIZE = 32  # Bytes.
 # PIPO's block has 64 bits: 2^16 blocks under one key keep a collision near 2^-32.
@@ -38,7 +39,7 @@ class FileKey:
         self.core = core
         self.core_bytes = bytes(core)
         self.backend = backend
-        self.opened_by: str | None = None  # the public key of the identity that unlocked it
+        self.opened_by: str | None = None  # the public keys that unlocked it
         self._secret = secret
         self._keys = {
             purpose: blake3(secret + self.core_bytes, derive_key_context=purpose).digest()
@@ -53,17 +54,10 @@ class FileKey:
     def unlock(
         cls, header: Header, identities: Sequence[keys.Identity], backend: str = "auto"
     ) -> "FileKey":
-        messages = [slot.body for slot in header.slots if slot.kind == AGE_SLOT]
-        tried = ((who, who.unwrap(message)) for who in identities for message in messages)
-        opener, secret = next((pair for pair in tried if pair[1] is not None), (None, None))
-        if opener is None or secret is None:
-            raise WrongKey(
-                "the file was protected for a different key",
-                "pick the matching one with --identity",
-            )
+        secret, opener = wrapping.unwrap(header.slots, identities, bytes(header.core))
         key = cls(header.core, secret, backend)
         key.check(header)
-        key.opened_by = opener.public
+        key.opened_by = opener
         return key
 
     def check(self, header: Header) -> None:
@@ -71,10 +65,12 @@ class FileKey:
         if len(self._secret) != KEY_SIZE or not hmac.compare_digest(mac, header.mac):
             raise DamagedFile("the header was altered")
 
-    def header(self, recipients: Sequence[str], keeping: Sequence[Slot] = ()) -> Header:
+    def header(
+        self, recipients: Sequence[str], keeping: Sequence[Slot] = (), quorum: int | None = None
+    ) -> Header:
         """A header with a slot for each recipient, after those in `keeping`."""
         limits.check_count(len(keeping) + len(recipients), limits.KEY_SLOTS, "key slots")
-        added = (Slot(AGE_SLOT, keys.wrap(self._secret, recipient)) for recipient in recipients)
+        added = wrapping.wrap(self._secret, recipients, self.core_bytes, quorum)
         header = Header(self.core, (*keeping, *added), b"")
         return replace(header, mac=self.mac(Purpose.HEADER_MAC, header.authenticated_bytes()))
 

@@ -11,13 +11,14 @@ from pixveil import limits
 from pixveil.errors import DamagedFile, Unsupported
 from pixveil.format import wire
 from pixveil.frame import Layout
+from pixveil.keys.wrapping import AGE_SLOT as AGE_SLOT
+from pixveil.keys.wrapping import Slot as Slot
 
 MAGIC = b"pixveil\0"
 VERSION = 1
 DIGEST_SIZE = 32  # Bytes.
 NO_DIGEST = bytes(DIGEST_SIZE)
 NO_STREAM = bytes(16)
-AGE_SLOT = 1
 
 _CORE = struct.Struct(">8sHBBBBII16s16sI32s")
 
@@ -90,14 +91,6 @@ class Core:
         limits.check_size(width, height, video=kind == 2)
         mode, cipher = _MODES[mode - 1], CIPHER_NAMES[cipher - 1]
         return cls(mode, cipher, Layout(layout), kind == 2, width, height, *identity)
-
-
-@dataclass(frozen=True)
-class Slot:
-    """The file key, wrapped for one viewer."""
-
-    kind: int
-    body: bytes
 
 
 @dataclass(frozen=True)

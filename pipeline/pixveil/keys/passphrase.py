@@ -57,7 +57,7 @@ def unlock(message: bytes, name: str, passphrase: str | None = None) -> bytes:
     """Decrypts a key file. With no `passphrase`, takes the environment's or asks for it."""
     if _work_factor(message, name) > MAX_WORK_FACTOR:
         raise _too_costly(name)
-    passphrase = _checked(_given_or_asked(name) if passphrase is None else passphrase)
+    passphrase = obtain(name, passphrase)
     for _ in range(_TRIES):
         try:
             return bytes(pyrage.passphrase.decrypt(message, passphrase))
@@ -82,18 +82,21 @@ def choose() -> str:
     """A new passphrase: the environment's, or one that is typed twice."""
     if given := os.environ.get(VARIABLE):
         return given
-    passphrase = _checked(_ask("New passphrase:"))
-    if passphrase != _ask("The same again:"):
+    passphrase = _checked(ask("New passphrase:"))
+    if passphrase != ask("The same again:"):
         raise UsageError("the two passphrases differ")
     return passphrase
 
 
-def _given_or_asked(name: str) -> str:
-    shown = "".join(c if c.isprintable() else "?" for c in name)
-    return os.environ.get(VARIABLE) or _ask(f"Passphrase for {shown}:")
+def obtain(name: str, passphrase: str | None = None) -> str:
+    """The passphrase of the key file `name`: the one given, the environment's, or one typed."""
+    if passphrase is None:
+        passphrase = os.environ.get(VARIABLE) or ask(f"Passphrase for {name}:")
+    return _checked(passphrase)
 
 
-def _ask(prompt: str) -> str:
+def ask(prompt: str) -> str:
+    prompt = "".join(c if c.isprintable() else "?" for c in prompt)
     if not any(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         raise UsageError(
             "a passphrase is needed, and there is no terminal to ask on", f"set {VARIABLE}"
