@@ -87,3 +87,19 @@ def frame_times(probe):
     if None in ticks:
         return None
     return [(tick - ticks[0]) * Fraction(probe["video"]["time_base"]) for tick in ticks]
+
+
+def with_sound(clip, path, codec="aac"):
+    """Adds a rising tone at 16 kHz, in which no two moments sound alike."""
+    tone = "aevalsrc=0.5*sin(2*PI*t*(200+60*t)):s=16000"
+    ffmpeg("-i", clip, "-f", "lavfi", "-i", tone, "-c:v", "copy", "-c:a", codec, "-shortest", path)
+    return path
+
+
+def read_sound(path):
+    """The samples of a file's one sound track, from time 0 on; None if it has no sound."""
+    with av.open(str(path)) as container:
+        if not container.streams.audio:
+            return None
+        assert len(container.streams.audio) == 1
+    return np.frombuffer(ffmpeg("-i", path, "-vn", "-ac", "1", "-f", "f32le", "-"), np.float32)

@@ -121,6 +121,7 @@ def reveal(
     regions: StrPath | None = None,
     start: Time | None = None,
     end: Time | None = None,
+    sound: bool | None = None,
     reason: str | None = None,
     backend: str = "auto",
     salvage: bool = False,
@@ -139,6 +140,8 @@ def reveal(
             marks as disclosed, or else those whose ids are in `tracks`.
         start: With some people only, where to begin: seconds, or text such as `1:30`.
         end: Likewise, where to stop.
+        sound: Likewise, whether to keep the sound, but for the spans that `regions` mutes. By
+            default it is kept only with `regions`.
         reason: Why you are looking, for the disclosure log.
         backend: What runs the cipher.
         salvage: Write what is intact in a damaged file, and report the rest in the summary's
@@ -159,9 +162,12 @@ def reveal(
     selection = None
     if tracks is not None or regions is not None:
         document = None if regions is None else Path(regions)
-        selection = Selection.of(() if tracks is None else tracks, start, end, regions=document)
+        chosen = () if tracks is None else tracks
+        selection = Selection.of(chosen, start, end, regions=document, sound=sound)
     elif start is not None or end is not None:
         raise UsageError("a time range needs a track", "choose one with --track")
+    elif sound is False:
+        raise UsageError("a whole file is revealed with its sound", "choose somebody with --track")
     return revealing.reveal(
         Path(source),
         Path(target),

@@ -47,6 +47,10 @@ def reveal(
         str | None, _choosing("--start", "TIME", "Begin here: seconds, M:SS or H:MM:SS.")
     ] = None,
     end: Annotated[str | None, _choosing("--end", "TIME", "Stop here.")] = None,
+    sound: Annotated[
+        bool | None,
+        _choosing("--sound/--no-sound", "", "Keep what is not muted. Default: with --regions."),
+    ] = None,
     reason: Reason = None,
     salvage: Annotated[
         bool, typer.Option("--salvage", help="Write what is intact in a damaged file, and exit 4.")
@@ -76,6 +80,7 @@ def reveal(
             regions=regions,
             start=start,
             end=end,
+            sound=sound,
             reason=reason,
             backend=backend,
             salvage=salvage,

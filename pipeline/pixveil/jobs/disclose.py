@@ -14,6 +14,7 @@ from pixveil.errors import DamagedFile, UsageError
 from pixveil.format.record_body import FrameEntry
 from pixveil.frame import FOR_EVER, NOT_SEARCHED, SECOND, Frame, Region
 from pixveil.jobs import documents, export
+from pixveil.jobs.sound import mutes_of
 from pixveil.jobs.summary import Summary
 from pixveil.jobs.verify import indexed
 from pixveil.media.pictures import depth
@@ -45,6 +46,8 @@ class Selection:
     end: int = FOR_EVER
     regions: Path | Clip | None = None
     """A regions document, or the file's clip in one."""
+    sound: bool = False
+    """Whether the copy has the sound, but for the spans that the document mutes."""
 
     @classmethod
     def of(
@@ -54,7 +57,9 @@ class Selection:
         end: Time | None = None,
         *,
         regions: Path | Clip | None = None,
+        sound: bool | None = None,
     ) -> "Selection":
+        """Sound may give others away, so by default only a document lets it through."""
         try:
             chosen = frozenset(map(index, tracks if isinstance(tracks, Iterable) else [tracks]))
         except TypeError:
@@ -65,13 +70,14 @@ class Selection:
         stop = FOR_EVER if end is None else _microseconds(end)
         if stop <= first:
             raise UsageError("the end is not after the start")
-        return cls(chosen, first, stop, regions)
+        return cls(chosen, first, stop, regions, bool(regions) if sound is None else sound)
 
     @property
     def detail(self) -> dict[str, Any]:
-        """The range in seconds, for the disclosure log."""
+        """The range in seconds and the sound, for the disclosure log."""
         times = {"start": self.start, "end": self.end}
-        return {name: time / SECOND for name, time in times.items() if 0 < time < FOR_EVER}
+        detail = {name: time / SECOND for name, time in times.items() if 0 < time < FOR_EVER}
+        return detail | ({"sound": True} if self.sound else {})
 
 
 @dataclass
@@ -106,7 +112,8 @@ class Disclosure:
                     raise DamagedFile("no frame that was asked for is intact")
                 raise UsageError("no frame lies in that time", "inspect -i KEY gives the length")
             announce()
-            export.write_pixels(reader, chain([first], frames), output, target, self.summary)
+            mutes = mutes_of(self.clip) if self.selection.sound else None
+            export.write_pixels(reader, chain([first], frames), output, target, self.summary, mutes)
 
     def _choose(self, clip: Clip) -> None:
         self.clip, known = clip, {person.id for person in clip.people}

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from pixveil.errors import UsageError
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Core
 from pixveil.frame import Frame
+from pixveil.jobs.sound import disclosed_sound
 from pixveil.jobs.summary import Summary
 from pixveil.media.info import MediaInfo
 from pixveil.media.pictures import depth, icc
 from pixveil.media.pictures import write as stills
 from pixveil.media.video.encode import Coding
+from pixveil.media.video.muting import Mute
+from pixveil.media.video.side_streams import TEMPLATE
 from pixveil.media.video.write import Extras, VideoWriter
 from pixveil.storage.modes import PICTURE_SUFFIXES, mode_of
 from pixveil.storage.reader import ModeReader
@@ -56,7 +60,7 @@ def write_all(
         return
     info, blobs = described.info(key), described.record.contents.blobs
     if info.video:
-        _video(key, info, blobs, records, output, suffix, summary)
+        _video(key, described, records, output, suffix, summary)
     else:
         (verified,) = records
         pixels = verified.decrypted(key).pixels
@@ -67,15 +71,20 @@ def write_all(
 
 
 def write_pixels(
-    reader: ModeReader, frames: Iterable[Frame], output: Output, target: Path, summary: Summary
+    reader: ModeReader,
+    frames: Iterable[Frame],
+    output: Output,
+    target: Path,
+    summary: Summary,
+    mutes: list[Mute] | None = None,
 ) -> None:
-    """Writes pixels, their colours and their times, and nothing else that the source held."""
+    """Writes pixels, their colours and their times, and nothing else that the source held.
+
+    With a list of `mutes`, even an empty one, it also writes the sound that remains.
+    """
     info, suffix = reader.info, target.suffix.lower()
     if info.video:
-        container, coding = _VIDEO_TARGETS[suffix]
-        with VideoWriter(output.path, container, info, coding, quality=_VIEWING_QUALITY) as video:
-            for frame in _from_zero(frames, info):
-                video.write(frame)
+        _video_of_frames(reader, iter(frames), output, suffix, summary, mutes)
     else:
         (frame,) = frames  # Also runs the reader to its end, and so to its last check.
         profile = icc.needed(reader.blobs, info.layout.channels)
@@ -85,6 +94,29 @@ def write_pixels(
             )
         )
     _warn_if_lossy(info, suffix, summary)
+
+
+def _video_of_frames(
+    reader: ModeReader,
+    frames: Iterator[Frame],
+    output: Output,
+    suffix: str,
+    summary: Summary,
+    mutes: list[Mute] | None,
+) -> None:
+    info, (container, coding), first = reader.info, _VIDEO_TARGETS[suffix], next(frames)
+    with disclosed_sound(reader, mutes, first.seconds) as sound:
+        extras = Extras({TEMPLATE: sound.template} if sound else {}, sound_only=True)
+        with VideoWriter(
+            output.path, container, info, coding, extras=extras, quality=_VIEWING_QUALITY
+        ) as video:
+            for frame in _from_zero(chain([first], frames), info):
+                if sound:
+                    end = first.seconds + float((frame.pts + frame.duration) * frame.time_base)
+                    video.write_side(sound.take(end))
+                video.write(frame)
+    if sound and sound.left_out:
+        summary.warn(f"the copy leaves out {', '.join(sound.left_out)}")
 
 
 def _warn_if_lossy(info: MediaInfo, suffix: str, summary: Summary) -> None:
@@ -112,15 +144,16 @@ def _original(records: Iterable[VerifiedRecord], output: Output) -> None:
 
 def _video(
     key: FileKey,
-    info: MediaInfo,
-    blobs: dict[str, bytes],
+    described: VerifiedRecord,
     records: Iterable[VerifiedRecord],
     output: Output,
     suffix: str,
     summary: Summary,
 ) -> None:
     container, coding = _VIDEO_TARGETS[suffix]
+    info, blobs = described.info(key), described.record.contents.blobs
     extras = Extras(blobs, info.tags, info.chapters, info.video_tags, lead=info.lead)
+    extras = replace(extras, skipped=described.muted_copies)
     rounded = False
     with VideoWriter(
         output.path, container, info, coding, extras=extras, quality=_VIEWING_QUALITY

@@ -15,6 +15,7 @@ from pixveil.frame import Frame, Layout, Region
 from pixveil.jobs.conditions import watched
 from pixveil.jobs.kept_metadata import public_part
 from pixveil.jobs.options import Options
+from pixveil.jobs.sound import muted_in_public, mutes_of
 from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
 from pixveil.media.info import Source
@@ -147,6 +148,7 @@ class Protector:
         plan = self._plan(source, summary, target, mode)
         if clip:  # So that `reveal --regions` knows the document again.
             plan.description["sha256"] = clip.sha256
+        plan, side_packets = muted_in_public(source, plan, mutes_of(clip), mode)
         file = VideoFile(path, opencv=not mode.covers)
         with atomic_output(target, force=force) as output:
             with (
@@ -162,10 +164,10 @@ class Protector:
                             "its 16-bit samples use a narrow range, so the public video looks flat"
                         )
                     index.add(frame, regions)
-                    writer.write_side(source.side_packets(frame.seconds))
+                    writer.write_side(side_packets(frame.seconds))
                     writer.write(frame, regions)
                     progress(index.frames, source.expected_frames)
-                writer.write_side(source.side_packets(None))
+                writer.write_side(side_packets(None))
             if _fingerprint(path) != before:
                 raise BadInput(f"{path} changed while it was read", "wait until it is complete")
         summary.count(index)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +12,7 @@ from pixveil.format.records import ChainChecker
 from pixveil.frame import SECOND
 from pixveil.media.info import MediaInfo
 from pixveil.media.source import open_file
+from pixveil.media.video.muting import Sound
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.verified import VerifiedFrame, VerifiedRecord
@@ -71,6 +72,10 @@ class ModeReader(ABC):
         self, intact: Iterable[VerifiedRecord], gaps: list[Gap]
     ) -> Iterator[VerifiedRecord]:
         """Passes `intact_records` through, and adds to `gaps` what they lack."""
+
+    def sound(self) -> AbstractContextManager[Sound | None]:
+        """The source's sound, as far as it is intact, or None. It can be read beside the frames."""
+        return nullcontext()
 
     def close(self) -> None:
         """Frees what `intact_frames` keeps open between calls. The reader can still be used."""

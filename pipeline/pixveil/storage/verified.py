@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import NamedTuple
 
+from pixveil.errors import DamagedFile
 from pixveil.format import pixels
 from pixveil.format.filekey import FileKey
 from pixveil.format.record_body import FrameEntry
@@ -28,6 +29,18 @@ class VerifiedRecord(NamedTuple):
         assert self.stored is not None
         pixels.decrypt(key, self.record.index, self.stored, self.entry.regions)
         return self.entry.frame(self.stored)
+
+    def tracks(self, member: str) -> list[int]:
+        """The side tracks that a member of the SOURCE field lists."""
+        listed = (self.record.contents.source or {}).get(member) or []
+        if not isinstance(listed, list) or not all(isinstance(track, int) for track in listed):
+            raise DamagedFile("the description of the source is malformed")
+        return listed
+
+    @property
+    def muted_copies(self) -> list[int]:
+        """The side tracks that the source did not have: they were made for the public part."""
+        return self.tracks("public_sound") if self.tracks("muted_sound") else []
 
     def info(self, key: FileKey) -> MediaInfo:
         core, stored = key.core, self.record.contents.source or {}

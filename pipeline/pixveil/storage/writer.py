@@ -30,9 +30,10 @@ class PublicMetadata:
     tags: dict[str, str] = field(default_factory=dict)
     sound_tracks: list[int] = field(default_factory=list)
     profile: bytes | None = None  # The colours need it, but it may not be published as it is.
+    muted_tracks: list[int] = field(default_factory=list)  # public only as copies, in sound_tracks
 
     def as_extras(self) -> Extras:
-        return Extras(self.blobs, self.tags, sound_only=True)
+        return Extras(self.blobs, self.tags, sound_only=True, skipped=self.muted_tracks)
 
 
 @dataclass(frozen=True, kw_only=True)

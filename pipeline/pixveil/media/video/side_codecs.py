@@ -89,7 +89,7 @@ def to_pcm(output: OutputContainer, stream: Any) -> Convert:
 def add_pcm_track(output: OutputContainer, stream: Any) -> Any:
     """A track for the samples that are decoded from `stream`, with its labels."""
     rate, channels = stream.codec_context.sample_rate, stream.codec_context.channels
-    track = output.add_stream(_pcm_codec(stream), rate, layout=_layout(channels))
+    track = output.add_stream(_pcm_codec(stream), rate, layout=layout_of(channels))
     _copy_labels(stream, track)
     return track
 
@@ -108,7 +108,7 @@ def to_aac(output: OutputContainer, stream: Any) -> Convert:
 def _transcode(
     output: OutputContainer, stream: Any, codec: str, rate: int, channels: int
 ) -> Convert:
-    track: Any = output.add_stream(codec, rate, layout=_layout(channels))
+    track: Any = output.add_stream(codec, rate, layout=layout_of(channels))
     decoder = stream.codec_context
     position: int | None = None  # in samples
 
@@ -128,7 +128,7 @@ def _transcode(
     return convert
 
 
-def _layout(channels: int) -> str:
+def layout_of(channels: int) -> str:
     return f"{channels}c" if channels <= 8 else f"{channels} channels"
 
 

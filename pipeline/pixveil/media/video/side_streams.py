@@ -7,7 +7,7 @@ travels as opaque bytes. docs/format.md gives both layouts.
 import heapq
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import chain
@@ -65,19 +65,18 @@ class SideReader:
         self._blobs = source.blobs
         buffer = io.BytesIO()
         # The encoders belong to this container, so it stays open as long as the reader lives.
-        self._template = av.open(buffer, "w", "matroska", container_options={"live": "1"})
+        self._template = new_template(buffer)
         for stream in container.streams:
             if stream.index != main and not self._add(stream):
                 source.losses.append(f"its {stream.type} track {stream.index}")
         if self._count:
             try:
-                self._template.start_encoding()
+                source.blobs[TEMPLATE] = described(self._template, buffer)
             except av.FFmpegError as error:
                 raise BadInput(
                     "the description of its sound is damaged",
                     "--mode sealed, without --keep-sound, keeps the whole file",
                 ) from error
-            source.blobs[TEMPLATE] = buffer.getvalue() + _EMPTY_CLUSTER
         self._packets = heapq.merge(self._read(container), *self._edited, key=lambda item: item[0])
         self._ahead = next(self._packets, None)
 
@@ -152,7 +151,7 @@ class SideReader:
                 continue
             for packet in packets:
                 seconds = float(packet.pts * packet.time_base - self._origin)
-                yield seconds, [_encode(track, packet, self._origin)]
+                yield seconds, [packed(track, packet, self._origin)]
 
     def _read(self, container: InputContainer) -> Iterator[tuple[float, list[bytes]]]:
         """Yields (seconds, packets). Cover art comes first, so it is in `blobs` from the start."""
@@ -187,7 +186,7 @@ class SideReader:
     def _convert(self, index: int, packet: Packet | None) -> list[bytes]:
         track, convert = self._tracks[index]
         try:
-            return [_encode(track, converted, self._origin) for converted in convert(packet)]
+            return [packed(track, converted, self._origin) for converted in convert(packet)]
         except (av.FFmpegError, ValueError):
             note(self._damage, "some of its sound does not decode")
             return []
@@ -204,36 +203,31 @@ class SideWriter:
         left_out: list[str],
         *,
         sound_only: bool,
+        skipped: Collection[int] = (),
     ) -> None:
         self.left_out = left_out
         self._output = output
         self._shift = shift
         self._last_dts: dict[int, Fraction] = {}
         self._tracks: dict[int, Convert] = {}
+        self._template = open_template(template)
         try:
-            options = dict(demux.DECODER_LIMITS)
-            self._template = av.open(io.BytesIO(template), "r", "matroska", options)
             for stream in self._template.streams:
-                self._add(stream, sound_only)
+                if stream.index not in skipped:
+                    self._add(stream, sound_only)
         except (av.FFmpegError, ValueError, AttributeError):
             raise DamagedFile("the description of the sound is malformed") from None
 
     def write(self, data: bytes) -> None:
-        if len(data) < _PACKET_HEAD.size:
-            raise DamagedFile("a sound packet is malformed")
-        track, pts, dts, duration, numerator, denominator, keyframe = _PACKET_HEAD.unpack_from(data)
-        if not (0 < numerator < 1 << 31 and 0 < denominator < 1 << 31):
-            raise DamagedFile("a sound packet is malformed")
+        track, pts, dts, _, time_base, _ = _head(data)
         if track not in self._tracks:
             return
-        time_base = Fraction(numerator, denominator)
         late = round(self._shift / time_base)
         if track in self._last_dts:  # A muxer refuses times that do not increase.
             late = max(late, self._last_dts[track] // time_base + 1 - dts)
         self._last_dts[track] = (dts + late) * time_base
-        packet: Packet = av.Packet(data[_PACKET_HEAD.size :])
-        packet.time_base, packet.is_keyframe = time_base, bool(keyframe)
-        packet.pts, packet.dts, packet.duration = max(pts, dts) + late, dts + late, duration
+        _, packet = unpacked(data)
+        packet.pts, packet.dts = max(pts, dts) + late, dts + late
         try:
             converted = self._tracks[track](packet)
         except (av.FFmpegError, ValueError):
@@ -264,6 +258,47 @@ class SideWriter:
             self._tracks[stream.index] = converting.to_aac(self._output, stream)
 
 
+def new_template(buffer: io.BytesIO) -> OutputContainer:
+    return av.open(buffer, "w", "matroska", container_options={"live": "1"})
+
+
+def described(template: OutputContainer, buffer: io.BytesIO) -> bytes:
+    """The bytes of a new template, once it has all its tracks."""
+    template.start_encoding()
+    return buffer.getvalue() + _EMPTY_CLUSTER
+
+
+def open_template(template: bytes) -> InputContainer:
+    try:
+        return av.open(io.BytesIO(template), "r", "matroska", dict(demux.DECODER_LIMITS))
+    except (av.FFmpegError, ValueError):
+        raise DamagedFile("the description of the sound is malformed") from None
+
+
+def unpacked(data: bytes) -> tuple[int, Packet]:
+    """A packet's track, and the packet as a decoder or a muxer takes it."""
+    track, pts, dts, duration, time_base, keyframe = _head(data)
+    packet: Packet = av.Packet(data[_PACKET_HEAD.size :])
+    packet.time_base, packet.is_keyframe = time_base, keyframe
+    packet.pts, packet.dts, packet.duration = pts, dts, duration
+    return track, packet
+
+
+def seconds(data: bytes) -> float:
+    """When a packet is decoded."""
+    _, _, dts, _, time_base, _ = _head(data)
+    return float(dts * time_base)
+
+
+def _head(data: bytes) -> tuple[int, int, int, int, Fraction, bool]:
+    if len(data) < _PACKET_HEAD.size:
+        raise DamagedFile("a sound packet is malformed")
+    track, pts, dts, duration, numerator, denominator, keyframe = _PACKET_HEAD.unpack_from(data)
+    if not (0 < numerator < 1 << 31 and 0 < denominator < 1 << 31):
+        raise DamagedFile("a sound packet is malformed")
+    return track, pts, dts, duration, Fraction(numerator, denominator), bool(keyframe)
+
+
 def payload(packet: bytes) -> tuple[int, bytes]:
     """The track that a packet belongs to, and the codec's own bytes."""
     return int.from_bytes(packet[:2]), packet[_PACKET_HEAD.size :]
@@ -281,7 +316,7 @@ def _attachment_name(kind: str | None, name: str | None) -> str:
     return f"{ATTACHMENT}{(kind or 'application/octet-stream').split()[0]} {name or 'attachment'}"
 
 
-def _encode(track: int, packet: Packet, origin: Fraction) -> bytes:
+def packed(track: int, packet: Packet, origin: Fraction = Fraction(0)) -> bytes:
     time_base = Fraction(packet.time_base.numerator, packet.time_base.denominator)
     zero = round(origin / time_base)
     pts = next(time for time in (packet.pts, packet.dts, zero) if time is not None)

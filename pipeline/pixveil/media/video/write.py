@@ -1,6 +1,6 @@
 """Muxes encoded frames, with their sound, chapters and tags, into a file."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -29,6 +29,7 @@ class Extras:
     chapters: tuple[Chapter, ...] = ()
     video_tags: dict[str, str] = field(default_factory=dict)
     sound_only: bool = False
+    skipped: Collection[int] = ()  # side tracks to leave out
     lead: int = 0  # the first frame's time, in the video's time base
 
 
@@ -136,7 +137,12 @@ class VideoWriter:
         if template := extras.blobs.get(side_streams.TEMPLATE):
             shift = extras.lead * self._info.time_base
             side = side_streams.SideWriter(
-                self._output, template, shift, self.left_out, sound_only=extras.sound_only
+                self._output,
+                template,
+                shift,
+                self.left_out,
+                sound_only=extras.sound_only,
+                skipped=extras.skipped,
             )
         if not extras.sound_only:
             for name, kind, data in side_streams.attachments(extras.blobs):

@@ -4,8 +4,9 @@ import hashlib
 import io
 import os
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,6 +26,7 @@ from pixveil.media.info import Opener
 from pixveil.media.pictures import read as picture
 from pixveil.media.source import open_file
 from pixveil.media.video import side_streams
+from pixveil.media.video.muting import Sound
 from pixveil.media.video.write import VideoWriter
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import Container, ProtectedFile
@@ -128,6 +130,16 @@ class _VideoReader(_LosslessReader):
             self._seeking.close()
         self._seeking = None
 
+    @contextmanager
+    def sound(self) -> Iterator[Sound | None]:
+        with closing(self.intact_records()) as records:
+            first = next((each for each in records if each.record.contents.source), None)
+            if not (first and (template := first.record.contents.blobs.get(side_streams.TEMPLATE))):
+                yield None
+                return
+            packets = (p for each in chain([first], records) for p in each.record.contents.packets)
+            yield Sound(template, packets, skipped=first.muted_copies)
+
     def intact_frames(self, start: int) -> Generator[VerifiedFrame]:
         if not start:  # The first cue may be damaged, or lie after the first intact frame.
             self.close()
@@ -167,7 +179,7 @@ class _VideoReader(_LosslessReader):
                 except DamagedFile as error:
                     raise DamagedFile(f"frame {number}: {error}") from None
                 if number == 1:
-                    sound = {track: hashlib.sha256() for track in _public_sound(verified)}
+                    sound = {n: hashlib.sha256() for n in verified.tracks("public_sound")}
                     if video.track_types != ["video", *["audio"] * len(sound)]:
                         raise DamagedFile("a track was added or removed")
                 for track, data in map(side_streams.payload, verified.record.contents.packets):
@@ -220,10 +232,3 @@ class _VideoReader(_LosslessReader):
 def _check_time(block: Block, entry: FrameEntry) -> None:
     if block.seconds is None or abs(block.seconds - entry.pts * entry.time_base) >= _TIME_TOLERANCE:
         raise DamagedFile("its time was altered")
-
-
-def _public_sound(first: VerifiedRecord) -> list[int]:
-    listed = (first.record.contents.source or {}).get("public_sound", [])
-    if not isinstance(listed, list) or not all(isinstance(track, int) for track in listed):
-        raise DamagedFile("the description of the source is malformed")
-    return listed

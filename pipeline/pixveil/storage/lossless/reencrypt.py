@@ -44,8 +44,9 @@ def reencrypt(
         return
     description = first.record.contents.source or {}
     blobs = repeated_blobs(first.record.contents.blobs)
-    sound = description.get("public_sound") or []
-    extras = Extras(blobs if sound else {}, _public_tags(protected), sound_only=True)
+    sound = first.tracks("public_sound")
+    tags, muted = _public_tags(protected), first.tracks("muted_sound")
+    extras = Extras(blobs if sound else {}, tags, sound_only=True, skipped=muted)
     info, coding = first.info(old), coding_for(old.core)
     with VideoWriter(output.path, "matroska", info, coding, extras=extras, protected=True) as video:
         for each in chain([first], verified):

@@ -52,6 +52,8 @@ class _Encrypting:
         self._plan, self._key, self._header = plan, key, header.as_item()
         self._records = RecordWriter(key)
         self._source = plan.description | {"public_sound": plan.public.sound_tracks}
+        if plan.public.muted_tracks:
+            self._source["muted_sound"] = plan.public.muted_tracks
         self._source |= plan.info.to_json()
 
     def _encrypt(self, frame: Frame, regions: Sequence[Region]) -> FrameEntry:

@@ -17,6 +17,7 @@ from pixveil.format.record_body import FrameEntry
 from pixveil.frame import NOT_SEARCHED, SECOND, Pixels, Region
 from pixveil.media.info import Source
 from pixveil.media.source import open_stream
+from pixveil.media.video.muting import Sound, sound_of
 from pixveil.media.video.read import Decoded, VideoSource
 from pixveil.storage.sealed.index import SealedIndex
 from pixveil.storage.verified import VerifiedFrame
@@ -73,6 +74,14 @@ class Original:
                     continue
                 previous = entry if searched else replace(entry, regions=self._everything)
                 yield VerifiedFrame(previous, decoded.pixels if self._fits else self._blank)
+
+    def sound(self) -> Sound | None:
+        # A recording may start between two keyframes, and so after its original does.
+        first = self._index.entry(0) if self._index.seconds else None
+        if first is None or first.source_pts is None:
+            return sound_of(self._source)
+        zero = (first.source_pts - first.pts) * first.time_base
+        return sound_of(self._source, float(self.info.start * self.info.time_base - zero))
 
     def _open(self) -> Source:
         try:

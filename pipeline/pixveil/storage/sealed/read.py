@@ -1,7 +1,7 @@
 """Reads a sealed file. Its frames are decoded from the original, never from the public picture."""
 
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import BinaryIO
 
 from pixveil.errors import DamagedFile
@@ -9,6 +9,7 @@ from pixveil.format import wire
 from pixveil.format.records import open_record
 from pixveil.format.sealed import SealedChecker
 from pixveil.frame import SECOND, overlaps, span
+from pixveil.media.video.muting import Sound
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import Container, ProtectedFile, read_item
 from pixveil.storage.reader import ModeReader
@@ -49,6 +50,11 @@ class SealedReader(ModeReader):
         self._seeking = self._seeking or Original(self._index)
         self.info, self.blobs = self._seeking.info, self._seeking.blobs
         yield from self._seeking.frames(start)
+
+    @contextmanager
+    def sound(self) -> Iterator[Sound | None]:
+        with closing(Original(SealedIndex.skimmed(self.path, self.key))) as original:
+            yield original.sound()
 
     def noting_gaps(
         self, intact: Iterable[VerifiedRecord], gaps: list[Gap]
