@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pixveil.batch.split import splitter
 from pixveil.detect import DetectSettings
 from pixveil.errors import UsageError
 from pixveil.jobs import inspect as inspecting
@@ -42,6 +43,8 @@ def protect(
     cover_only: bool = False,
     keep_sound: bool = False,
     keep_metadata: str | Iterable[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Summary:
@@ -75,6 +78,8 @@ def protect(
         cover_only: Write a covered copy with no original inside. It cannot be revealed.
         keep_sound: Leave the sound public.
         keep_metadata: Fields to leave public, such as `creation_time` or `GPS`.
+        jobs: Search a long video in pieces, this many at once, each in a process of its own.
+        scheduler: The address of a Dask cluster that searches the pieces.
         force: Replace `target` if it exists.
         progress: Called with the frames done, and the total or None.
 
@@ -107,7 +112,7 @@ def protect(
         view=view,
         zones=zones,
     )
-    return Protector(options, detection, recipients).protect(
+    return Protector(options, detection, recipients, splitter(detection, jobs, scheduler)).protect(
         Path(source), None if target is None else Path(target), force=force, progress=progress
     )
 

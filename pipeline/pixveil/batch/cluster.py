@@ -20,30 +20,35 @@ _MIN_THREADS = 4  # assumed of a smaller cluster, so that workers who join find 
 _RECOUNT_SECONDS = 5  # between counts of the cluster's threads, which also notice a lost scheduler
 
 
+def connect(address: str) -> Any:
+    """A Dask client."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError("--scheduler needs Dask", "pip install 'pixveil[dask]'") from None
+    # Dask's own messages come with tracebacks; each failure is reported here in one line.
+    for name in ("distributed", "distributed.client", "tornado.application"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    dask: Any = distributed
+    try:
+        return dask.Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise PixveilError(
+            f"cannot reach the scheduler at {address}: {error}",
+            "check the address, and for tls:// the certificates in Dask's configuration",
+        ) from None
+
+
 class ClusterPool:
     """`jobs` caps the files in hand at once; by default that follows the cluster's size."""
 
     def __init__(self, recipe: Recipe, address: str, jobs: int | None) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise UsageError("--scheduler needs Dask", "pip install 'pixveil[dask]'") from None
-        # Dask's own messages come with tracebacks; each failure is reported here in one line.
-        for name in ("distributed", "distributed.client", "tornado.application"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
-        self._dask: Any = distributed
+        self._client = connect(address)
         self._recipe, self._address, self._jobs = recipe, address, jobs
         self._running: dict[Any, Job] = {}
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._threads: int | None = None
         self._counted_at = -math.inf
-        try:
-            self._client = self._dask.Client(address, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise PixveilError(
-                f"cannot reach the scheduler at {address}: {error}",
-                "check the address, and for tls:// the certificates in Dask's configuration",
-            ) from None
 
     def has_room(self) -> bool:
         if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
@@ -65,6 +70,8 @@ class ClusterPool:
         future.add_done_callback(self._ended.put)
 
     def wait(self, progress: Callable[[Job, float], None]) -> tuple[Job, Outcome]:
+        from distributed import KilledWorker
+
         while True:
             try:
                 future = self._ended.get(timeout=_RECOUNT_SECONDS)
@@ -74,7 +81,7 @@ class ClusterPool:
         job = self._running.pop(future)
         try:
             return job, future.result()
-        except self._dask.KilledWorker:  # Dask has already tried it on several.
+        except KilledWorker:  # Dask has already tried it on several.
             return job, Outcome(error=PixveilError("every worker that took it died"))
         except Exception as error:
             if self._client.status != "running":

@@ -26,7 +26,7 @@ def _default_workers(cores: int, photos: int, videos: int) -> int:
     return min(workers, _MAX_DEFAULT_WORKERS)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -34,7 +34,7 @@ def _usable_cores() -> int:
 
 class LocalPool:
     def __init__(self, recipe: Recipe, jobs: int | None, targets: Sequence[Path]) -> None:
-        cores = _usable_cores()
+        cores = usable_cores()
         videos = sum(target.suffix in VIDEO_SUFFIXES for target in targets)
         workers = jobs or _default_workers(cores, len(targets) - videos, videos)
         self._size = min(len(targets), workers)

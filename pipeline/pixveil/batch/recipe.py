@@ -40,18 +40,7 @@ class Recipe:
         public: tuple[str, ...] = ()
         if not options.cover_only and (recipients or make_key or keys.own_key_path().exists()):
             public = tuple(keys.load_recipients(recipients))
-        models = tuple(
-            str(Path(model).absolute()) if Path(model).is_file() else model
-            for model in detection.models
-        )
-        detection = replace(  # A worker has a working folder of its own.
-            detection,
-            model=models[0] if len(models) == 1 else models or None,
-            boxes=detection.boxes.absolute() if detection.boxes else None,
-            add_boxes=detection.add_boxes and detection.add_boxes.absolute(),
-            zones=detection.zones.absolute() if detection.zones else None,
-            regions=detection.regions and detection.regions.absolute(),
-        )
+        detection = for_workers(detection)
         settings = asdict(options) | asdict(detection)
         settings["recipients"] = sorted(public)
         settings["mode"] = options.mode_for(None).name
@@ -66,12 +55,33 @@ class Recipe:
         return cls(options, detection, public, digest, pixveil.__version__)
 
     def protector(self) -> Protector:
-        if self.version != pixveil.__version__:
-            raise UsageError(
-                f"a worker has pixveil {pixveil.__version__}, and this is {self.version}",
-                "install the same release everywhere",
-            )
+        check_version(self.version)
         return Protector(self.options, self.detection, self.recipients or None)
+
+
+def for_workers(detection: detect.DetectSettings) -> detect.DetectSettings:
+    """With absolute paths, since a worker has a working folder of its own."""
+    models = tuple(
+        str(Path(model).absolute()) if Path(model).is_file() else model
+        for model in detection.models
+    )
+    return replace(
+        detection,
+        model=models[0] if len(models) == 1 else models or None,
+        boxes=detection.boxes.absolute() if detection.boxes else None,
+        add_boxes=detection.add_boxes and detection.add_boxes.absolute(),
+        zones=detection.zones.absolute() if detection.zones else None,
+        regions=detection.regions and detection.regions.absolute(),
+    )
+
+
+def check_version(version: str) -> None:
+    """Runs on a worker. `version` is that of whoever gave it the work."""
+    if version != pixveil.__version__:
+        raise UsageError(
+            f"a worker has pixveil {pixveil.__version__}, and this is {version}",
+            "install the same release everywhere",
+        )
 
 
 def _content(name: str | Path) -> str:

@@ -57,7 +57,7 @@ def work(recipe: Recipe, job: Job, progress: Progress = no_progress) -> Outcome:
     """Never raises. The model stays loaded for the thread's next job."""
     outcome = Outcome(fatal=True)  # Until the model is loaded, a failure is not the file's.
     try:
-        with _captured(outcome.notes):
+        with captured(outcome.notes):
             if getattr(_thread, "recipe", None) != recipe:
                 _thread.protector, _thread.recipe = recipe.protector(), recipe
             _thread.protector.prepare(video=job.draft.suffix in VIDEO_SUFFIXES)
@@ -79,11 +79,11 @@ def work(recipe: Recipe, job: Job, progress: Progress = no_progress) -> Outcome:
     except Exception as error:
         if isinstance(error, OSError | MemoryError):
             outcome.transient = True
-        outcome.error = _portable(error)
+        outcome.error = portable(error)
     return outcome
 
 
-def _portable(error: Exception) -> PixveilError:
+def portable(error: Exception) -> PixveilError:
     if isinstance(error, PixveilError):
         return error
     if isinstance(error, OSError | MemoryError):
@@ -93,7 +93,7 @@ def _portable(error: Exception) -> PixveilError:
 
 
 @contextmanager
-def _captured(notes: list[tuple[int, str]]) -> Iterator[None]:
+def captured(notes: list[tuple[int, str]]) -> Iterator[None]:
     """Collects the log for the user, who cannot see the worker's."""
     own = threading.get_ident()
 

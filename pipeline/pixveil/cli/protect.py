@@ -10,7 +10,7 @@ from pixveil.cli import arguments, console, folders
 from pixveil.errors import UsageError
 
 _PUBLIC = "What anyone sees"
-_MANY = "Many files"
+_MANY = "Many files, or a long one"
 
 
 def protect(
@@ -85,7 +85,8 @@ def protect(
             "-j",
             metavar="N",
             min=1,
-            help="Files at once. Default: one for two cores, or for each if all are photos.",
+            help="Files at once (default: one for two cores, or for each if all are photos), "
+            "or pieces of one long video at once (default: 1).",
             rich_help_panel=_MANY,
         ),
     ] = None,
@@ -107,6 +108,7 @@ def protect(
     ] = None,
 ) -> None:
     """Hide the people in pictures or videos."""
+    from pixveil.batch.split import splitter
     from pixveil.detect import DetectSettings
     from pixveil.jobs.options import Options
     from pixveil.jobs.protect import Protector
@@ -146,12 +148,14 @@ def protect(
         wishes = folders.BatchWishes(jobs, scheduler, dry_run, report or [], force)
         folders.protect_many(sources, target, options, detection, recipient or None, wishes)
         return
-    if jobs or scheduler or dry_run or report:
+    if dry_run or report:
         raise UsageError(
-            "--jobs, --scheduler, --dry-run and --report are for a batch",
+            "--dry-run and --report are for a batch",
             "give a folder as the output, as in -o out/",
         )
-    protector = Protector(options, detection, recipient or None)
+    protector = Protector(
+        options, detection, recipient or None, splitter(detection, jobs, scheduler)
+    )
     with console.progress_bar(sources[0].name) as progress:
         summary = protector.protect(sources[0], target, force=force, progress=progress)
     console.report("protected", summary)

@@ -1,7 +1,7 @@
 """Makes a finder from a user's settings: a boxes file, or one model or several."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
 
@@ -29,8 +29,13 @@ from pixveil.regions.document_finder import DocumentFinder
 from pixveil.regions.finder import Finder, VideoFile
 from pixveil.regions.zones import ZonedFinder, read_zones
 
+Split = Callable[[Finder], Finder]
+"""Given the finder that runs the models, gives one that shares its work among several."""
 
-def open_finder(settings: DetectSettings, *, video: bool, clip: Clip | None = None) -> Finder:
+
+def open_finder(
+    settings: DetectSettings, *, video: bool, clip: Clip | None = None, split: Split | None = None
+) -> Finder:
     """Does everything that can fail before the first frame: fetching, loading, the self-test.
 
     `clip` is the input's part of the regions document, if the settings name one.
@@ -46,13 +51,15 @@ def open_finder(settings: DetectSettings, *, video: bool, clip: Clip | None = No
         if not zones and not settings.add_boxes:
             return finder  # A boxes file on its own is followed to the letter, or refused.
     else:
-        finder = load_finder(settings, video=video)
+        finder = load_finder(settings, video=video, split=split)
     if settings.add_boxes:
         finder = AddedBoxesFinder(finder, settings.add_boxes, video=video)
     return CappedFinder(ZonedFinder(finder, zones) if zones else finder)
 
 
 class ModelFinder:
+    faces_only = False
+
     def __init__(
         self,
         models: Sequence[tuple[Model, Sequence[str]]],
@@ -77,10 +84,12 @@ class ModelFinder:
         self, frames: Iterable[Frame], file: VideoFile | None = None
     ) -> Iterator[tuple[Frame, list[Region]]]:
         if file and self._video:
-            upright = partial(self.search, frames_wait=False)
-            search = partial(self._views.run, upright, file=file)
-            return find_in_file(frames, file, search, self._digest)
+            return find_in_file(frames, file, partial(self.search_ahead, file=file), self._digest)
         return self._find_while_frames_wait(frames)
+
+    def search_ahead(self, frames: Iterable[Frame], file: VideoFile) -> Iterator[list[Region]]:
+        """The regions of `frames`, which are all or part of `file`. They come many frames late."""
+        return self._views.run(partial(self.search, frames_wait=False), frames, file)
 
     def _find_while_frames_wait(
         self, frames: Iterable[Frame]
@@ -124,10 +133,17 @@ def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
     return margins.regions(track_boxes, frame, count(1))
 
 
-def load_finder(settings: DetectSettings, *, video: bool) -> Finder:
+def load_finder(settings: DetectSettings, *, video: bool, split: Split | None = None) -> Finder:
+    models = load_model_finder(settings, video=video)
+    finder = split(models) if split else models
+    return SmallFaceWatcher(finder) if models.faces_only else finder
+
+
+def load_model_finder(settings: DetectSettings, *, video: bool) -> ModelFinder:
     from pixveil.detect.choice import choose_models
 
     choice = choose_models(settings, video=video)
     kind = HeadFinder if choice.heads_only else ModelFinder
     finder = kind(choice.models, settings, video=video)
-    return SmallFaceWatcher(finder) if choice.faces_only else finder
+    finder.faces_only = choice.faces_only
+    return finder

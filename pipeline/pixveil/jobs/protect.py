@@ -43,7 +43,11 @@ class Protector:
     """Protects any number of files alike, loading each model once. It holds public keys only."""
 
     def __init__(
-        self, options: Options, detection: detect.DetectSettings, recipients: keys.KeySources | None
+        self,
+        options: Options,
+        detection: detect.DetectSettings,
+        recipients: keys.KeySources | None,
+        split: detect.Split | None = None,
     ) -> None:
         if options.cover_only and recipients:
             raise UsageError(
@@ -51,7 +55,7 @@ class Protector:
                 "drop --cover-only to keep the original inside the file",
             )
         self.options = options
-        self._detection = detection
+        self._detection, self._split = detection, split
         self._finders: dict[bool, Finder] = {}
         self._document = document_file.load(detection.regions) if detection.regions else None
         # The user's own key is looked up, or made, only once a file is about to be written.
@@ -113,7 +117,9 @@ class Protector:
         if clip:
             return detect.open_finder(self._detection, video=video, clip=clip)
         if video not in self._finders:
-            self._finders[video] = detect.open_finder(self._detection, video=video)
+            self._finders[video] = detect.open_finder(
+                self._detection, video=video, split=self._split
+            )
         return self._finders[video]
 
     def writer(

@@ -1,6 +1,7 @@
 """What the jobs know of detection: something that gives each frame its regions."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -18,6 +19,10 @@ class VideoFile:
     """As the job opened it: decoders can disagree on the frames of a damaged file."""
     abandoned: Event = field(default_factory=Event)
     """Set by a job that gives up, so that it need not wait for the look-ahead to fill."""
+
+    def stop_if_abandoned(self) -> None:
+        if self.abandoned.is_set():
+            raise CancelledError
 
 
 class Finder(Protocol):

@@ -118,26 +118,26 @@ def _joined(pending: _Pending, number_of: Callable[[int, int], int]) -> list[Reg
                 joined.append(replace(region, track=NO_TRACK))
             else:
                 unmatched.remove(at)
-                joined[at] = _hull(joined[at], region)
+                joined[at] = hull(joined[at], region)
             if joined[at].track == NO_TRACK and region.track != NO_TRACK:
                 joined[at] = replace(joined[at], track=number_of(search, region.track))
     return joined
 
 
 def _twin(region: Region, others: Sequence[Region], among: Iterable[int]) -> int | None:
-    overlaps = {at: _iou(region, others[at]) for at in among if others[at].label == region.label}
+    overlaps = {at: iou(region, others[at]) for at in among if others[at].label == region.label}
     best = max(overlaps, key=lambda at: overlaps[at], default=None)
     return best if best is not None and overlaps[best] > _SAME_PERSON_IOU else None
 
 
-def _iou(a: Region, b: Region) -> float:
+def iou(a: Region, b: Region) -> float:
     shared = Region(
         max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom)
     ).area
     return shared / (a.area + b.area - shared)
 
 
-def _hull(a: Region, b: Region) -> Region:
+def hull(a: Region, b: Region) -> Region:
     return moved(
         a, min(a.left, b.left), min(a.top, b.top), max(a.right, b.right), max(a.bottom, b.bottom)
     )

@@ -100,6 +100,27 @@ class VideoSource(Source):
                     lost += clock.skipped if has_gap else stamp.failures
                 yield Frame(picture, index, *times, info.pixel_aspect, stamp.time, lost)
 
+    @property
+    def stream_index(self) -> int:
+        return self._index
+
+    def frames_from(self, time: int, index: int) -> Generator[Frame]:
+        """From the frame with this source time and index; none if a seek cannot find it.
+
+        PyAV decodes them, and their times are not mended.
+        """
+        info, size = self.info, self._stored_size
+        with (
+            demux.open_container(self._opener) as container,
+            closing(decode.with_pyav_from(container, self._index, time, lambda: None)) as decoded,
+        ):
+            for stamp, frame in decoded:
+                if stamp.time is not None and stamp.time >= time:
+                    picture = picture_of(frame, info.layout, size, self._orientation)
+                    times = stamp.time - info.start, stamp.duration, info.time_base
+                    yield Frame(picture, index, *times, info.pixel_aspect, stamp.time)
+                    index += 1
+
     def decoded_from(self, seconds: float | None, sought: Callable[[], None]) -> Generator[Decoded]:
         """Starts at or before a time on the source's clock; for None, at the first frame.
 
