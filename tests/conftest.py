@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import pixveil
+import pixveil.cli
 from footage import write_boxes, write_clip, write_picture
 from pixveil.detect.models.load import import_darknet
 from support import program, shared, ssh_key
@@ -49,6 +50,23 @@ def other_key(tmp_path_factory):
 @pytest.fixture(scope="session")
 def signer(tmp_path_factory):
     return ssh_key(tmp_path_factory.mktemp("signer") / "door")
+
+
+@pytest.fixture(scope="session")
+def other_signer(tmp_path_factory):
+    return ssh_key(tmp_path_factory.mktemp("signer") / "yard")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, which is far quicker. Gives its status and all it said."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pixveil", *map(str, arguments)])
+        status = pixveil.cli._run()
+        return SimpleNamespace(status=status, said="".join(capsys.readouterr()))
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -10,12 +10,14 @@ from pixveil.detect import DetectSettings
 from pixveil.errors import UsageError
 from pixveil.jobs import inspect as inspecting
 from pixveil.jobs import reveal as revealing
+from pixveil.jobs import statements
 from pixveil.jobs import verify as verifying
 from pixveil.jobs.disclose import Selection, Time
 from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
 from pixveil.jobs.summary import Summary
 from pixveil.keys.identities import KeySources
+from pixveil.keys.signing import AllowedSources, SignerSource, load_signer
 from pixveil.system.threads import Progress, no_progress
 
 StrPath = str | os.PathLike[str]
@@ -45,6 +47,8 @@ def protect(
     keep_metadata: str | Iterable[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
+    quorum: int | None = None,
+    sign: StrPath | None = None,
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Summary:
@@ -80,6 +84,8 @@ def protect(
         keep_metadata: Fields to leave public, such as `creation_time` or `GPS`.
         jobs: Search a long video in pieces, this many at once, each in a process of its own.
         scheduler: The address of a Dask cluster that searches the pieces.
+        quorum: How many of the recipients it takes to open it. By default, any one.
+        sign: An OpenSSH Ed25519 private key to sign it with.
         force: Replace `target` if it exists.
         progress: Called with the frames done, and the total or None.
 
@@ -100,6 +106,8 @@ def protect(
         cover_only=cover_only,
         keep_sound=keep_sound,
         keep_metadata=keep_metadata,
+        quorum=quorum,
+        sign=sign,
     )
     detection = DetectSettings.parse(
         model=model,
@@ -128,6 +136,8 @@ def reveal(
     end: Time | None = None,
     sound: bool | None = None,
     reason: str | None = None,
+    statement: bool = False,
+    sign: SignerSource | None = None,
     backend: str = "auto",
     salvage: bool = False,
     force: bool = False,
@@ -148,6 +158,8 @@ def reveal(
         sound: Likewise, whether to keep the sound, but for the spans that `regions` mutes. By
             default it is kept only with `regions`.
         reason: Why you are looking, for the disclosure log.
+        statement: Also write `target`.statement, with the output's SHA-256 and the source's digest.
+        sign: An OpenSSH Ed25519 private key to sign that statement with. It implies `statement`.
         backend: What runs the cipher.
         salvage: Write what is intact in a damaged file, and report the rest in the summary's
             `damage` and `gaps`.
@@ -173,7 +185,11 @@ def reveal(
         raise UsageError("a time range needs a track", "choose one with --track")
     elif sound is False:
         raise UsageError("a whole file is revealed with its sound", "choose somebody with --track")
-    return revealing.reveal(
+    signer = load_signer(sign)
+    if statement or signer:
+        inputs = [Path(source), *([signer.path] if signer else [])]
+        statements.check_export_names(Path(target), force, inputs)
+    summary = revealing.reveal(
         Path(source),
         Path(target),
         identity,
@@ -184,32 +200,54 @@ def reveal(
         salvaging=salvage,
         progress=progress,
     )
+    if statement or signer:
+        shown = {"tracks": sorted(selection.tracks), **selection.detail} if selection else {}
+        statements.cite_export(summary, shown, signer, reason=reason, force=force)
+    return summary
 
 
 def verify(
     source: StrPath,
     identity: KeySources | None = None,
     *,
+    signer: AllowedSources | None = None,
+    keyless: bool = False,
+    digest: str | None = None,
+    statement: StrPath | None = None,
     backend: str = "auto",
+    force: bool = False,
     progress: Progress = no_progress,
 ) -> Summary:
-    """Checks that a protected file opens, and is as it was written.
+    """Checks that a protected file is as it was written. With a key, also that it opens.
 
     Args:
-        source: The protected file.
-        identity: A secret key, a key file, or several. None is your own key.
+        source: The protected file, or an export that has its statement beside it.
+        identity: A secret key, a key file, or several. None is your own key if that opens the file,
+            and otherwise no key: the summary's `opened` says which.
+        signer: Who must have signed it: an SSH public key, an `allowed_signers` file, or several.
+        keyless: Do not try your own key. `signer` implies it.
+        digest: What the file's digest must be, in hexadecimal.
+        statement: Write the signed statement here, and its signature to that name with `.sig`.
         backend: What runs the cipher.
+        force: Replace those two files if they exist.
         progress: Called with the bytes done, and the total.
 
     Raises:
         WrongKey: No given identity opens the file.
-        DamagedFile: It was altered or cut short.
+        DamagedFile: It was altered or cut short, or no allowed signer signed it.
 
     Examples:
         >>> pixveil.verify("protected.mkv", identity="key.txt").frames
         25
+        >>> checked = pixveil.verify("protected.mkv", keyless=True)
+        >>> checked.opened, checked.signer, len(checked.digest)
+        (False, None, 64)
     """
-    return verifying.verify(Path(source), identity, backend=backend, progress=progress)
+    verifier = verifying.Verifier(identity, signer, keyless=keyless, backend=backend)
+    target = None if statement is None else Path(statement)
+    return verifier.verify(
+        Path(source), digest=digest, statement=target, force=force, progress=progress
+    )
 
 
 def inspect(source: StrPath, identity: KeySources | None = None) -> dict[str, Any]:
@@ -217,7 +255,7 @@ def inspect(source: StrPath, identity: KeySources | None = None) -> dict[str, An
 
     Args:
         source: The protected file.
-        identity: With a key, the file is also verified, and its tracks and digest are listed.
+        identity: With a key, the file is also verified, and its tracks are listed.
 
     Returns:
         What `pixveil inspect --json` prints.

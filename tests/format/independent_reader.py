@@ -1,15 +1,20 @@
-"""A reader of format 1 that follows docs/format.md and docs/ciphers.md, and nothing else.
+"""A reader of formats 1 and 2 that follows docs/format.md and docs/ciphers.md, and nothing else.
 
 It shares no code with pixveil, so it shows that those pages are enough and that the format has not
 drifted from them. It knows only PIPO and whole files, and holds a file in memory.
 """
 
+import base64
+import hashlib
 import io
 import json
 import struct
 import zlib
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
+from itertools import combinations
+from operator import xor
 from typing import NamedTuple
 
 import av
@@ -17,6 +22,8 @@ import cv2
 import numpy as np
 import pyrage
 from blake3 import blake3
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 MAGIC = b"pixveil\0"
 CORE = struct.Struct(">8sHBBBBII16s16sI32s")
@@ -127,26 +134,53 @@ def keyed(key, message, length=32):
 
 
 class Header:
-    """A checked header, and the keys that `identity` finds in it."""
+    """A checked header, and the keys that `identities` find in it. With none, it has no keys."""
 
-    def __init__(self, body, identity):
+    def __init__(self, body, identities=(), approvals=()):
         require(blake3(body[:-32]).digest() == body[-32:], "the header's checksum is right")
         cursor = Cursor(body[:-64])
         self.core = cursor.take(CORE.size)
-        magic, version, mode, cipher, layout, kind, width, height, *_ = CORE.unpack(self.core)
-        require((magic, version) == (MAGIC, 1), "the file is of format 1")
+        magic, version, mode, cipher, layout, kind, width, height, *place = CORE.unpack(self.core)
+        require(magic == MAGIC and version in (1, 2), "the file is of format 1 or 2")
+        self.file_id, self.stream_id, self.segment, _ = place
+        self.signer = cursor.sized(2) if version == 2 else None
+        self.core = body[: cursor.at]
         self.mode, self.kind = MODES[mode], KINDS[kind]
         self.cipher, self.key_size = CIPHERS[cipher]
         self.sample, channels = LAYOUTS[layout]
         self.shape = height, width, channels
-        slots = [(cursor.number(1), cursor.sized(2)) for _ in range(cursor.number(2))]
+        self.slots = [(cursor.number(1), cursor.sized(2)) for _ in range(cursor.number(2))]
         require(not cursor, "the MAC follows the slots")
-        material = open_slots(slots, identity) + self.core
+        if not identities:
+            return
+        material = self.file_key(identities, approvals) + self.core
         header_key, self.mac_key, self.body_key, self.pixel_key = (
             blake3(material, derive_key_context=f"pixveil format 1 {purpose}").digest()
             for purpose in ("header mac", "record mac", "record body", "pixels")
         )
         require(keyed(header_key, body[:-64]) == body[-64:-32], "the header's MAC is right")
+
+    def file_key(self, identities, approvals):
+        for kind, body in self.slots:
+            if kind == 1 and (plain := decrypted(body, identities)):
+                return plain
+        bodies = [body for kind, body in self.slots if kind == 2]
+        for approval in approvals:
+            listed = json.loads(approval)["slots"].get(hashlib.sha256(self.core).hexdigest(), [])
+            bodies += map(base64.b64decode, listed)
+        sharings = {}
+        for body in bodies:
+            if plain := decrypted(body[11:], identities):
+                quorum, count, holder = body[8:11]
+                sets = list(combinations(range(count), quorum - 1))
+                cursor, shares = Cursor(plain), sharings.setdefault(body[:10], {})
+                binding = hashlib.sha256(b"pixveil shares 1" + body[:11] + self.core).digest()
+                require(cursor.take(32) == binding, "shares are bound to this file")
+                shares |= {each: cursor.number(32) for each in sets if holder not in each}
+                require(not cursor, "nothing follows the shares")
+                if len(shares) == len(sets):
+                    return reduce(xor, shares.values()).to_bytes(32, "big")
+        raise Invalid("a slot, or a quorum of them, opens with the keys")
 
     def slice_keys(self, purpose_key, record, number, extra):
         derived = keyed(purpose_key, struct.pack(">QI", record, number), self.key_size + extra)
@@ -182,14 +216,15 @@ class Header:
         return pixels
 
 
-def open_slots(slots, identity):
-    for kind, body in slots:
-        if kind == 1:
-            try:
-                return pyrage.decrypt(body, [pyrage.x25519.Identity.from_str(identity)])
-            except pyrage.DecryptError:
-                continue
-    raise Invalid("a slot opens with the key")
+def decrypted(message, identities):
+    try:
+        return pyrage.decrypt(message, list(map(pyrage.x25519.Identity.from_str, identities)))
+    except pyrage.DecryptError:
+        return None
+
+
+def hash_values(*values):
+    return blake3(b"".join(struct.pack(">Q", len(value)) + value for value in values)).digest()
 
 
 class Item(NamedTuple):
@@ -198,6 +233,7 @@ class Item(NamedTuple):
     pixels: bytes = b""
     public_length: int = 0
     seconds: Fraction | None = None
+    sound: bytes = b""  # the hashes of the file's public sound tracks
 
 
 def split_items(data, **context):
@@ -274,8 +310,12 @@ def stored_pixels(frame, layout):
 def read_matroska(data):
     blocks, frames = [], []
     with av.open(io.BytesIO(data)) as container:
-        (video,) = container.streams.video
-        for packet in container.demux(video):
+        sound = {stream.index: hashlib.sha256() for stream in container.streams.audio}
+        require(len(container.streams) == 1 + len(sound), "there is only video and sound")
+        for packet in container.demux():
+            if packet.stream.index in sound:
+                sound[packet.stream.index].update(bytes(packet))
+                continue
             if packet.size:
                 extra = bytes(packet.get_sidedata("matroska_block_additional"))
                 require(extra[:8] == (1).to_bytes(8, "big"), "the BlockAddID is 1")
@@ -284,6 +324,7 @@ def read_matroska(data):
         layout, items = CORE.unpack_from(blocks[0][0], 8)[4], []
         for (extra, seconds), frame in zip(blocks, frames, strict=True):
             items += split_items(extra, pixels=stored_pixels(frame, layout), seconds=seconds)
+    items[-1] = items[-1]._replace(sound=b"".join(each.digest() for each in sound.values()))
     return items, b""
 
 
@@ -329,9 +370,9 @@ def open_record(header, item, index, previous):
     cursor = Cursor(item.body)
     clear = cursor.take(8), cursor.take(1), cursor.take(32)
     body, signature, mac = cursor.sized(4), cursor.sized(2), cursor.rest()
-    values = header.core, *clear, body, item.pixels
-    digest = blake3(b"".join(struct.pack(">Q", len(value)) + value for value in values)).digest()
-    require(keyed(header.mac_key, digest + signature) == mac, "a record's MAC is right")
+    digest = hash_values(header.core, *clear, body, item.pixels)
+    covered = digest if header.signer else digest + signature
+    require(keyed(header.mac_key, covered) == mac, "a record's MAC is right")
     require((clear[0], clear[2]) == (struct.pack(">Q", index), previous), "the chain is unbroken")
     require(len(body) in (512, 1024, 2048) or len(body) % 4096 == 0, "a body is padded")
     cursor, fields = Cursor(header.sliced_ctr(header.body_key, index, body)), []
@@ -373,12 +414,77 @@ def take_field(contents, kind, value, public):
         require(value == expected, "PUBLIC covers the public bytes since the one before")
 
 
-def read(data, identity):
-    """Verifies and decrypts the bytes of a protected file with an age secret key."""
-    items, public = read_container(data)
+def only_header(items):
     require(items and items[0].tag == b"pxvH", "the header comes first")
     require(len({item.body for item in items if item.tag == b"pxvH"}) == 1, "headers are the same")
-    header = Header(items[0].body, identity)
+    return items[0].body
+
+
+def ssh_string(data):
+    return struct.pack(">I", len(data)) + data
+
+
+def statement_of(header, index, flag, digest, transcript, covered):
+    slots = b"".join(struct.pack(">BH", k, len(b)) + b for k, b in header.slots[:covered])
+    state = {1: "more follow", 2: "continues in the next segment", 3: "ended"}[flag]
+    text = f"pixveil record 2\nfile id: {header.file_id.hex()}\n"
+    if any(header.stream_id):
+        text += f"recording: {header.stream_id.hex()}, segment {header.segment}\n"
+    text += f"record: {index}, {state}\ndigest: {digest.hex()}\ntranscript: {transcript.hex()}\n"
+    text += f"slots: {covered}, {blake3(slots).hexdigest()}\n"
+    kind, notes = header.slots[0]
+    if kind == 3 and notes and all(0x20 <= byte <= 0x7E for byte in notes):
+        text += f"notes: {notes.decode()}\n"
+    return text.encode()
+
+
+def check_signature(signer, statement, signature):
+    start = ssh_string(b"ssh-ed25519") + struct.pack(">I", 32)
+    require(signer.startswith(start), "the signer has an Ed25519 key")
+    parts = b"pixveil", b"", b"sha512", hashlib.sha512(statement).digest()
+    try:
+        key = Ed25519PublicKey.from_public_bytes(signer[len(start) :])
+        key.verify(signature, b"SSHSIG" + b"".join(map(ssh_string, parts)))
+    except InvalidSignature:
+        raise Invalid("a signature is good") from None
+
+
+def check_signed(data, signer):
+    """Checks a file with only the signer's public key, in wire form. Returns its last statement."""
+    items, public = read_container(data)
+    header = Header(only_header(items))
+    require(header.signer == signer, "the core names the signer")
+    digest, transcript, field, flag, tagged = bytes(32), bytes(32), b"", 1, 0
+    for index, item in enumerate(item for item in items if item.tag == b"pxvR"):
+        require(flag == 1, "no record follows the last")
+        cursor, earlier_field = Cursor(item.body), field
+        clear = cursor.take(8), cursor.take(1), cursor.take(32)
+        require((clear[0], clear[2]) == (struct.pack(">Q", index), digest), "the chain is unbroken")
+        body, field, mac, flag = cursor.sized(4), cursor.sized(2), cursor.rest(), clear[1][0]
+        digest, part = hash_values(header.core, *clear, body, item.pixels), b""
+        if item.seconds is not None:
+            part = struct.pack(">Q", round(item.seconds * 1000)) + item.sound
+        elif field:
+            seen, tagged = public[tagged : item.public_length], item.public_length
+            part = struct.pack(">Q", len(seen)) + blake3(seen).digest()
+        transcript = hash_values(transcript, earlier_field, mac, part)
+        if field:
+            require(len(field) == 99, "a signature field has 99 bytes")
+            scheme, covered, stated, signature = struct.unpack(">BH32s64s", field)
+            require((scheme, stated) == (1, transcript), "the scheme and transcript are right")
+            require(1 <= covered <= len(header.slots), "the covered slots are there")
+            statement = statement_of(header, index, flag, digest, transcript, covered)
+            check_signature(signer, statement, signature)
+    require(flag in (2, 3) and field, "the last record is there, and is signed")
+    return statement
+
+
+def read(data, *identities, approvals=()):
+    """Verifies and decrypts the bytes of a protected file with age secret keys."""
+    items, public = read_container(data)
+    header = Header(only_header(items), identities, approvals)
+    if header.signer:
+        check_signed(data, header.signer)
     contents, digest, flag, kinds, tagged = Contents(header), bytes(32), 1, [], 0
     for index, item in enumerate(item for item in items if item.tag == b"pxvR"):
         require(flag == 1, "no record follows the last")

@@ -34,6 +34,7 @@ from pixveil.frame import Frame, Layout
 from pixveil.jobs.log import check as log_check
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.options import Options
+from pixveil.jobs.verify import Verifier
 from pixveil.keys import identities as keys
 from pixveil.media.containers import png
 from pixveil.media.info import MediaInfo
@@ -307,7 +308,7 @@ def batch_ledger(data):
         assert folder in Path(os.path.normpath(path)).parents
         assert list(map(type, entry)) == list(map(type, LedgerEntry("")))
     BatchRun([source], folder, recipe).plan()
-    list(verify_folder(folder, keys.load_identities(KEY)))
+    list(verify_folder(folder, Verifier(KEY)))
 
 
 def run(name, data):

@@ -26,7 +26,7 @@ def test_it_hides_the_same_under_another_file_key(name, tmp_path):
     rekey(old, new, KEY, KEY)
     assert revealed_digest(new, tmp_path) == INDEX[name]["sha256"]
     assert file_key(new, KEY) != file_key(old, KEY)
-    assert len(ProtectedFile(new).header.slots) == 1
+    assert pixveil.inspect(new)["key_slots"] == 1
     assert [r.body for r in records_of(new, KEY)] == [r.body for r in records_of(old, KEY)]
     assert not set(dissect(new)[1]) & set(dissect(old)[1])
     if name.startswith("sealed"):

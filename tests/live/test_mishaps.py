@@ -18,7 +18,7 @@ from pixveil.errors import BadInput, DamagedFile, WrongKey
 from pixveil.frame import Frame
 from pixveil.jobs.grant import grant
 from pixveil.jobs.rekey import rekey
-from pixveil.keys import identities as keys
+from pixveil.jobs.verify import Verifier
 from pixveil.live.public_stream import RestartingFinder, is_backlog
 from pixveil.media.camera.read import CameraLost, CameraPacket
 from waiting import wait_until
@@ -86,7 +86,7 @@ def test_an_outage_that_lasts_until_the_stop_is_reported(clock, key, tmp_path):
         running(url, tmp_path, key, clock=clock),
     ):
         wait_until(clock.next_wake_up)  # The pause before it reconnects.
-    findings = verify_folder(tmp_path, keys.load_identities(key.path))
+    findings = verify_folder(tmp_path, Verifier(key.path))
     assert any("lost" in finding.warning for finding in findings if finding.warning)
 
 

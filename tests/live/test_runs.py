@@ -1,26 +1,17 @@
 """What ties one run of the recorder to the next, and what a run that cannot start leaves."""
 
-import io
 import os
 import resource
 import shutil
 import subprocess
-from dataclasses import replace
 
 import pytest
 
 from cameras import contents, finished, http_camera
-from live.recorders import MOTION_JPEG, faults, jpegs, record
+from live.recorders import MOTION_JPEG, faults, forge, jpegs, record
 from pixveil.errors import DamagedFile
-from pixveil.format import wire
-from pixveil.format.filekey import FileKey
-from pixveil.format.records import RecordWriter
 from pixveil.jobs.grant import grant
 from pixveil.jobs.rekey import BrokenChain, rekey
-from pixveil.keys import identities as keys
-from pixveil.media.containers import mp4
-from pixveil.storage.header import ProtectedFile
-from pixveil.storage.modes import reader_for
 from support import command, run_cli
 
 
@@ -35,25 +26,6 @@ def runs(three_runs, tmp_path):
     """A folder of three runs, and the last segment of each."""
     folder = shutil.copytree(three_runs[0], tmp_path / "door")
     return folder, [folder / name for name in three_runs[1]]
-
-
-def forge(path, key):
-    """The same segment under a new file key: in its place, and with as many records."""
-    protected = ProtectedFile(path)
-    old = FileKey.unlock(protected.header, keys.load_identities(key.path), "auto")
-    new = FileKey.generate(replace(old.core, file_id=os.urandom(16)))
-    header, writer = new.header([key.public]).as_item(), RecordWriter(new)
-    records, file = reader_for(path, old).records(), io.BytesIO(path.read_bytes())
-    boxes = []
-    for part in mp4.parts(file):
-        data = part.read(file)
-        if not part.public and data.startswith(wire.RECORD):
-            found = next(records).record
-            boxes.append(mp4.wrap(writer.seal_body(bytearray(found.body), found.flag)))
-        else:
-            boxes.append(data if part.public else mp4.wrap(header))
-    records.close()
-    path.write_bytes(b"".join(boxes))
 
 
 def is_replaced(folder, key, **allowed):

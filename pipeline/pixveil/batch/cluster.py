@@ -44,7 +44,7 @@ class ClusterPool:
 
     def __init__(self, recipe: Recipe, address: str, jobs: int | None) -> None:
         self._client = connect(address)
-        self._recipe, self._address, self._jobs = recipe, address, jobs
+        self._recipe, self._address, self._jobs = recipe.without_secrets(), address, jobs
         self._running: dict[Any, Job] = {}
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._threads: int | None = None

@@ -1,4 +1,4 @@
-"""What every file of a batch has in common. It is all that a worker is told, and has no secret."""
+"""What every file of a batch has in common. It is all that a worker is told, and opens no file."""
 
 import json
 from dataclasses import asdict, dataclass, replace
@@ -12,6 +12,7 @@ from pixveil.errors import UsageError
 from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
 from pixveil.keys import identities as keys
+from pixveil.keys.signing import load_signer
 
 # These change how fast an output is made, and not what it is.
 _INCIDENTAL = {"backend", "device", "threads"}
@@ -25,6 +26,8 @@ class Recipe:
     digest: str
     """Changes with the recipients, the settings, and the contents of the files that they name."""
     version: str
+    signing_key: tuple[Path, bytes] | None = None
+    """Where a cluster's worker finds the key, and the public half that it must have."""
 
     @classmethod
     def of(
@@ -54,9 +57,22 @@ class Recipe:
         digest = blake3(json.dumps(chosen, sort_keys=True, default=str).encode()).hexdigest(16)
         return cls(options, detection, public, digest, pixveil.__version__)
 
+    def without_secrets(self) -> "Recipe":
+        """For a cluster: a signing key never crosses the network."""
+        if not (signer := self.options.sign):
+            return self
+        options = replace(self.options, sign=None)
+        return replace(self, options=options, signing_key=(signer.path, signer.public))
+
     def protector(self) -> Protector:
         check_version(self.version)
-        return Protector(self.options, self.detection, self.recipients or None)
+        options = self.options
+        if self.signing_key:
+            path, public = self.signing_key
+            options = replace(options, sign=load_signer(path))
+            if not options.sign or options.sign.public != public:
+                raise UsageError(f"a worker has another key at {path}")
+        return Protector(options, self.detection, self.recipients or None)
 
 
 def for_workers(detection: detect.DetectSettings) -> detect.DetectSettings:

@@ -1,21 +1,20 @@
 """Verifies every protected file in a folder, and the recordings among them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pixveil import ciphers
 from pixveil.batch import tree
 from pixveil.batch.ledger import BatchLedger, LedgerEntry
-from pixveil.errors import DamagedFile, PixveilError, TruncatedFile, WrongKey
+from pixveil.errors import BadSignature, DamagedFile, PixveilError, TruncatedFile, WrongKey
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM
-from pixveil.keys import identities as keys
+from pixveil.jobs.verify import Verifier
 from pixveil.live.check import CheckedSegment, RecordingCheck
 from pixveil.storage.header import ProtectedFile
-from pixveil.storage.modes import reader_for
 from pixveil.storage.sealed import segment_names as names
+from pixveil.storage.verified import VerifiedRecord
 from pixveil.system.locks import RECORDING, is_being_recorded
 from pixveil.system.threads import Progress, no_progress
 
@@ -26,23 +25,26 @@ class Finding(NamedTuple):
     path: Path | None
     error: PixveilError | None = None
     warning: str | None = None
+    signer: bytes = b""  # who signed a whole file
 
 
 def verify_folder(
     folder: Path,
-    identities: Sequence[keys.Identity],
+    verifier: Verifier,
     *,
-    backend: str = "auto",
     pruned: bool = False,
     interrupted: bool = False,
     progress: Progress = no_progress,
 ) -> Iterator[Finding]:
     """`pruned` excuses deleted old segments; `interrupted`, those that a crash cut short."""
-    ciphers.resolve_backend(backend)
     unreadable: list[Finding] = []
     paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
     growing = list(filter(is_being_recorded, paths))
     yield from unreadable
+    if verifier.own_key and verifier.identities and not any(_opens(p, verifier) for p in paths):
+        # Where it opens some, the others stay faults: their slots may have been swapped.
+        yield Finding(folder, warning="your own key opens none of it, so no key is used")
+        verifier.identities = []
     listed = BatchLedger(folder).entries
     for path in sorted(listed.keys() - set(paths)):
         if listed[path].recipe:  # With none, the output was never finished.
@@ -56,7 +58,7 @@ def verify_folder(
         elif stripped := _stripped(path, listed):
             yield Finding(path, stripped)
         elif tree.may_be_protected(path):
-            segment, error = _verify(path, identities, backend)
+            segment, error, signer = _verify(path, verifier)
             if segment:
                 segments.append(segment)
                 yield from (Finding(path, warning=note) for note in segment.notes())
@@ -64,13 +66,18 @@ def verify_folder(
             if segment and unfinished and isinstance(error, TruncatedFile):
                 truncated.append(segment)  # Judged below, by what the next recording says of it.
             else:
-                yield Finding(path, error)
+                yield Finding(path, error, signer=signer)
+        elif tree.has_output_suffix(path) and verifier.allowed:
+            yield Finding(path, BadSignature("it is not a protected file, so it is not signed"))
         elif tree.has_output_suffix(path):
             yield Finding(path, warning="it is not a protected file")
     check = RecordingCheck(segments, growing)
     for segment in truncated:
         if interrupted and check.vouched_for(segment):
             yield Finding(segment.path, warning="it is as the next run found it after a crash")
+        elif interrupted and not verifier.identities and not segment.core.signer:
+            unknown = "it is cut short, and only a key shows whether the next run found it so"
+            yield Finding(segment.path, warning=unknown)
         else:
             message = f"{segment.path} is cut short: its recorder was interrupted"
             yield Finding(segment.path, TruncatedFile(message, "reveal --salvage recovers it"))
@@ -102,22 +109,35 @@ def _stripped(path: Path, listed: dict[Path, LedgerEntry]) -> DamagedFile | None
     return None
 
 
+def _opens(path: Path, verifier: Verifier) -> bool:
+    with suppress(PixveilError):  # Its turn will report that.
+        if tree.may_be_protected(path):
+            FileKey.unlock(ProtectedFile(path).header, verifier.identities)
+            return True
+    return False
+
+
 def _verify(
-    path: Path, identities: Sequence[keys.Identity], backend: str
-) -> tuple[CheckedSegment | None, PixveilError | None]:
-    segment = None
+    path: Path, verifier: Verifier
+) -> tuple[CheckedSegment | None, PixveilError | None, bytes]:
+    """The file's place in a recording, its fault and its signer, each if it has one."""
+    segment = reader = None
     try:
-        header = ProtectedFile(path).header
+        protected = ProtectedFile(path)
+        core = protected.header.core
         # Even under another key a segment is there, so its neighbours must not call it missing.
-        place = None if header.core.stream_id == NO_STREAM else CheckedSegment(path, header.core)
+        place = None if core.stream_id == NO_STREAM else CheckedSegment(path, core)
         try:
-            key = FileKey.unlock(header, identities, backend)
-        except WrongKey as error:
-            return place, error
+            reader = verifier.reader(protected)
+        except (WrongKey, BadSignature) as error:
+            return place, error, b""
         segment = place  # Not before: a header that fails its own check gives no place.
-        for verified in reader_for(path, key).records():
+        for each in reader.records():
             if segment:
-                segment.add(verified.record)
+                segment.add(each.record if isinstance(each, VerifiedRecord) else each)
     except PixveilError as error:
-        return segment, error
-    return segment, None
+        return segment, error, b""
+    finally:
+        if segment and segment.core.signer and reader and reader.chain:
+            segment.add_signed_notes(reader.chain.notes)
+    return segment, None, core.signer

@@ -9,6 +9,7 @@ import typer
 import pixveil
 from pixveil.cli import (
     access,
+    approval,
     audit,
     cipher_tools,
     console,
@@ -52,7 +53,15 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
 
 _add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view)
 _add_panel("Check", audit.audit, verify.verify, reveal.inspect, log=access.log_app)
-_add_panel("Keys", keys.keygen, access.public_key, access.grant, access.rekey)
+_add_panel(
+    "Keys",
+    keys.keygen,
+    access.public_key,
+    access.grant,
+    access.rekey,
+    approval.request,
+    approval.approve,
+)
 _add_panel("Detection", detection.detect, detection.evaluate, models=models.app)
 _add_panel("Tables", fields=fields.app)
 _add_panel("Cipher tools", demo.demo, cipher_tools.bench, cipher_tools.random, keysearch.keysearch)

@@ -32,6 +32,7 @@ def grant(
         list[str], typer.Option(*_RECIPIENT, metavar=_KEY, help="The new viewer. Repeatable.")
     ],
     identity: arguments.Identity = None,
+    quorum: arguments.Quorum = None,
     reason: Reason = None,
     backend: arguments.Backend = "auto",
 ) -> None:
@@ -41,11 +42,13 @@ def grant(
     from pixveil.keys import identities as keys
 
     ciphers.resolve_backend(backend)
-    viewers, paths = keys.load_recipients(recipient), _files(sources)
+    viewers, paths = keys.load_recipients(recipient), files_in(sources)
     holders = keys.load_identities(identity or None)
 
     def one(path: Path, progress: "Progress") -> str:
-        granting(path, viewers, holders, reason=reason, backend=backend, progress=progress)
+        granting(
+            path, viewers, holders, quorum=quorum, reason=reason, backend=backend, progress=progress
+        )
         return f"{path} to {console.counted(len(viewers), 'more key')}"
 
     raise typer.Exit(_each(paths, "granted", one))
@@ -63,6 +66,8 @@ def rekey(
     ] = None,
     in_place: Annotated[bool, typer.Option("--in-place", help="Replace each file.")] = False,
     identity: arguments.Identity = None,
+    quorum: arguments.Quorum = None,
+    sign: arguments.Sign = None,
     reason: Reason = None,
     break_chain: Annotated[
         bool,
@@ -78,10 +83,17 @@ def rekey(
     if in_place == (output is not None):
         raise UsageError("rekey needs either -o or --in-place", "see pixveil rekey --help")
     ciphers.resolve_backend(backend)
-    files = _files(sources, without=None if output is None else Path(output))
+    files = files_in(sources, without=None if output is None else Path(output))
     targets = {} if output is None else _targets(files, sources, output)
     rekeyer = Rekeyer(
-        files, recipient, identity or None, reason=reason, backend=backend, break_chain=break_chain
+        files,
+        recipient,
+        identity or None,
+        quorum=quorum,
+        sign=sign,
+        reason=reason,
+        backend=backend,
+        break_chain=break_chain,
     )
     rekeyer.check_recordings(in_place=in_place)
     done: list[Path] = []
@@ -168,7 +180,7 @@ def _fail_if_broken(report: "LogReport") -> None:
         raise DamagedFile(f"the disclosure log {report.path} was altered")
 
 
-def _files(sources: list[Path], without: Path | None = None) -> dict[Path, Path]:
+def files_in(sources: list[Path], without: Path | None = None) -> dict[Path, Path]:
     """Each file once, with its name below the folder that it was found in."""
     from pixveil.batch import protected_files
 

@@ -9,7 +9,10 @@ Protected = Annotated[Path, typer.Argument(metavar="IN", help="A protected file.
 Identity = Annotated[
     list[str] | None,
     typer.Option(
-        "--identity", "-i", metavar="KEY", help="Your key file. Repeatable. Default: your own key."
+        "--identity",
+        "-i",
+        metavar="KEY",
+        help="Your key file, or an approval. Repeatable. Default: your own key.",
     ),
 ]
 Recipients = Annotated[
@@ -20,6 +23,12 @@ Recipients = Annotated[
         metavar="PUBLIC_KEY|FILE",
         help="Who can reveal the output. Repeatable. Default: your own key, made on first use.",
     ),
+]
+Quorum = Annotated[
+    int | None, typer.Option(metavar="K", help="It takes this many of the recipients to open it.")
+]
+Sign = Annotated[
+    str | None, typer.Option(metavar="KEY", help="Sign with this OpenSSH Ed25519 private key.")
 ]
 Backend = Annotated[
     str, typer.Option(metavar="NAME", help="auto, portable, avx2, avx512, neon or cuda.")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pixveil.batch.plan import Item
     from pixveil.detect import DetectSettings
     from pixveil.jobs.options import Options
+    from pixveil.jobs.verify import Verifier
     from pixveil.keys.identities import KeySources
 
 _PROGRESS_SECONDS = 30  # Between two lines of progress.
@@ -44,6 +45,8 @@ def protect_many(
 
     started = time.perf_counter()
     inputs = [*keys.key_files(recipients), *detection.files]
+    if options.sign:
+        inputs.append(options.sign.path)
     for path in wishes.reports:
         check_report(path, force=wishes.force, sources=[*sources, *inputs])
     recipe = Recipe.of(options, detection, recipients, make_key=not wishes.dry_run)
@@ -153,29 +156,24 @@ def reveal_folder(
 
 
 def verify_folder(
-    folder: Path, identity: list[str] | None, backend: str, *, pruned: bool, interrupted: bool
-) -> None:
+    folder: Path, verifier: "Verifier", *, pruned: bool, interrupted: bool
+) -> Counter[bytes]:
+    """Returns how many files each key signed. No key stands for unsigned files."""
     from pixveil.batch import verify
-    from pixveil.keys import identities as keys
 
-    identities = keys.load_identities(identity or None)
     errors: list[PixveilError] = []
-    whole = 0
+    signers: Counter[bytes] = Counter()
     with console.progress_bar(folder.name) as progress:
-        for path, error, warning in verify.verify_folder(
-            folder,
-            identities,
-            backend=backend,
-            pruned=pruned,
-            interrupted=interrupted,
-            progress=_logged(progress),
+        for path, error, warning, signer in verify.verify_folder(
+            folder, verifier, pruned=pruned, interrupted=interrupted, progress=_logged(progress)
         ):
             if error:
                 errors.append(_shown(path, error))
             elif warning:
                 console.say("warning:", "yellow", f"{path}: {warning}")
             else:
-                whole += 1
+                signers[signer] += 1
+    whole = signers.total()
     files = console.counted(whole, "file")
     if errors:
         raise _gravest(errors)(
@@ -183,7 +181,7 @@ def verify_folder(
         )
     if not whole:
         raise NotProtected(f"{folder} holds no finished protected file")
-    console.say("verified", "bold green", f"{folder}: {files}")
+    return signers
 
 
 def _shown(path: Path | None, error: PixveilError) -> PixveilError:

@@ -27,6 +27,8 @@ def protect(
         ),
     ] = None,
     recipient: arguments.Recipients = None,
+    quorum: arguments.Quorum = None,
+    sign: arguments.Sign = None,
     mode: Annotated[
         str | None,
         typer.Option(
@@ -122,6 +124,8 @@ def protect(
         cover_only=cover_only,
         keep_sound=keep_sound,
         keep_metadata=keep_metadata or (),
+        quorum=quorum,
+        sign=sign,
     )
     if any(re.match(r"(?i)(rtsps?|https?):/", str(source)) for source in sources):
         raise UsageError("protect takes files, not addresses", "use pixveil record for a camera")

@@ -42,6 +42,8 @@ def record(
         Path, typer.Option("--output", "-o", metavar="DIR", help="This camera's own folder.")
     ],
     recipient: arguments.Recipients = None,
+    quorum: arguments.Quorum = None,
+    sign: arguments.Sign = None,
     segment: Annotated[
         float,
         typer.Option(metavar="SECONDS", help="A segment ends at the next keyframe after this."),
@@ -104,7 +106,15 @@ def record(
 
     if context.args or ":/" in str(output):
         raise UsageError("record takes one source and one folder", "run one recorder per camera")
-    options = Options.parse(mode=mode, cipher=cipher, backend=backend, cover=cover, quality=quality)
+    options = Options.parse(
+        mode=mode,
+        cipher=cipher,
+        backend=backend,
+        cover=cover,
+        quality=quality,
+        quorum=quorum,
+        sign=sign,
+    )
     if options.mode and not MODES[options.mode].can_record:
         raise UsageError(
             f"{mode} mode cannot record: under load it would have to drop the only copy of a frame",
@@ -156,9 +166,13 @@ def _trust(ca_file: Path | None, name: str | None, prefix: str) -> "Trust | None
 
 
 def _tell(path: Path, counts: "Counts") -> None:
+    from pixveil.storage.keyless import stated_digest
+
     facts = f"{console.counted(counts.frames, 'frame')}, {counts.dropped:,} dropped"
     if counts.dropped:
         facts += " from the public video"
     if counts.blanked:
         facts += f", {counts.blanked:,} wholly covered"
+    if digest := stated_digest(path):
+        facts += f", digest {digest.hex()}"
     console.say("recorded", "yellow" if counts.dropped else "bold green", f"{path}: {facts}")

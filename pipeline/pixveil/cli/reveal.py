@@ -8,6 +8,7 @@ import typer
 
 import pixveil
 from pixveil.cli import arguments, console, folders
+from pixveil.cli.verify import step_text
 from pixveil.errors import DamagedFile, UsageError
 from pixveil.jobs.summary import Summary
 from pixveil.system.atomic import check_target
@@ -52,6 +53,15 @@ def reveal(
         _choosing("--sound/--no-sound", "", "Keep what is not muted. Default: with --regions."),
     ] = None,
     reason: Reason = None,
+    statement: Annotated[
+        bool,
+        typer.Option(
+            "--statement", help="Also write OUT.statement, which cites the file's digest."
+        ),
+    ] = False,
+    sign: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Write it, and sign it with this SSH key.")
+    ] = None,
     salvage: Annotated[
         bool, typer.Option("--salvage", help="Write what is intact in a damaged file, and exit 4.")
     ] = False,
@@ -60,6 +70,7 @@ def reveal(
 ) -> None:
     """Verify a protected file and get back what it hides."""
     from pixveil.keys import identities as keys
+    from pixveil.keys.signing import load_signer
     from pixveil.system.threads import Progress, no_progress
 
     if source.is_dir() and (tracks or regions or start or end):
@@ -68,7 +79,7 @@ def reveal(
             "in another file, the same number may be someone else",
         )
     # A passphrase is asked for once, and before the progress bar takes the terminal.
-    identities = keys.load_identities(identity or None)
+    identities, signer = keys.load_identities(identity or None), load_signer(sign)
 
     def reveal_one(path: Path, target: Path, progress: Progress = no_progress) -> Summary:
         check_target(target, force=force, sources=keys.key_files(identity))
@@ -82,6 +93,8 @@ def reveal(
             end=end,
             sound=sound,
             reason=reason,
+            statement=statement,
+            sign=signer,
             backend=backend,
             salvage=salvage,
             force=force,
@@ -114,11 +127,13 @@ def inspect(
     if as_json:
         print(json.dumps(facts, indent=2))
         return
-    tracks = facts.pop("tracks", [])
+    tracks, trail = facts.pop("tracks", []), facts.pop("trail", [])
     for name, value in facts.items():
         if value is not None:
             shown = ("no", "yes")[value] if isinstance(value, bool) else str(value)
             print(f"{name.replace('_', ' '):12} {console.plain(shown)}")
+    for step in trail:
+        print(f"{'made by':12} {console.plain(step_text(step))}")
     for track in tracks:
         times = f"{track['start']:.2f} to {track['end']:.2f} s"
         frames = f"frames {track['first_frame']} to {track['last_frame']}"

@@ -14,6 +14,7 @@ from pixveil.errors import DamagedFile
 from pixveil.format.header import Core, Header, Slot
 from pixveil.keys import identities as keys
 from pixveil.keys import wrapping
+from pixveil.keys.signing import Signer
 
 KEY_SIZE = 32  # Bytes.
 # PIPO's block has 64 bits: 2^16 blocks under one key keep a collision near 2^-32.
@@ -40,6 +41,7 @@ class FileKey:
         self.core_bytes = bytes(core)
         self.backend = backend
         self.opened_by: str | None = None  # the public keys that unlocked it
+        self.signer: Signer | None = None  # who signs what is written under it
         self._secret = secret
         self._keys = {
             purpose: blake3(secret + self.core_bytes, derive_key_context=purpose).digest()
@@ -47,8 +49,12 @@ class FileKey:
         }
 
     @classmethod
-    def generate(cls, core: Core, backend: str = "auto") -> "FileKey":
-        return cls(core, secrets.token_bytes(KEY_SIZE), backend)
+    def generate(cls, core: Core, backend: str = "auto", signer: Signer | None = None) -> "FileKey":
+        """A key to write a file with. Its `core` names `signer`, or nobody."""
+        core = replace(core, signer=signer.public if signer else b"")
+        key = cls(core, secrets.token_bytes(KEY_SIZE), backend)
+        key.signer = signer
+        return key
 
     @classmethod
     def unlock(

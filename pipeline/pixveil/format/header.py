@@ -2,7 +2,8 @@
 
 import secrets
 import struct
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from blake3 import blake3
@@ -11,11 +12,13 @@ from pixveil import limits
 from pixveil.errors import DamagedFile, Unsupported
 from pixveil.format import wire
 from pixveil.frame import Layout
+from pixveil.keys import signing
 from pixveil.keys.wrapping import AGE_SLOT as AGE_SLOT
 from pixveil.keys.wrapping import Slot as Slot
 
 MAGIC = b"pixveil\0"
 VERSION = 1
+SIGNED_VERSION = 2  # Its core names the signer, and its signatures cover the MACs.
 DIGEST_SIZE = 32  # Bytes.
 NO_DIGEST = bytes(DIGEST_SIZE)
 NO_STREAM = bytes(16)
@@ -58,11 +61,16 @@ class Core:
     stream_id: bytes = NO_STREAM
     segment: int = 0
     previous_segment: bytes = NO_DIGEST
+    signer: bytes = b""  # a public key in SSH's wire form; `FileKey.generate` sets it
+
+    @property
+    def version(self) -> int:
+        return SIGNED_VERSION if self.signer else VERSION
 
     def __bytes__(self) -> bytes:
-        return _CORE.pack(
+        fixed = _CORE.pack(
             MAGIC,
-            VERSION,
+            self.version,
             _MODES.index(self.mode) + 1,
             CIPHER_NAMES.index(self.cipher) + 1,
             self.layout,
@@ -74,10 +82,11 @@ class Core:
             self.segment,
             self.previous_segment,
         )
+        return fixed + wire.sized(self.signer, 2) if self.signer else fixed
 
     @classmethod
     def parse(cls, cursor: wire.Cursor) -> "Core":
-        _, _, mode, cipher, layout, kind, width, height, *identity = cursor.unpack(_CORE)
+        _, version, mode, cipher, layout, kind, width, height, *identity = cursor.unpack(_CORE)
         for what, number, known in (
             ("mode", mode, len(_MODES)),
             ("cipher", cipher, len(CIPHER_NAMES)),
@@ -90,7 +99,12 @@ class Core:
             raise cursor.malformed()
         limits.check_size(width, height, video=kind == 2)
         mode, cipher = _MODES[mode - 1], CIPHER_NAMES[cipher - 1]
-        return cls(mode, cipher, Layout(layout), kind == 2, width, height, *identity)
+        core = cls(mode, cipher, Layout(layout), kind == 2, width, height, *identity)
+        if version != SIGNED_VERSION:
+            return core
+        if not signing.is_signing_key(signer := bytes(cursor.sized(2))):
+            raise needs_later_release("a type of signing key") if signer else cursor.malformed()
+        return replace(core, signer=signer)
 
 
 @dataclass(frozen=True)
@@ -100,8 +114,7 @@ class Header:
     mac: bytes
 
     def authenticated_bytes(self) -> bytes:
-        slots = (bytes([slot.kind]) + wire.sized(slot.body, 2) for slot in self.slots)
-        return b"".join((bytes(self.core), len(self.slots).to_bytes(2), *slots))
+        return bytes(self.core) + len(self.slots).to_bytes(2) + slot_bytes(self.slots)
 
     def __bytes__(self) -> bytes:
         body = self.authenticated_bytes() + self.mac
@@ -116,7 +129,7 @@ class Header:
         body, checksum = data[:-DIGEST_SIZE], data[-DIGEST_SIZE:]
         if not body.startswith(MAGIC) or blake3(body).digest() != checksum:
             raise DamagedFile("the header is damaged")
-        if (version := int.from_bytes(body[len(MAGIC) :][:2])) != VERSION:
+        if (version := int.from_bytes(body[len(MAGIC) :][:2])) not in (VERSION, SIGNED_VERSION):
             raise needs_later_release(f"format version {version}")
         cursor = wire.Cursor(body, "the header")
         core = Core.parse(cursor)
@@ -129,6 +142,10 @@ class Header:
         mac = bytes(cursor.take(DIGEST_SIZE))
         cursor.end()
         return cls(core, slots, mac)
+
+
+def slot_bytes(slots: Iterable[Slot]) -> bytes:
+    return b"".join(bytes([slot.kind]) + wire.sized(slot.body, 2) for slot in slots)
 
 
 def needs_later_release(feature: str) -> Unsupported:

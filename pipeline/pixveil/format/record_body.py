@@ -72,6 +72,9 @@ class PublicTag(NamedTuple):
     length: int
     digest: bytes
 
+    def __bytes__(self) -> bytes:
+        return self.length.to_bytes(8) + self.digest
+
 
 @dataclass
 class Contents:
@@ -82,6 +85,11 @@ class Contents:
     original: OriginalSlice | None = None
     public: PublicTag | None = None
     events: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def public_part(self) -> bytes:
+        """What a signature covers beside the record, except in Matroska."""
+        return bytes(self.public) if self.public else b""
 
 
 def encode(contents: Contents) -> bytearray:
@@ -111,7 +119,7 @@ def _fields(contents: Contents) -> Iterator[tuple[_Type, bytes]]:
     if contents.original:
         yield _Type.ORIGINAL, contents.original.offset.to_bytes(8) + contents.original.data
     if contents.public:
-        yield _Type.PUBLIC, contents.public.length.to_bytes(8) + contents.public.digest
+        yield _Type.PUBLIC, bytes(contents.public)
 
 
 def _encode_json(value: dict[str, Any]) -> bytes:

@@ -10,7 +10,7 @@ from pixveil.errors import DamagedFile
 from pixveil.format import record_body
 from pixveil.format.filekey import SLICE_BYTES, FileKey
 from pixveil.format.header import Header
-from pixveil.format.records import Flag, Record, RecordWriter
+from pixveil.format.records import ClearRecord, Flag, Record, RecordWriter
 
 # A full slice makes a body of exactly one key's worth, with no padding.
 ORIGINAL_SLICE = SLICE_BYTES - record_body.ORIGINAL_OVERHEAD
@@ -53,7 +53,7 @@ class SealedRecordWriter:
     ) -> None:
         self.public = PublicHash()
         self._header = header.as_item()
-        self._records = RecordWriter(key)
+        self._records = RecordWriter(key, header)
         self._emit = emit
         self._pending = record_body.Contents(source=source)
         self._regions = 0
@@ -145,10 +145,19 @@ class SealedChecker:
             self._offset += len(contents.original.data)
         if (contents.public or record.is_last) and contents.public != self._public.take_tag():
             raise DamagedFile("the public picture was altered")
-        if record.is_last and self._headers != _HEADER_COPIES:
+        self._count(last=record.is_last, public_may_follow=contents.public is not None)
+
+    def add_unopened(self, record: ClearRecord, *, signed: bool) -> bytes:
+        """Returns its public part. Without a key, only a signature shows that it has one."""
+        self._check_not_ended()
+        self._count(last=record.is_last, public_may_follow=bool(record.signature) or not signed)
+        return bytes(self._public.take_tag()) if record.signature else b""
+
+    def _count(self, *, last: bool, public_may_follow: bool) -> None:
+        if last and self._headers != _HEADER_COPIES:
             raise DamagedFile("the spare copy of the header is missing")
         self._records_since_header += 1
-        self._public_may_follow = contents.public is not None
+        self._public_may_follow = public_may_follow
 
     def _check_not_ended(self) -> None:
         if self._headers == _HEADER_COPIES and self._records_since_header:

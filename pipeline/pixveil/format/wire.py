@@ -4,6 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from blake3 import blake3
+
 from pixveil import limits
 from pixveil.errors import DamagedFile
 
@@ -58,6 +60,15 @@ class Cursor:
 
 def sized(data: bytes, length_size: int) -> bytes:
     return len(data).to_bytes(length_size) + data
+
+
+def hash_values(*values: bytes | memoryview) -> bytes:
+    """Each is preceded by its length, so that no byte can pass from one to the next."""
+    hasher = blake3()
+    for value in values:
+        hasher.update(len(value).to_bytes(8))
+        hasher.update(value)
+    return hasher.digest()
 
 
 def item(tag: bytes, *parts: bytes) -> bytes:

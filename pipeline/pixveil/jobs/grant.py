@@ -1,5 +1,6 @@
 """Adds viewers to a protected file: new key slots in each copy of its header, and nothing else."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from pixveil.format.filekey import FileKey
 from pixveil.format.header import Header
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys import identities as keys
+from pixveil.keys import wrapping
 from pixveil.storage import rewrite
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.modes import reader_for
@@ -15,12 +17,15 @@ from pixveil.system.atomic import Output, replacement
 from pixveil.system.locks import is_being_recorded
 from pixveil.system.threads import Progress, no_progress
 
+log = logging.getLogger("pixveil")
+
 
 def grant(
     source: str | os.PathLike[str],
     recipients: keys.KeySources,
     identity: keys.KeySources | None = None,
     *,
+    quorum: int | None = None,
     reason: str | None = None,
     backend: str = "auto",
     progress: Progress = no_progress,
@@ -34,6 +39,7 @@ def grant(
         source: The protected file.
         recipients: The new viewers: public keys, or files of them.
         identity: A key that opens it already. None is your own key.
+        quorum: How many of the new viewers it takes to open it. By default, any one.
         reason: Why, for the disclosure log.
         backend: What runs the cipher.
         progress: Called with the work done, and the total.
@@ -49,7 +55,9 @@ def grant(
     with replacement(path) as output:
         protected = ProtectedFile(path)
         key = FileKey.unlock(protected.header, identities, backend)
-        header = key.header(viewers, keeping=protected.header.slots)
+        header = key.header(viewers, protected.header.slots, quorum)
+        if quorum is None and wrapping.quorum_of(protected.header.slots):
+            log.warning("%s: it has a quorum, but each new viewer opens it alone", path)
         old, new = protected.header.as_item(), header.as_item()
 
         # A header leads its envelope. One that differs is left, for the check to refuse.
@@ -60,7 +68,8 @@ def grant(
         rewrite.copy(protected, output.file, regranted)
         check_written(output, key, header, progress)
         detail = {"recipients": viewers, "new_sha256": disclosure_log.file_digest(output.path)}
-        disclosure_log.record("grant", path, key, reason=reason, detail=detail)
+        shared = {"quorum": quorum} if quorum else {}
+        disclosure_log.record("grant", path, key, reason=reason, detail=detail | shared)
 
 
 def named_recipients(recipients: keys.KeySources | None) -> list[str]:

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from pixveil.format.header import NO_STREAM, VERSION
+from pixveil.format import notes
+from pixveil.format.header import NO_STREAM
 from pixveil.jobs.verify import indexed
 from pixveil.keys import identities as keys
+from pixveil.keys import ssh, wrapping
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.header import ProtectedFile
+from pixveil.storage.keyless import stated_digest
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.unlock import unlock
 
@@ -17,7 +20,7 @@ def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:
     protected = ProtectedFile(path)
     core = protected.header.core
     facts: dict[str, Any] = {
-        "format": VERSION,
+        "format": core.version,
         "container": str(protected.container),
         "mode": core.mode.value,
         "cipher": core.cipher,
@@ -26,16 +29,27 @@ def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:
         "height": core.height,
         "samples": core.layout.name.lower(),
         "file_id": core.file_id.hex(),
-        "key_slots": len(protected.header.slots),
+        "key_slots": wrapping.count_keys(protected.header.slots),
         "verified": identities is not None,
     }
     if core.stream_id != NO_STREAM:
         facts |= {"stream_id": core.stream_id.hex(), "segment": core.segment}
+    if quorum := wrapping.quorum_of(protected.header.slots):
+        facts["quorum"] = "{} of {}".format(*quorum)
+    if core.signer:
+        facts["signer"] = ssh.fingerprint(core.signer)
     if identities:
         return facts | _hidden_facts(unlock(path, identities))
+    digest = stated_digest(path)
+    facts["digest"] = digest.hex() if digest else None
+    facts |= _trail(notes.read(protected.header.slots))
     if (frames := protected.count_frames()) is not None:
         facts["frames"] = frames
     return facts
+
+
+def _trail(noted: dict[str, Any]) -> dict[str, Any]:
+    return {"trail": steps} if (steps := notes.trail(noted)) else {}
 
 
 def _hidden_facts(reader: ModeReader) -> dict[str, Any]:
@@ -44,6 +58,7 @@ def _hidden_facts(reader: ModeReader) -> dict[str, Any]:
     first = last = next(records)
     for verified in records:
         last = verified
+    assert reader.chain
     source = first.record.contents.source or {}
     return {
         "frames": index.frames,
@@ -53,6 +68,7 @@ def _hidden_facts(reader: ModeReader) -> dict[str, Any]:
         "source_size": source.get("size"),
         "model": source.get("model"),
         "digest": last.record.digest.hex(),
+        **_trail(reader.chain.notes),
         "tracks": [
             {
                 "track": number,

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pixveil import ciphers
 from pixveil.errors import UsageError
 from pixveil.format.header import CIPHER_NAMES, Mode
+from pixveil.keys.signing import Signer, SignerSource, load_signer
 from pixveil.media.video.encode import DEFAULT_QUALITY
 from pixveil.regions.cover import Cover
 from pixveil.storage.modes import MODES, StorageMode
@@ -19,7 +20,7 @@ Choice = TypeVar("Choice", bound=StrEnum)
 
 @dataclass(frozen=True)
 class Options:
-    """Everything about protecting but the keys and the detector. None takes the default.
+    """Everything about protecting but the recipients and the detector. None takes the default.
 
     Batch ledgers hash these names: never rename one, and let a new one default to None.
     """
@@ -32,6 +33,8 @@ class Options:
     cover_only: bool = False
     keep_sound: bool = False
     keep_metadata: tuple[str, ...] = ()
+    quorum: int | None = None
+    sign: Signer | None = None
 
     def __post_init__(self) -> None:
         known = [name for name in CIPHER_NAMES if name in ciphers.CIPHERS]
@@ -42,6 +45,11 @@ class Options:
             raise UsageError(f"quality {self.quality} is not between 1 and 100")
         if self.cover_only and self.mode and not MODES[self.mode].covers:
             raise UsageError(f"--cover-only encrypts nothing, so it has no {self.mode} mode")
+        if self.cover_only and (self.sign or self.quorum is not None):
+            raise UsageError(
+                "a --cover-only copy has no encrypted part, so it takes no --sign or --quorum",
+                "to sign any file, use: ssh-keygen -Y sign",
+            )
 
     @classmethod
     def parse(
@@ -50,6 +58,7 @@ class Options:
         mode: str | None,
         cover: str | None = None,
         keep_metadata: str | Iterable[str] = (),
+        sign: SignerSource | None = None,
         **others: Any,
     ) -> "Options":
         """From the words that a user gives, on the command line or in Python."""
@@ -57,6 +66,7 @@ class Options:
             mode=_choose(Mode, mode),
             cover=_choose(Cover, cover),
             keep_metadata=split_names(keep_metadata),
+            sign=load_signer(sign),
             **others,
         )
 

@@ -18,6 +18,7 @@ from pixveil.jobs.options import Options
 from pixveil.jobs.sound import muted_in_public, mutes_of
 from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
+from pixveil.keys import wrapping
 from pixveil.media.info import Source
 from pixveil.media.pictures import depth
 from pixveil.media.pictures.read import PictureSource
@@ -40,7 +41,7 @@ log = logging.getLogger("pixveil")
 
 
 class Protector:
-    """Protects any number of files alike, loading each model once. It holds public keys only."""
+    """Protects any number of files alike, loading each model once. No key of its can open one."""
 
     def __init__(
         self,
@@ -63,8 +64,10 @@ class Protector:
         if recipients is not None and not options.cover_only:
             recipients = keys.as_list(recipients)
             self._recipients = keys.load_recipients(recipients)
-            limits.check_count(len(self._recipients), limits.KEY_SLOTS, "recipients")
+        wrapping.check_quorum(options.quorum, len(self._recipients or ["the user's own key"]))
         self.inputs = [*keys.key_files(recipients), *detection.files]
+        if options.sign:
+            self.inputs.append(options.sign.path)
 
     def protect(
         self,
@@ -131,9 +134,9 @@ class Protector:
             return open_covered(output, plan)
         self._recipients = self._recipients or keys.load_recipients(None)
         core = Core(mode.name, options.cipher, info.layout, info.video, info.width, info.height)
-        key = FileKey.generate(core, options.backend)
+        key = FileKey.generate(core, options.backend, options.sign)
         summary.cipher, summary.backend = options.cipher, ciphers.resolve_backend(options.backend)
-        return mode.writer(output, plan, key, key.header(self._recipients))
+        return mode.writer(output, plan, key, key.header(self._recipients, quorum=options.quorum))
 
     def _write(
         self,

@@ -9,15 +9,20 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from pixveil.errors import DamagedFile, PixveilError, UsageError
+from pixveil.format import notes
 from pixveil.format.filekey import FileKey
-from pixveil.format.header import NO_STREAM, Core
+from pixveil.format.header import NO_DIGEST, NO_STREAM, Core
 from pixveil.format.records import Flag, Record
 from pixveil.jobs.grant import check_finished, check_written, named_recipients
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys import identities as keys
+from pixveil.keys import wrapping
+from pixveil.keys.signing import SignerSource, load_signer
 from pixveil.storage.header import SUFFIXES, ProtectedFile
+from pixveil.storage.keyless import stated_digest
 from pixveil.storage.modes import mode_of, reader_for
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.sealed import segment_names as names
@@ -51,6 +56,8 @@ def rekey(
     recipients: keys.KeySources,
     identity: keys.KeySources | None = None,
     *,
+    quorum: int | None = None,
+    sign: SignerSource | None = None,
     reason: str | None = None,
     backend: str = "auto",
     force: bool = False,
@@ -63,6 +70,9 @@ def rekey(
         target: The new file. None replaces the source in one step, once the result is verified.
         recipients: Everyone who keeps access: public keys, or files of them.
         identity: A key that opens the source. None is your own key.
+        quorum: How many of the recipients it takes to open the result. By default, any one.
+        sign: An OpenSSH Ed25519 private key to sign the result with. The source's signatures
+            cannot be kept, but the result cites the source's digest and signer.
         reason: Why, for the disclosure log.
         backend: What runs the cipher.
         force: Replace `target` if it exists.
@@ -76,7 +86,9 @@ def rekey(
         pixveil.errors.WrongKey: the file was protected for a different key
     """
     path = Path(source)
-    rekeyer = Rekeyer([path], recipients, identity, reason=reason, backend=backend)
+    rekeyer = Rekeyer(
+        [path], recipients, identity, quorum=quorum, sign=sign, reason=reason, backend=backend
+    )
     rekeyer.rekey(path, None if target is None else Path(target), force=force, progress=progress)
 
 
@@ -94,6 +106,8 @@ class Rekeyer:
         recipients: keys.KeySources,
         identity: keys.KeySources | None,
         *,
+        quorum: int | None = None,
+        sign: SignerSource | None = None,
         reason: str | None = None,
         backend: str = "auto",
         break_chain: bool = False,
@@ -101,7 +115,9 @@ class Rekeyer:
         named = [] if recipients is None else keys.as_list(recipients)
         holders = None if identity is None else keys.as_list(identity)
         self._viewers = named_recipients(named or None)
+        wrapping.check_quorum(quorum, len(self._viewers))
         self._identities = keys.load_identities(holders)
+        self._quorum, self._signer = quorum, load_signer(sign)
         self._reason, self._backend, self._break_chain = reason, backend, break_chain
         places = {path: _place(path) for path in paths}
         self._segments = {place: path for path, place in places.items() if place}
@@ -109,6 +125,8 @@ class Rekeyer:
         self._citations: dict[Path, Citation | None] = {}
         self.paths = self._in_order(places)
         self._inputs = [*self.paths, *keys.key_files(named), *keys.key_files(holders)]
+        if self._signer:
+            self._inputs.append(self._signer.path)
         if not any(holder.public in self._viewers for holder in self._identities):
             log.warning("your key is not among the recipients, so it will not open the result")
 
@@ -144,27 +162,62 @@ class Rekeyer:
         with writing as output:
             protected = ProtectedFile(path)
             old = FileKey.unlock(protected.header, self._identities, self._backend)
-            new = FileKey.generate(self._next_core(old.core), self._backend)
-            header = new.header(self._viewers)
+            new = FileKey.generate(self._next_core(old.core), self._backend, self._signer)
+            # The header is written first, so the digest is taken on trust and checked at the end.
+            stated = stated_digest(path)
+            slots = notes.as_slots(self._next_notes(protected, stated))
+            header = new.header(self._viewers, slots, self._quorum)
             with closing(_noting(reader_for(path, old), ends, progress)) as records:
                 cited = map(self._cite_again, records)
                 mode_of(old).reencrypt(protected, cited, old, new, header, output)
                 if next(records, None):  # This also runs the reader to its last check.
                     raise DamagedFile("the file changed while it was read")
+            if ends[0].digest != stated:
+                raise DamagedFile("the file's index is damaged, or it changed while it was read")
+            self._warn_of_losses(protected)
             stream, number = old.core.stream_id.hex(), old.core.segment
             if ends[0].flag == Flag.CONTINUES and (stream, number + 1) not in self._segments:
                 if not self._break_chain:
                     raise _cut_off(path)
                 log.warning("%s: a later segment will no longer follow on from it", path)
             digest = check_written(output, new, header, progress)
-            detail = {
+            detail: dict[str, Any] = {
                 "recipients": self._viewers,
                 "output": str((target or path).absolute()),
                 "new_file_id": new.core.file_id.hex(),
+                "new_digest": digest.hex(),
                 "new_sha256": disclosure_log.file_digest(output.path),
             }
+            if self._quorum:
+                detail["quorum"] = self._quorum
             disclosure_log.record("rekey", path, old, reason=self._reason, detail=detail)
         self._links[stream, number] = _Link(ends[0].digest, digest)
+
+    def _next_notes(self, protected: ProtectedFile, digest: bytes | None) -> dict[str, Any]:
+        core = protected.header.core
+        noted = notes.after_step(
+            notes.read(protected.header.slots), "rekey", core, digest or NO_DIGEST
+        )
+        first = core.stream_id != NO_STREAM and core.segment == 0
+        if (
+            first
+            and (self._signer or "after" in noted)
+            and (cited := self._citation(protected.path))
+        ):
+            link = self._links.get(cited.place)
+            if link and link.old.hex() == cited.digest:
+                cited = cited._replace(digest=link.new.hex())
+            noted["after"] = cited._asdict()
+        return noted
+
+    def _warn_of_losses(self, protected: ProtectedFile) -> None:
+        if protected.header.core.signer and not self._signer:
+            log.warning("%s: it was signed, and the result is not; see --sign", protected.path)
+        if wrapping.quorum_of(protected.header.slots) and self._quorum is None:
+            log.warning(
+                "%s: it had a quorum, and each recipient opens the result alone; see --quorum",
+                protected.path,
+            )
 
     def _in_order(self, places: dict[Path, tuple[str, int] | None]) -> list[Path]:
         """Each segment comes after the one whose digest it holds."""
@@ -252,7 +305,7 @@ def _noting(
     with closing(reader.records()) as records:
         for verified in records:
             last[:] = [verified.record]
-            if verified.record.signature:
+            if verified.record.signature and not reader.key.core.signer:
                 signed = True
             yield verified
             progress(reader.position, 2 * reader.total)

@@ -3,9 +3,13 @@
 import logging
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.gaps import Gap
+
+if TYPE_CHECKING:
+    from pixveil.format.notes import Step
 
 log = logging.getLogger("pixveil")
 
@@ -29,6 +33,13 @@ class Summary:
         damage: After a salvage, what was wrong with the file. Otherwise None.
         gaps: After a salvage, what is missing: each has a `unit` ("frames" or "bytes"), a `start`
             counted from 0, and an exclusive `stop`, which is None at the end of the file.
+        digest: After `verify`, the file's digest in hexadecimal.
+        signer: After `verify`, the fingerprint of the key that signed it, if any did.
+        signer_name: What the allowed signers call that key. None if none were given.
+        opened: After `verify`, whether a secret key was used. If not, `people` is 0, and so is
+            `frames` for a sealed file.
+        trail: After `verify`, the files that this one was made from, oldest first: each a dict of
+            `step`, `file_id`, `digest` and `signer`.
     """
 
     source: Path
@@ -44,6 +55,11 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     damage: str | None = None
     gaps: list[Gap] = field(default_factory=list)
+    digest: str | None = None
+    signer: str | None = None
+    signer_name: str | None = None
+    opened: bool = True
+    trail: "list[Step]" = field(default_factory=list)
     searched: bool = field(default=True, repr=False)  # False where `people` means nothing
 
     def warn(self, text: str) -> None:

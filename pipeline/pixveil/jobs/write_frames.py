@@ -61,6 +61,8 @@ class Writer:
             `upside-down`, or `fisheye` (on a ceiling). The output is never turned.
         cipher: The block cipher.
         backend: What runs the cipher.
+        quorum: How many of the recipients it takes to open it. By default, any one.
+        sign: An OpenSSH Ed25519 private key to sign it with.
         force: Replace `target` if it exists.
 
     Attributes:
@@ -90,10 +92,12 @@ class Writer:
         view: str = "auto",
         cipher: str = "pipo-128",
         backend: str = "auto",
+        quorum: int | None = None,
+        sign: str | os.PathLike[str] | None = None,
         force: bool = False,
     ) -> None:
         self._target, self._force = Path(target), force
-        options = Options.parse(mode=mode, cipher=cipher, backend=backend)
+        options = Options.parse(mode=mode, cipher=cipher, backend=backend, quorum=quorum, sign=sign)
         detection = DetectSettings.parse(
             model=model, classes=classes, preset=preset, device=device, view=view
         )

@@ -208,9 +208,13 @@ def load_recipients(sources: KeySources | None) -> list[str]:
     return list(dict.fromkeys(key if isinstance(key, str) else key.recipient() for key in keys))
 
 
-def warn_if_partly_post_quantum(recipients: Iterable[str]) -> None:
-    if len({each.startswith(("age1pq1", "age1tagpq1")) for each in recipients}) > 1:
-        log.warning("only some recipients are post-quantum keys, and the weakest key decides")
+def parse_recipient(text: str, where: str) -> str:
+    """One public key that somebody else wrote. `where` names it in an error."""
+    if key := ssh.PUBLIC_KEY.fullmatch(text):
+        return _ssh_recipient(ssh.public_blob(key, where), where)
+    if not text.startswith(_PUBLIC_PREFIX):
+        raise BadKey(f"{where} is not a public key")
+    return str(_parse_key(text, where))
 
 
 def load_identities(sources: KeySources | None, passphrase: str | None = None) -> list[Identity]:

@@ -10,6 +10,7 @@ import hashlib
 import os
 import re
 import textwrap
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -48,6 +49,12 @@ class Signer:
 
     def __repr__(self) -> str:
         return ssh.public_line(self.public)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Signer) and other.public == self.public
+
+    def __hash__(self) -> int:
+        return hash(self.public)
 
     def __reduce__(self) -> tuple[type["Signer"], tuple[bytes, Path]]:
         """For a child process, which has no terminal to ask for the passphrase on."""
@@ -101,6 +108,16 @@ def armoured(public: bytes, signature: bytes) -> bytes:
     blob = b"SSHSIG" + (1).to_bytes(4) + ssh.string(public) + _PARAMETERS + ssh.string(typed)
     lines = textwrap.fill(base64.b64encode(blob).decode(), 70)
     return f"-----BEGIN SSH SIGNATURE-----\n{lines}\n-----END SSH SIGNATURE-----\n".encode()
+
+
+def parse_armoured(data: bytes) -> tuple[bytes, bytes]:
+    """The public key and signature in a `.sig` file. Raises unless `armoured` could write it."""
+    with suppress(ValueError):
+        blob = base64.b64decode(b"".join(data.split(b"-----")[2:3]))
+        public, signature = blob[14 : 14 + len(_KEY_PREFIX) + 32], blob[-SIGNATURE_SIZE:]
+        if armoured(public, signature).split() == data.split():
+            return public, signature
+    raise BadSignature("the signature file is damaged, or is not an Ed25519 signature for pixveil")
 
 
 def _signed_data(message: bytes) -> bytes:

@@ -125,12 +125,13 @@ def unwrap(slots: Sequence[Slot], identities: Sequence[keys.Identity], context: 
 
 def approve(
     slots: Sequence[Slot], identities: Sequence[keys.Identity], context: bytes, requester: str
-) -> list[bytes]:
-    """The shares that `identities` hold, wrapped again for `requester`: an approval's slots."""
+) -> list[tuple[bytes, str]]:
+    """The shares that `identities` hold, wrapped again for `requester`, each with its holder."""
     approved = []
     for slot in slots:
         if slot.kind == SHARE_SLOT and (opened := _open(slot.body, identities, context)):
-            approved.append(_seal(slot.body[:_LABEL_SIZE], context, opened[0], requester))
+            shares, holder = opened
+            approved.append((_seal(slot.body[:_LABEL_SIZE], context, shares, requester), holder))
     return approved
 
 

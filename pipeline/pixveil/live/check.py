@@ -1,7 +1,7 @@
 """Checks that the segments of recordings are all there, in order, and under their own names."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -10,7 +10,7 @@ from typing import Any
 
 from pixveil.errors import DamagedFile
 from pixveil.format.header import NO_DIGEST, Core
-from pixveil.format.records import Flag, Record
+from pixveil.format.records import ClearRecord, Flag, Record
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import Citation, citations_in
 
@@ -23,15 +23,24 @@ class CheckedSegment:
     core: Core
     stem: str | None = None  # that the recorder gave it
     records: int = 0
-    flag: Flag = Flag.MORE
+    flag: int = Flag.MORE
     digest: bytes = NO_DIGEST
     events: list[dict[str, Any]] = field(default_factory=list)
+    found_nothing: bool = False  # Its signer says that the folder was empty.
 
-    def add(self, record: Record) -> None:
-        if record.contents.source is not None and not self.records:
-            self.stem = str(record.contents.source.get("name")).removesuffix(".mkv")
+    def add(self, record: Record | ClearRecord) -> None:
+        if isinstance(record, Record):
+            if record.contents.source is not None and not self.records:
+                self.stem = str(record.contents.source.get("name")).removesuffix(".mkv")
+            self.events += record.contents.events
         self.records, self.flag, self.digest = self.records + 1, record.flag, record.digest
-        self.events += record.contents.events
+
+    def add_signed_notes(self, notes: dict[str, Any]) -> None:
+        """They repeat in the clear what a key holder finds in the records."""
+        self.found_nothing = "after" in notes and notes["after"] is None
+        if self.stem is None:
+            self.stem = notes["name"] if isinstance(notes.get("name"), str) else None
+            self.events.append({"after": notes.get("after")})
 
     def matches(self, cited: Citation) -> bool:
         found = self.core.stream_id.hex(), self.core.segment, self.records
@@ -99,6 +108,22 @@ class RecordingCheck:
                 yield from _changed_since(cited, segment, self._streams[cited.stream])
             elif segment.core.stream_id not in excused:
                 yield DamagedFile(f"the whole recording before {segment.path} is missing", hint)
+        yield from _strangers(segments[0] for segments in self._streams.values())
+
+
+def _strangers(starts: Iterable[CheckedSegment]) -> Iterator[DamagedFile]:
+    """Finds a signed recording that began in an empty folder, and is not this folder's first."""
+    firsts: dict[Path, CheckedSegment] = {}
+    for start in sorted((each for each in starts if each.core.signer), key=_age):
+        first = firsts.setdefault(start.path.parent, start)
+        # Unless this holds, one camera's clock may simply have been set back.
+        unrelated = first.found_nothing or first.core.signer != start.core.signer
+        if start is not first and start.found_nothing and unrelated:
+            yield DamagedFile(
+                f"{first.path} and {start.path} were recorded into different folders: "
+                "one may be from another camera",
+                "keep each camera's recordings in a folder of their own",
+            )
 
 
 def _changed_since(
@@ -124,6 +149,8 @@ def _out_of_place(segments: Sequence[CheckedSegment]) -> Iterator[DamagedFile]:
             yield DamagedFile(
                 f"{segment.path} is out of place: it was recorded as {segment.stem}.mp4"
             )
+        elif match and (match["tag"], int(match["number"])) != _named_place(segment.core):
+            yield DamagedFile(f"{segment.path} is out of place: it was recorded under another name")
     for before, segment in pairwise(segments):
         step = segment.core.segment - before.core.segment
         if step > 1:
@@ -135,6 +162,12 @@ def _out_of_place(segments: Sequence[CheckedSegment]) -> Iterator[DamagedFile]:
             )
         elif step == 1 and not _may_follow(before, segment):
             yield DamagedFile(f"{segment.path} does not follow {before.path}: one was swapped")
+        elif step == 1 and before.core.signer and segment.core.signer != before.core.signer:
+            yield DamagedFile(f"{segment.path} is not signed by the key that signed {before.path}")
+
+
+def _named_place(core: Core) -> tuple[str, int]:
+    return names.tag_of(core.stream_id), core.segment
 
 
 def _may_follow(before: CheckedSegment, segment: CheckedSegment) -> bool:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import av
 
-from pixveil import limits
 from pixveil.errors import OutputError, PixveilError, UsageError
 from pixveil.jobs.options import Options
+from pixveil.keys import wrapping
 from pixveil.live.connection import Connection, reason_for
 from pixveil.live.public_stream import RestartingFinder
 from pixveil.live.publisher import Publisher
@@ -58,7 +58,7 @@ class Settings:
 
 
 class Recorder:
-    """Holds public keys only. With no `finder`, every public frame is wholly covered."""
+    """Holds no key that opens a file. With no `finder`, every public frame is wholly covered."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Recorder:
         on_segment: OnSegment = lambda path, counts: None,
         clock: LiveClock = SYSTEM_CLOCK,
     ) -> None:
-        limits.check_count(len(recipients), limits.KEY_SLOTS, "recipients")
+        wrapping.check_quorum(options.quorum, len(recipients))
         self._settings, self._options, self._recipients = settings, options, recipients
         self._finder = RestartingFinder(finder, clock)
         self._on_segment, self._clock = on_segment, clock

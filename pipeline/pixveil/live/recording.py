@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from pixveil.format import notes
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_DIGEST, NO_STREAM, Core, Mode
 from pixveil.format.records import Flag
@@ -60,16 +61,20 @@ class Recording:
         self._named_us = max(captured, self._named_us) if before else captured
         stem = names.stem_for(self._named_us, self._stream_id, number)
         description = {"name": f"{stem}.mkv", **self._description, **info.to_json()}
-        key = FileKey.generate(core, self._options.backend)
+        key = FileKey.generate(core, self._options.backend, self._options.sign)
+        after = self._after._asdict() if self._after else None
+        # Whoever checks a signed recording without a key needs these in the clear.
+        clear: dict[str, Any] = {"name": stem} if before else {"name": stem, "after": after}
+        slots = notes.as_slots(clear) if key.signer else []
         path = self._folder / (stem + names.FINISHED)
         self.current = None  # If the new segment fails, `close` must not abandon the finished one.
         try:
-            self.current = Segment(path, key, self._recipients, description, writers, origin)
+            header = key.header(self._recipients, slots, self._options.quorum)
+            self.current = Segment(path, key, header, description, writers, origin)
         finally:  # Only now, so that nobody sees a finished segment without its successor.
             if before:
                 self._publish(before)
         if not before:
-            after = self._after._asdict() if self._after else None
             self.current.add_event("start", time=captured, after=after)
         if self._gap:
             self.current.add_event("gap", **self._gap, until=captured)

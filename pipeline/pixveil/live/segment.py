@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixveil.format.filekey import FileKey
+from pixveil.format.header import Header
 from pixveil.format.record_body import FrameEntry
 from pixveil.format.records import Flag
 from pixveil.format.sealed import SealedRecordWriter
@@ -40,7 +41,7 @@ class Segment:
         self,
         path: Path,
         key: FileKey,
-        recipients: Sequence[str],
+        header: Header,
         description: dict[str, Any],
         writers: tuple[OriginalWriter, FragmentWriter],
         origin: int,
@@ -62,9 +63,7 @@ class Segment:
             head = self._public.take()
             self._file.write(head)
             # A PUBLIC field covers all public bytes before it, so the first takes in the head.
-            self._records = SealedRecordWriter(
-                key, key.header(recipients), description, self._items.append
-            )
+            self._records = SealedRecordWriter(key, header, description, self._items.append)
             self._records.public.update(head)
             self._flush()
         except BaseException:

@@ -3,7 +3,7 @@
 A new mode is a number in `format.header`, a folder beside `sealed`, and a row here.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,16 @@ from pathlib import Path
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Header, Mode
 from pixveil.storage.header import ProtectedFile
+from pixveil.storage.lossless import keyless as lossless_keyless
 from pixveil.storage.lossless import read as lossless_read
 from pixveil.storage.lossless import reencrypt as lossless_reencrypt
 from pixveil.storage.lossless import write as lossless_write
 from pixveil.storage.reader import ModeReader
+from pixveil.storage.sealed import keyless as sealed_keyless
 from pixveil.storage.sealed import reencrypt as sealed_reencrypt
 from pixveil.storage.sealed import write as sealed_write
 from pixveil.storage.sealed.read import SealedReader
-from pixveil.storage.verified import VerifiedRecord
+from pixveil.storage.verified import SeenRecord, VerifiedRecord
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output
 
@@ -41,6 +43,9 @@ class StorageMode:
     writer: Callable[[Output, WritePlan, FileKey, Header], AbstractContextManager[FrameWriter]]
     reader: Callable[[Path, FileKey], ModeReader]
     reencrypt: Reencrypt
+    # These two need no key.
+    seen_records: Callable[[ProtectedFile], Generator[SeenRecord]]
+    last_record: Callable[[ProtectedFile], SeenRecord | None]
 
     @property
     def suffixes(self) -> tuple[str, ...]:
@@ -61,6 +66,8 @@ _TABLE = (
         writer=lossless_write.open_writer,
         reader=lossless_read.open_reader,
         reencrypt=lossless_reencrypt.reencrypt,
+        seen_records=lossless_keyless.seen_records,
+        last_record=lossless_keyless.last_record,
     ),
     StorageMode(
         name=Mode.FRAMES,
@@ -69,6 +76,8 @@ _TABLE = (
         writer=lossless_write.open_writer,
         reader=lossless_read.open_reader,
         reencrypt=lossless_reencrypt.reencrypt,
+        seen_records=lossless_keyless.seen_records,
+        last_record=lossless_keyless.last_record,
     ),
     StorageMode(
         name=Mode.SEALED,
@@ -81,6 +90,8 @@ _TABLE = (
         writer=sealed_write.open_writer,
         reader=SealedReader,
         reencrypt=sealed_reencrypt.reencrypt,
+        seen_records=sealed_keyless.seen_records,
+        last_record=sealed_keyless.last_record,
     ),
 )
 MODES = {mode.name: mode for mode in _TABLE}

@@ -35,20 +35,24 @@ class ModeReader(ABC):
         self.duration = 0  # as the file states it; 0 if it does not
         # How far `records` or `frames` has got, and where it will end, for progress.
         self.position = self.total = 0
+        self.chain: ChainChecker | None = None  # what `records` has checked so far
 
     def records(self) -> Generator[VerifiedRecord]:
         """Yields every record in order, and raises unless the whole file is as it was written."""
         protected = ProtectedFile(self.path)
         self.key.check(protected.header)
         self.total = protected.size
-        chain = ChainChecker()
-        with protected.open() as file, closing(self._checked(protected, file)) as records:
+        chain = self.chain = ChainChecker(protected.header)
+        with (
+            protected.open() as file,
+            closing(self._checked(protected, file)) as records,
+            chain.finishing(),
+        ):
             for verified in records:
                 if not chain.last and verified.record.contents.source is None:
                     raise DamagedFile("the first record is missing or malformed")
-                chain.add(verified.record)
+                chain.add(verified.record, verified.public)
                 yield verified
-        chain.finish()
 
     def intact_records(self) -> Generator[VerifiedRecord]:
         """Yields the records that verify on their own, in rising order."""

@@ -8,10 +8,18 @@ from pixveil.errors import DamagedFile
 from pixveil.format import pixels
 from pixveil.format.filekey import FileKey
 from pixveil.format.record_body import FrameEntry
-from pixveil.format.records import Record
+from pixveil.format.records import ClearRecord, Record
 from pixveil.frame import Frame, Pixels
 from pixveil.media.info import MediaInfo
 from pixveil.regions.cover import apply_cover, others
+
+
+class SeenRecord(NamedTuple):
+    """A record as it is read without a key."""
+
+    record: ClearRecord
+    public: bytes  # what a signature covers beside it
+    position: int  # in the file, for progress
 
 
 class VerifiedRecord(NamedTuple):
@@ -19,6 +27,7 @@ class VerifiedRecord(NamedTuple):
 
     record: Record
     stored: Pixels | None = None
+    public: bytes = b""  # what a signature covers beside it; set by `records` alone
 
     @property
     def entry(self) -> FrameEntry:

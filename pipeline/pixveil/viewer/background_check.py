@@ -72,7 +72,7 @@ class BackgroundCheck:
 
     def _note(self, records: Generator[VerifiedRecord]) -> None:
         with closing(records):
-            for record, _ in records:
+            for record, *_ in records:
                 with self._busy:
                     if self._stopped.is_set():
                         return

@@ -9,12 +9,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pixveil.errors import BadInput, OutputError
 from pixveil.format.filekey import FileKey
 from pixveil.redaction import redact
+from pixveil.storage.keyless import stated_digest
 from pixveil.system.folders import state_folder
 
 log = logging.getLogger("pixveil")
@@ -49,13 +51,28 @@ def record(
 
     No `tracks` means everything in the file.
     """
+    sha256 = file_digest(path)
+    facts: dict[str, Any] = {"file": str(path.absolute()), "file_id": key.core.file_id.hex()}
+    facts |= {"sha256": sha256, "digest": _stated_digest(path, sha256)}
+    shown = None if tracks is None else sorted(set(map(int, tracks)))
+    add(action, key.opened_by, facts, tracks=shown, reason=reason, detail=detail)
+
+
+def add(
+    action: str,
+    public_key: str | None,
+    facts: dict[str, Any],
+    *,
+    tracks: list[int] | None = None,
+    reason: str | None = None,
+    detail: dict[str, Any] | None = None,
+) -> None:
+    """As `record`, for a step that does not open the file. `facts` are what is known of it."""
     entry = {
         "action": action,
-        "key": key.opened_by,
-        "file": str(path.absolute()),
-        "file_id": key.core.file_id.hex(),
-        "sha256": file_digest(path),
-        "tracks": None if tracks is None else sorted(set(map(int, tracks))),
+        "key": public_key,
+        **{name: facts.get(name) for name in ("file", "file_id", "sha256", "digest")},
+        "tracks": tracks,
         "reason": reason,
         "detail": detail or {},
     }
@@ -67,6 +84,13 @@ def record(
             f"cannot write the disclosure log {target}: {error.strerror or error}",
             f"nothing was disclosed; {VARIABLE} names another place for the log",
         ) from error
+
+
+@lru_cache(_REMEMBERED_DIGESTS)
+def _stated_digest(path: Path, sha256: str) -> str | None:
+    """`sha256` only tells the cache one version of a file from another."""
+    digest = stated_digest(path)
+    return digest.hex() if digest else None
 
 
 def file_digest(path: str | Path) -> str:

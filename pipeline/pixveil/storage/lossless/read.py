@@ -1,6 +1,5 @@
 """Reads `regions` and `frames` files: one record for each frame, in a PNG or in Matroska."""
 
-import hashlib
 import io
 import os
 from collections.abc import Generator, Iterable, Iterator
@@ -14,8 +13,8 @@ from pixveil import limits
 from pixveil.errors import DamagedFile, TruncatedFile
 from pixveil.format import wire
 from pixveil.format.filekey import FileKey
-from pixveil.format.header import Header
-from pixveil.format.record_body import FrameEntry
+from pixveil.format.header import Core, Header
+from pixveil.format.record_body import FrameEntry, PublicTag
 from pixveil.format.records import open_record
 from pixveil.format.sealed import tag_of
 from pixveil.frame import SECOND, Layout, Pixels, overlaps
@@ -30,6 +29,7 @@ from pixveil.media.video.muting import Sound
 from pixveil.media.video.write import VideoWriter
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import Container, ProtectedFile
+from pixveil.storage.lossless.public import PublicSound, block_part
 from pixveil.storage.lossless.write import coding_for
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.verified import VerifiedFrame, VerifiedRecord
@@ -64,7 +64,7 @@ class _LosslessReader(ModeReader):
             gaps.append(Gap("frames", reached, None))
 
     def _frame(self, verified: VerifiedRecord, *, follows: bool = True) -> VerifiedFrame:
-        record, stored = verified
+        record, stored, _ = verified
         assert stored is not None
 
         def plain() -> Pixels:
@@ -73,16 +73,7 @@ class _LosslessReader(ModeReader):
         return VerifiedFrame(verified.entry, plain, stored, follows)
 
     def _verify(self, envelope: bytes, stored: Pixels, header: Header | None) -> VerifiedRecord:
-        """With no `header`, a repeated one is not looked at."""
-        match list(wire.items(envelope)):
-            case [(wire.HEADER, repeated), (wire.RECORD, body)]:
-                if header and repeated != bytes(header):
-                    raise DamagedFile("a copy of the header was altered")
-            case [(wire.RECORD, body)]:
-                pass
-            case _:
-                raise DamagedFile("the record is missing")
-        record = open_record(self.key, body, stored)
+        record = open_record(self.key, record_in(envelope, header), stored)
         if [entry.index for entry in record.contents.frames] != [record.index]:
             raise DamagedFile("the record does not describe its frame")
         return VerifiedRecord(record, stored)
@@ -97,29 +88,18 @@ class _PictureReader(_LosslessReader):
 
     def _checked(self, protected: ProtectedFile, file: BinaryIO) -> Generator[VerifiedRecord]:
         protected.require(Container.PNG)
-        public = b"".join(part.read(file) for part in list(png.parts(file)) if part.public)
+        public = picture_tag(file)
         verified = self._read(file, protected.header)
-        if verified.record.contents.public != tag_of(png.without_pixels(public)):
+        if verified.record.contents.public != public:
             raise DamagedFile("the picture's metadata was altered")
-        yield verified
+        yield verified._replace(public=bytes(public))
 
     def _scavenged(self, file: BinaryIO) -> Generator[VerifiedRecord]:
         with suppress(DamagedFile):
             yield self._read(file, None)
 
     def _read(self, file: BinaryIO, header: Header | None) -> VerifiedRecord:
-        core = self.key.core
-        # Deflate grows noise by under 1%, and public metadata is a copy of what the record holds.
-        frame_bytes = core.width * core.height * core.layout.channels * core.layout.dtype.itemsize
-        if file.seek(0, os.SEEK_END) > 2 * (frame_bytes + _ENVELOPE_BYTES):
-            raise DamagedFile("the file is far larger than its picture")
-        file.seek(0)
-        bare, envelope = png.pixels_and_envelope(file.read())
-        fits = png.stated_size(bare) == (core.width, core.height)
-        stored = picture.decode(bare) if fits else None
-        if stored is None or Layout.of(stored) != core.layout:
-            raise DamagedFile("the picture was altered")
-        return self._verify(envelope, stored, header)
+        return self._verify(*stored_picture(file, self.key.core), header)
 
 
 class _VideoReader(_LosslessReader):
@@ -169,7 +149,7 @@ class _VideoReader(_LosslessReader):
     def _checked(self, protected: ProtectedFile, file: BinaryIO) -> Generator[VerifiedRecord]:
         protected.require(Container.MATROSKA)
         matroska.check_length(file)
-        sound = {}  # What each public track must hold, going by the records.
+        sound = PublicSound(())
         with closing(MatroskaReader(protected.open)) as video:
             for number, block in enumerate(video.blocks(), 1):
                 self.position = block.packet.pos or 0
@@ -179,14 +159,14 @@ class _VideoReader(_LosslessReader):
                 except DamagedFile as error:
                     raise DamagedFile(f"frame {number}: {error}") from None
                 if number == 1:
-                    sound = {n: hashlib.sha256() for n in verified.tracks("public_sound")}
-                    if video.track_types != ["video", *["audio"] * len(sound)]:
+                    sound = PublicSound(verified.tracks("public_sound"))
+                    if video.track_types != ["video", *["audio"] * len(sound.digests())]:
                         raise DamagedFile("a track was added or removed")
-                for track, data in map(side_streams.payload, verified.record.contents.packets):
-                    if track in sound:
-                        sound[track].update(data)
-                yield verified
-            if video.sound_digests() != [hasher.digest() for hasher in sound.values()]:
+                sound.add(verified.record.contents.packets)
+                assert block.seconds is not None
+                public = block_part(block.seconds, sound.digests(), last=verified.record.is_last)
+                yield verified._replace(public=public)
+            if video.sound_digests() != sound.digests():
                 raise DamagedFile("the public sound was altered")
         matroska.check_structure(file)
 
@@ -227,6 +207,39 @@ class _VideoReader(_LosslessReader):
         with VideoWriter(head, "matroska", self.info, coding, muxer_options={"live": "1"}) as video:
             video.start()
         return lambda: Spliced.open(head.getvalue(), open_file(self.path), start)
+
+
+def record_in(envelope: bytes, header: Header | None) -> bytes:
+    """With no `header`, a repeated one is not looked at."""
+    match list(wire.items(envelope)):
+        case [(wire.HEADER, repeated), (wire.RECORD, body)]:
+            if header and repeated != bytes(header):
+                raise DamagedFile("a copy of the header was altered")
+        case [(wire.RECORD, body)]:
+            pass
+        case _:
+            raise DamagedFile("the record is missing")
+    return body
+
+
+def picture_tag(file: BinaryIO) -> PublicTag:
+    public = b"".join(part.read(file) for part in list(png.parts(file)) if part.public)
+    return tag_of(png.without_pixels(public))
+
+
+def stored_picture(file: BinaryIO, core: Core) -> tuple[bytes, Pixels]:
+    """A PNG's envelope, and its stored pixels."""
+    # Deflate grows noise by under 1%, and public metadata is a copy of what the record holds.
+    frame_bytes = core.width * core.height * core.layout.channels * core.layout.dtype.itemsize
+    if file.seek(0, os.SEEK_END) > 2 * (frame_bytes + _ENVELOPE_BYTES):
+        raise DamagedFile("the file is far larger than its picture")
+    file.seek(0)
+    bare, envelope = png.pixels_and_envelope(file.read())
+    fits = png.stated_size(bare) == (core.width, core.height)
+    stored = picture.decode(bare) if fits else None
+    if stored is None or Layout.of(stored) != core.layout:
+        raise DamagedFile("the picture was altered")
+    return envelope, stored
 
 
 def _check_time(block: Block, entry: FrameEntry) -> None:

@@ -15,6 +15,7 @@ from pixveil.media.pictures import write as stills
 from pixveil.media.video import side_streams
 from pixveil.media.video.write import Extras, VideoWriter
 from pixveil.storage.header import ProtectedFile
+from pixveil.storage.lossless.public import block_part
 from pixveil.storage.lossless.write import coding_for, repeated_blobs
 from pixveil.storage.verified import VerifiedRecord
 from pixveil.system.atomic import Output
@@ -31,15 +32,16 @@ def reencrypt(
     output: Output,
 ) -> None:
     """Record bodies are carried over whole, so fields that this release does not know survive."""
-    records, first = RecordWriter(new), next(verified)
+    records, first = RecordWriter(new, header), next(verified)
 
-    def sealed(frame: Frame, source: VerifiedRecord, body: bytearray) -> bytes:
+    def sealed(frame: Frame, source: VerifiedRecord, body: bytearray, *, sign: bool) -> bytes:
         pixels.encrypt(new, records.index, frame.pixels, source.entry.regions)
-        return records.seal_body(body, source.record.flag, frame.pixels)
+        flag = source.record.flag
+        return records.seal_body(body, flag, frame.pixels, public=source.public, sign=sign)
 
     if not old.core.video:
         frame = first.decrypted(old)
-        envelope = header.as_item() + sealed(frame, first, bytearray(first.record.body))
+        envelope = header.as_item() + sealed(frame, first, bytearray(first.record.body), sign=True)
         _write_picture(protected, frame, envelope, output)
         return
     description = first.record.contents.source or {}
@@ -57,7 +59,10 @@ def reencrypt(
                 if contents.source is None:  # Another writer's keyframes lie elsewhere.
                     repeated = replace(contents, source=description, blobs=blobs | contents.blobs)
                     body = record_body.encode(repeated)
-            envelope += sealed(frame, each, body)
+            # The new block gets the FRAME's time, from which another muxer's may differ a little.
+            public = block_part(frame.pts * frame.time_base, (), last=False)
+            each = each._replace(public=public + each.public[len(public) :])
+            envelope += sealed(frame, each, body, sign=bool(envelope))
             video.write_side(p for p in contents.packets if side_streams.payload(p)[0] in sound)
             video.write(frame, envelope)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from pixveil import limits
 from pixveil.errors import LimitExceeded
-from pixveil.format import pixels
+from pixveil.format import pixels, record_body
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Core, Header, Mode
 from pixveil.format.record_body import Contents, FrameEntry
@@ -18,6 +18,7 @@ from pixveil.media.pictures import write as stills
 from pixveil.media.video import side_streams
 from pixveil.media.video.encode import Coding
 from pixveil.media.video.write import VideoWriter
+from pixveil.storage.lossless.public import PublicSound, block_part
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output
 
@@ -50,7 +51,7 @@ def repeated_blobs(blobs: dict[str, bytes]) -> dict[str, bytes]:
 class _Encrypting:
     def __init__(self, plan: WritePlan, key: FileKey, header: Header) -> None:
         self._plan, self._key, self._header = plan, key, header.as_item()
-        self._records = RecordWriter(key)
+        self._records = RecordWriter(key, header)
         self._source = plan.description | {"public_sound": plan.public.sound_tracks}
         if plan.public.muted_tracks:
             self._source["muted_sound"] = plan.public.muted_tracks
@@ -108,6 +109,7 @@ class _EncryptedVideo(_Encrypting):
     def __init__(self, video: VideoWriter, plan: WritePlan, key: FileKey, header: Header) -> None:
         super().__init__(plan, key, header)
         self._video = video
+        self._sound = PublicSound(plan.public.sound_tracks if key.signer else ())
         self._held: tuple[Frame, Contents] | None = None
         self._packets: list[bytes] = []  # since the held frame
         self._packet_bytes = 0
@@ -136,9 +138,12 @@ class _EncryptedVideo(_Encrypting):
 
     def _store(self, frame: Frame, contents: Contents, flag: Flag) -> None:
         envelope, blobs = b"", self._plan.blobs
-        if self._video.starts_group(frame):
+        if keyframe := self._video.starts_group(frame):
             envelope, contents.source = self._header, self._source
             contents.blobs = repeated_blobs(blobs) if frame.index else blobs
-        envelope += self._records.seal(contents, flag, frame.pixels)
+        self._sound.add(contents.packets)
+        seconds, body = frame.pts * frame.time_base, record_body.encode(contents)
+        public = block_part(seconds, self._sound.digests(), last=flag != Flag.MORE)
+        envelope += self._records.seal_body(body, flag, frame.pixels, public=public, sign=keyframe)
         self._video.write_side(contents.packets)
         self._video.write(frame, envelope)

@@ -11,9 +11,10 @@ from pixveil.format.sealed import SealedChecker
 from pixveil.frame import SECOND, overlaps, span
 from pixveil.media.video.muting import Sound
 from pixveil.storage.gaps import Gap
-from pixveil.storage.header import Container, ProtectedFile, read_item
+from pixveil.storage.header import ProtectedFile
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.sealed.index import SealedIndex
+from pixveil.storage.sealed.keyless import record_bodies
 from pixveil.storage.sealed.original import Original
 from pixveil.storage.verified import VerifiedFrame, VerifiedRecord
 
@@ -78,25 +79,11 @@ class SealedReader(ModeReader):
             gaps.append(Gap("bytes", reached, None))
 
     def _checked(self, protected: ProtectedFile, file: BinaryIO) -> Generator[VerifiedRecord]:
-        if self.key.core.video:
-            protected.require(Container.MP4)
-        else:
-            protected.require(Container.JPEG, Container.PNG)
-        checker, header = SealedChecker(), bytes(protected.header)
-        for part in protected.parts(file):
-            self.position = part.offset + part.length
-            if part.public:
-                checker.add_public(part.pieces(file))
-                continue
-            match list(wire.items(read_item(file, part))):
-                case [(wire.HEADER, body)] if body == header:
-                    checker.add_header()
-                case [(wire.RECORD, body)]:
-                    record = open_record(self.key, body)
-                    checker.add_record(record)
-                    yield VerifiedRecord(record)
-                case _:
-                    raise DamagedFile("the encrypted part was altered")
+        checker = SealedChecker()
+        for body, position in record_bodies(protected, file, checker):
+            record, self.position = open_record(self.key, body), position
+            checker.add_record(record)
+            yield VerifiedRecord(record, public=record.contents.public_part)
 
     def _scavenged(self, file: BinaryIO) -> Generator[VerifiedRecord]:
         for body in wire.scan(file, wire.RECORD):

@@ -22,13 +22,15 @@ def reencrypt(
     output: Output,
 ) -> None:
     """Record bodies are carried over whole, so fields that this release does not know survive."""
-    records = RecordWriter(new)
+    records = RecordWriter(new, header)
 
     def resealed(item: bytes) -> bytes:
         if item.startswith(wire.HEADER):
             return header.as_item()
         if (following := next(verified, None)) is None:
             raise DamagedFile("the file changed while it was read")
-        return records.seal_body(bytearray(following.record.body), following.record.flag)
+        record, _, public = following
+        body = bytearray(record.body)
+        return records.seal_body(body, record.flag, public=public, sign=bool(public))
 
     rewrite.copy(protected, output.file, resealed)
