@@ -16,6 +16,7 @@ nav:
       - guides/publish.md
       - guides/correct-detection.md
       - guides/evidence.md
+      - guides/two-people.md
       - guides/lost-keys.md
   - Using pixveil:
       - command-line.md

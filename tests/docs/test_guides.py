@@ -97,7 +97,22 @@ def test_evidence(tmp_path, tiny_path):
     assert printed.count(pixveil.inspect("sealed.mp4", "court.txt")["digest"]) == 2
     assert (tmp_path / "original.mp4").read_bytes() == (SAMPLES / "street.mp4").read_bytes()
     assert cv2.VideoCapture("person.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 20
-    assert column(tmp_path / "disclosures.csv", "reason") == ["case 41", "", "access request 7"]
+    assert 'Good "pixveil" signature for depot' in printed
+    assert column(tmp_path / "disclosures.csv", "reason") == [
+        "case 41",
+        "",
+        *["access request 7"] * 2,
+    ]
+
+
+def test_two_people(tmp_path, small, tiny_path):
+    shutil.copy(small.clip, "street.mp4")
+    for name in ("ana", "ben", "chi"):
+        (tmp_path / f"{name}.pub").write_text(pixveil.keygen(f"{name}.txt"))
+    assert "theft, case 41" in follow("two-people.md", tiny_path)
+    assert (tmp_path / "original.mp4").read_bytes() == small.clip.read_bytes()
+    with pytest.raises(pixveil.WrongKey):
+        pixveil.verify("sealed.mp4", "ana.txt")
 
 
 def test_lost_keys(tmp_path, small):

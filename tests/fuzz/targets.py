@@ -17,6 +17,8 @@ from unittest import mock
 import av
 import numpy as np
 from blake3 import blake3
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from PIL import Image, ImageCms
 
 import pixveil
@@ -31,11 +33,13 @@ from pixveil.format import pixels, record_body
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Header, Mode
 from pixveil.frame import Frame, Layout
+from pixveil.jobs.approval import Request, approve
 from pixveil.jobs.log import check as log_check
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.options import Options
 from pixveil.jobs.verify import Verifier
 from pixveil.keys import identities as keys
+from pixveil.keys.signing import load_allowed_signers
 from pixveil.media.containers import png
 from pixveil.media.info import MediaInfo
 from pixveil.media.pictures import exif, icc, panorama, payloads
@@ -46,6 +50,7 @@ from pixveil.storage.modes import reader_for
 
 VECTORS = Path(__file__).parents[1] / "format/vectors"
 KEY = VECTORS / "key.txt"
+EVIDENCE = VECTORS.parent / "evidence"
 SCRATCH = tempfile.TemporaryDirectory()
 TARGETS = {}
 
@@ -132,6 +137,49 @@ def protected_mp4(data):
 @target(lambda: [path.read_bytes() for path in whole("*.mkv")])
 def protected_matroska(data):
     _salvage(data, ".mkv")
+
+
+def _signed():
+    return [
+        path.read_bytes() for path in sorted(EVIDENCE.glob("signed-*")) if "--" not in path.name
+    ]
+
+
+@target(_signed)
+def keyless(data):
+    """What a stranger reads."""
+    path = as_file(_with_good_crcs(data) if data.startswith(png.SIGNATURE) else data)
+    pixveil.inspect(path)
+    pixveil.verify(path, keyless=True)
+
+
+@target(lambda: [(EVIDENCE / "request.json").read_bytes()])
+def request(data):
+    output, holders = Path(SCRATCH.name) / "approval", keys.load_identities(EVIDENCE / "b.txt")
+    approve(Request.read(as_file(data)), output, holders, force=True)
+
+
+@target(lambda: [(EVIDENCE / "approval.json").read_bytes()])
+def approval(data):
+    pixveil.verify(EVIDENCE / "quorum-2-of-3.png", [EVIDENCE / "a.txt", as_file(data)])
+
+
+def _ssh_keys():
+    key = Ed25519PrivateKey.from_private_bytes(bytes(32))
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+    return [private, (EVIDENCE / "signer.pub").read_bytes()]
+
+
+@target(_ssh_keys)
+def ssh_key(data):
+    keys.wrap(bytes(32), keys.load_recipients(as_file(data))[0])
+    if b"PRIVATE" in data:
+        keys.load_identities(as_file(data), "passphrase")
+
+
+@target(lambda: [b'a,b namespaces="pix*",valid-after="20200101Z" ' + _ssh_keys()[1]])
+def allowed_signers(data):
+    load_allowed_signers(as_file(data))
 
 
 def _pictures():

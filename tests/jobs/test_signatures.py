@@ -132,6 +132,13 @@ def test_public_sound_is_signed(small, key, signer, tmp_path):
             pixveil.verify(edited, signer=signer.public)
 
 
+def test_a_file_without_an_index_has_its_digest(signed, key, signer, tmp_path):
+    piped = ffmpeg("-i", signed / "regions.mkv", "-c", "copy", "-f", "matroska", "-")
+    (path := tmp_path / "piped.mkv").write_bytes(piped)
+    assert pixveil.inspect(path)["digest"] == pixveil.verify(path, signer=signer.public).digest
+    pixveil.rekey(path, None, key.public, key.path)
+
+
 def test_without_a_key_that_opens_it_verify_says_so(
     protected, other_key, tmp_path, monkeypatch, cli
 ):
@@ -149,6 +156,9 @@ def test_a_batch_signs_and_a_plain_file_among_it_fails(small, key, signer, tmp_p
     options = "-r", key.public, "--mode", "frames", "--sign", signer.path
     assert cli("protect", small.picture, "-o", f"{tmp_path}/out/", *options).status == 0
     assert cli("verify", tmp_path / "out", "--signer", signer.public).status == 0
+    options = "-o", tmp_path / "back", "-i", key.path, "--sign", signer.path
+    assert cli("reveal", tmp_path / "out", *options).status == 0
+    assert cli("verify", tmp_path / "back", "--signer", signer.public).status == 0
     plain = shutil.copy(small.picture, tmp_path / "out/plain.png")
     for source in (tmp_path / "out", plain):
         assert cli("verify", source, "--signer", signer.public).status == 4

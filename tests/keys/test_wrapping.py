@@ -37,8 +37,8 @@ def test_no_xor_of_what_a_smaller_group_holds_is_the_secret():
 
 
 def test_the_largest_quorum_fits_its_slots():
-    slots = wrapping.wrap(SECRET, PUBLIC, b"file", 5)
-    assert wrapping.unwrap(slots, HOLDERS[4:], b"file").secret == SECRET
+    slots = wrapping.wrap(SECRET, PUBLIC, b"file", 4)
+    assert wrapping.unwrap(slots, HOLDERS[5:], b"file").secret == SECRET
 
 
 def test_shares_moved_to_another_file_are_not_approved():
@@ -54,7 +54,7 @@ def test_two_sharings_do_not_mix():
         wrapping.unwrap(slots, [HOLDERS[0], HOLDERS[3]], b"file")
 
 
-@pytest.mark.parametrize(("quorum", "count"), [(0, 3), (4, 3), (5, 10), (3, 14), (2, 72)])
+@pytest.mark.parametrize(("quorum", "count"), [(0, 3), (4, 3), (5, 9), (3, 13), (2, 58)])
 def test_a_quorum_that_cannot_work_is_refused(quorum, count):
     with pytest.raises(UsageError):
         wrapping.check_quorum(quorum, count)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cameras import finished
+from format.surgery import with_items
 from live.recorders import forge, record
 
 
@@ -82,6 +83,24 @@ def test_a_change_is_found(change, site, key):
     root, runs, verify = site
     change(runs, finished(root / "yard"), key)
     assert verify().status == 4
+
+
+def test_a_crashed_segment_that_only_names_the_signer_is_refused(site, camera_clip, key, signer):
+    root, runs, verify = site
+    last = runs[-1][-1]
+
+    def unsigned(items):
+        items[-1][1] = None
+        for item in items[1:-2]:
+            body_ends = 45 + int.from_bytes(item[1][41:45])
+            item[1] = item[1][:body_ends] + bytes(2) + item[1][-32:]
+
+    data = with_items(last.read_bytes(), ".mp4", unsigned)
+    last.with_suffix(".recording.mp4").write_bytes(data[: data.index(b"moof") - 4])
+    last.unlink()
+    record(camera_clip, root / "door", key, sign=signer.path)
+    result = verify("--allow-interrupted")
+    assert result.status == 4 and "none of it is signed" in result.said
 
 
 def test_a_power_cut_leaves_what_was_written_signed(site, camera_clip, key, signer, tmp_path, cli):

@@ -10,6 +10,7 @@ from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.errors import BadSignature, DamagedFile, PixveilError, TruncatedFile, WrongKey
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM
+from pixveil.jobs import statements
 from pixveil.jobs.verify import Verifier
 from pixveil.live.check import CheckedSegment, RecordingCheck
 from pixveil.storage.header import ProtectedFile
@@ -68,13 +69,19 @@ def verify_folder(
             else:
                 yield Finding(path, error, signer=signer)
         elif tree.has_output_suffix(path) and verifier.allowed:
-            yield Finding(path, BadSignature("it is not a protected file, so it is not signed"))
+            yield _check_export(path, verifier)
         elif tree.has_output_suffix(path):
             yield Finding(path, warning="it is not a protected file")
     check = RecordingCheck(segments, growing)
     for segment in truncated:
-        if interrupted and check.vouched_for(segment):
-            yield Finding(segment.path, warning="it is as the next run found it after a crash")
+        # The next run cites whatever it finds, which anybody may have put there in between.
+        if verifier.allowed and not segment.signed_records:
+            yield Finding(segment.path, BadSignature("it is cut short, and none of it is signed"))
+        elif interrupted and check.vouched_for(segment):
+            found = "it is as the next run found it after a crash"
+            if segment.core.signer and segment.signed_records < segment.records:
+                found += f"; {segment.signed_records} of its {segment.records} records are signed"
+            yield Finding(segment.path, warning=found)
         elif interrupted and not verifier.identities and not segment.core.signer:
             unknown = "it is cut short, and only a key shows whether the next run found it so"
             yield Finding(segment.path, warning=unknown)
@@ -109,6 +116,15 @@ def _stripped(path: Path, listed: dict[Path, LedgerEntry]) -> DamagedFile | None
     return None
 
 
+def _check_export(path: Path, verifier: Verifier) -> Finding:
+    try:
+        if not statements.beside(path).exists():
+            raise BadSignature("it is not a protected file, so it is not signed")
+        return Finding(path, signer=statements.check_export(path, verifier.allowed)[1])
+    except PixveilError as error:
+        return Finding(path, error)
+
+
 def _opens(path: Path, verifier: Verifier) -> bool:
     with suppress(PixveilError):  # Its turn will report that.
         if tree.may_be_protected(path):
@@ -139,5 +155,6 @@ def _verify(
         return segment, error, b""
     finally:
         if segment and segment.core.signer and reader and reader.chain:
+            segment.signed_records = reader.chain.signatures.records
             segment.add_signed_notes(reader.chain.notes)
     return segment, None, core.signer

@@ -88,15 +88,16 @@ def cite_export(
     write(beside(export), text, signature, force=force)
 
 
-def check_export(export: Path, allowed: signing.AllowedSigners | None) -> Summary:
-    statement, public = beside(export), None
+def check_export(export: Path, allowed: signing.AllowedSigners | None) -> tuple[Summary, bytes]:
+    """Also returns the signer's public key, which is empty if the statement is not signed."""
+    statement, public = beside(export), b""
     text = textfile.read_bytes(statement, "statement", _STATEMENT_BYTES)
     if _signature_of(statement).exists():
         data = textfile.read_bytes(_signature_of(statement), "signature", _STATEMENT_BYTES)
         public, signature = signing.parse_armoured(data)
         if not signing.is_valid(public, text, signature):
             raise BadSignature(f"{statement} does not match its signature")
-    name = allowed.require(public) if allowed else None
+    name = allowed.require(public or None) if allowed else None
     try:
         kind, *lines = text.decode().splitlines()
         members = {key: json.loads(value) for key, value in (line.split(": ", 1) for line in lines)}
@@ -111,4 +112,4 @@ def check_export(export: Path, allowed: signing.AllowedSigners | None) -> Summar
     summary.trail = notes.trail(members)
     if members.get("salvaged"):
         summary.warn("it was salvaged from a damaged file")
-    return summary
+    return summary, public

@@ -64,7 +64,8 @@ class Verifier:
             try:
                 self.identities = keys.load_identities(None)
             except UsageError as error:
-                log.warning("your own key is not used: %s", error)
+                error.hint = f"{error.hint or 'mend it'}, or check without a key by --keyless"
+                raise
 
     def reader(self, protected: ProtectedFile) -> ModeReader | KeylessReader:
         """Refuses a file that names no allowed signer. Its records show whether that is true."""
@@ -94,8 +95,9 @@ class Verifier:
         try:
             summary = self._verify(ProtectedFile(path), statement, force, progress)
         except NotProtected as error:
-            if statements.beside(path).exists() and not statement:
-                summary = statements.check_export(path, self.allowed)
+            must_open = self.identities and not self.own_key
+            if statements.beside(path).exists() and not (statement or must_open):
+                summary, _ = statements.check_export(path, self.allowed)
             elif self.allowed:
                 raise BadSignature(f"{error}, so it is not signed", error.hint) from None
             else:

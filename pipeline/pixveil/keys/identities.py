@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -205,7 +206,15 @@ def load_recipients(sources: KeySources | None) -> list[str]:
     keys = [key for source in as_list(sources) for key in _read(source, unlocking=False)]
     if not keys:
         raise UsageError("no recipient was given, so nobody could open the file")
-    return list(dict.fromkeys(key if isinstance(key, str) else key.recipient() for key in keys))
+    public = tuple(dict.fromkeys(key if isinstance(key, str) else key.recipient() for key in keys))
+    _warn_once_if_mixed(public)
+    return list(public)
+
+
+@lru_cache(1)
+def _warn_once_if_mixed(recipients: tuple[str, ...]) -> None:
+    if len({each.startswith(("age1pq1", "age1tagpq1")) for each in recipients}) > 1:
+        log.warning("only some recipients are post-quantum keys, and the weakest key decides")
 
 
 def parse_recipient(text: str, where: str) -> str:

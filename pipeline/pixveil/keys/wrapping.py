@@ -72,7 +72,7 @@ def check_quorum(quorum: int | None, holders: int) -> None:
     if not _is_supported(quorum, holders):
         raise UsageError(
             f"a quorum of {quorum} out of {holders} is too large",
-            "any quorum works with up to 9 recipients, 3 with up to 13, and 2 with up to 71",
+            "any quorum works with up to 8 recipients, 3 with up to 12, and 2 with up to 57",
         )
 
 

@@ -26,6 +26,7 @@ class CheckedSegment:
     flag: int = Flag.MORE
     digest: bytes = NO_DIGEST
     events: list[dict[str, Any]] = field(default_factory=list)
+    signed_records: int = 0  # how many of the records a good signature covers
     found_nothing: bool = False  # Its signer says that the folder was empty.
 
     def add(self, record: Record | ClearRecord) -> None:

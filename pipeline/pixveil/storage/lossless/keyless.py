@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from pixveil.errors import DamagedFile
 from pixveil.format.records import parse_record
@@ -36,13 +36,14 @@ def seen_records(protected: ProtectedFile) -> Generator[SeenRecord]:
 
 
 def last_record(protected: ProtectedFile) -> SeenRecord | None:
-    """Decodes only the last group of pictures."""
+    """Decodes only the last group of pictures, unless the file cannot be sought in."""
     if not protected.header.core.video:
         return next(seen_records(protected))
-    with closing(MatroskaReader(protected.open)) as video:
+    with suppress(DamagedFile), closing(MatroskaReader(protected.open)) as video:
         video.seek(video.seconds)
-        seen = (_seen(protected, video, block, []) for block in video.blocks())
-        return next(iter(deque(seen, maxlen=1)), None)
+        if last := deque((_seen(protected, video, b, []) for b in video.blocks()), maxlen=1):
+            return last[0]
+    return next(iter(deque(seen_records(protected), maxlen=1)), None)
 
 
 def _seen(
