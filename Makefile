@@ -5,7 +5,7 @@ DEMO := demo-output
 COMPILED := pyproject.toml CMakeLists.txt $(shell find native cuda models pipeline/bindings -type f 2>/dev/null)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-native lint docs bench fuzz
+.PHONY: demo test test-native lint lint-page docs bench fuzz
 
 demo: .venv/installed
 	rm -rf $(DEMO)
@@ -36,6 +36,9 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	git ls-files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs $(BIN)/clang-format --dry-run --Werror
+
+lint-page:
+	tsc --project tests/viewer
 
 docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict

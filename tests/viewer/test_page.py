@@ -1,92 +1,17 @@
 """Drives the page in Chromium, as a user does, and looks at the pixels that it draws."""
 
-import base64
 import queue
 import shutil
 import webbrowser
 
-import cv2
 import numpy as np
 import pytest
-from selenium.common import TimeoutException
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver import Keys
+from selenium.webdriver.support.ui import Select
 
 import pixveil
 from footage import SIZE, boxes_in, read_frames
-from support import program
-from viewer import chromium
-
-PATIENCE = 90  # seconds; only a failure waits this long
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, url):
-        self.driver.get(url)
-        self.until(lambda: self.text("#verdict") in ("Verified", "Damaged"))
-        self.shows(start=0)
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def count(self, selector):
-        return len(self.driver.find_elements(By.CSS_SELECTOR, selector))
-
-    def text(self, selector):
-        return self.find(selector).text
-
-    def until(self, condition):
-        try:
-            WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: condition())
-        except TimeoutException:
-            pytest.fail(
-                f"the page stayed at {self.on_screen()}, with notice {self.text('#notice')!r}"
-            )
-
-    def on_screen(self):
-        return self.driver.execute_script("return {...document.getElementById('screen').dataset}")
-
-    def shows(self, **wanted):
-        self.until(
-            lambda: {k: str(v) for k, v in wanted.items()}.items() <= self.on_screen().items()
-        )
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def click(self, selector, across, down=0.5, *, shift=False):
-        """At a point given as shares of the element's size."""
-        target = self.find(selector)
-        offset = (across - 0.5) * target.rect["width"], (down - 0.5) * target.rect["height"]
-        actions = ActionChains(self.driver).move_to_element_with_offset(target, *offset)
-        if shift:
-            actions.key_down(Keys.SHIFT).click().key_up(Keys.SHIFT).perform()
-        else:
-            actions.click().perform()
-
-    def pixels(self):
-        url = self.driver.execute_script("return document.getElementById('picture').toDataURL()")
-        data = base64.b64decode(url.partition(",")[2])
-        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium.start(program("chromium"), program("chromedriver")) as driver:
-        yield driver
-
-
-@pytest.fixture
-def page(driver, serve):
-    driver.get_log("browser")
-    yield Page(driver)
-    errors = [entry for entry in driver.get_log("browser") if entry["source"] != "network"]
-    driver.get("about:blank")
-    assert not errors
+from viewer.page import PATIENCE, Page
 
 
 def zones(number):
@@ -110,7 +35,7 @@ def test_a_video_opens_protected_then_plays_seeks_and_steps(page, serve, protect
     source = read_frames(small.clip)
     page.open(serve(protected / name).url)
     assert (page.text("#name"), page.text("#verdict")) == (name, "Verified")
-    assert page.count(".bar") == page.count("#people label") == (0 if "frames" in name else 2)
+    assert page.count(".bar") == page.count(".card") == (0 if "frames" in name else 2)
     assert visible(page.pixels(), source[0], 1) == [False, False]
 
     page.find("#show-everyone").click()
@@ -127,7 +52,7 @@ def test_a_video_opens_protected_then_plays_seeks_and_steps(page, serve, protect
     assert visible(page.pixels(), source[0], 1) == [False, False]
 
 
-@pytest.mark.parametrize("control", ["#show-everyone", "#people label", "#forward"])
+@pytest.mark.parametrize("control", ["#show-everyone", ".card", "#forward"])
 def test_space_plays_straight_after_a_click(page, serve, protected, control):
     page.open(serve(protected / "regions.mkv").url)
     page.driver.execute_script(  # As a busy browser does, which puts input before timers.
@@ -163,7 +88,7 @@ def test_a_click_reveals_one_person_and_the_export_holds_only_them(
     page.find("#export-open").click()
     Select(page.find("#export-format")).select_by_value(suffix)
     page.find("#export-start").click()
-    page.until(lambda: page.text("#export-result"))
+    page.exported()
     (export,) = (tmp_path / "exports").iterdir()
     assert page.text("#export-result") == f"Saved {export}"
     assert logged.lines() == [
@@ -187,8 +112,8 @@ def test_the_keyboard_alone_exports_a_part(page, serve, protected, logged, tmp_p
     page.press("i", *[Keys.RIGHT] * 4)
     page.shows(number=7)
     page.press("o", "e", Keys.TAB, Keys.TAB, "a request", Keys.ENTER)
-    page.until(lambda: page.text("#export-result"))
-    assert len(read_frames(tmp_path / "exports" / "regions.track-2.mp4")) == 5
+    page.exported()
+    assert len(read_frames(tmp_path / "exports" / "regions.person-2.mp4")) == 5
     assert logged.lines()[-1] == ("export", [2], "a request")
     page.press(Keys.ESCAPE)
     page.until(lambda: not page.find("#export").is_displayed())

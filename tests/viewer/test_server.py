@@ -14,6 +14,7 @@ from support import command, run_cli
 from viewer.client import ask
 
 PATHS = ["", "static/main.js", "files", "files/0", "files/0/survey", "files/0/frame?show=all"]
+PATHS += ["lock", "files/0/draft"]
 
 
 def test_every_path_needs_this_runs_token(serve, protected, logged):

@@ -22,6 +22,7 @@ from pixveil.cli import (
     protect,
     record,
     reveal,
+    review,
     signals,
     verify,
     view,
@@ -62,7 +63,7 @@ _add_panel(
     approval.request,
     approval.approve,
 )
-_add_panel("Detection", detection.detect, detection.evaluate, models=models.app)
+_add_panel("Detection", detection.detect, review.review, detection.evaluate, models=models.app)
 _add_panel("Tables", fields=fields.app)
 _add_panel("Cipher tools", demo.demo, cipher_tools.bench, cipher_tools.random, keysearch.keysearch)
 

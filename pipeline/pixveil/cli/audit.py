@@ -11,11 +11,10 @@ import typer
 
 from pixveil.cli import arguments, console
 from pixveil.errors import BadInput, PeopleShow, UsageError
+from pixveil.review.audit import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from pixveil.review.audit.auditor import Auditor, Report
-
-_DEFAULT_MODEL = "detr-resnet-50"
 
 
 def audit(
@@ -45,7 +44,7 @@ def audit(
     force: arguments.Force = False,
     model: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME|PATH", help=f"The detector. Default: {_DEFAULT_MODEL}."),
+        typer.Option(metavar="NAME|PATH", help=f"The detector. Default: {DEFAULT_MODEL}."),
     ] = None,
     view: Annotated[
         str,
@@ -65,7 +64,7 @@ def audit(
     from pixveil.system.atomic import atomic_output
 
     DetectSettings(device=device).check()
-    choice, *more = model or [_DEFAULT_MODEL]
+    choice, *more = model or [DEFAULT_MODEL]
     if more:
         raise UsageError("audit takes one model", "run it once with each")
     if view not in (views := [turn.value for turn in Turn]):

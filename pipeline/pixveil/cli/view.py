@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pixveil.cli import arguments, console, signals
+from pixveil.cli import arguments, page
 from pixveil.cli.reveal import Reason
 
 
@@ -18,23 +18,37 @@ def view(
         Path, typer.Option("--exports", "-o", metavar="DIR", help="Where exports are written.")
     ] = Path(),
     reason: Reason = None,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="The port. Default: any free one.")
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    regions: Annotated[
+        Path | None,
+        typer.Option(metavar="JSON", help="Keep the edits here. Default: your state folder."),
+    ] = None,
+    audit_model: page.AuditModel = None,
+    lock_after: page.LockAfter = page.LOCK_MINUTES,
+    port: page.Port = 0,
+    browser: page.Browser = True,
     backend: arguments.Backend = "auto",
 ) -> None:
-    """Look at protected files in your browser. Nothing decrypted is written to disk."""
-    from contextlib import closing, suppress
+    """Look at protected files in your browser, and prepare a disclosure."""
+    from contextlib import closing
 
+    from pixveil.keys.identities import load_identities
     from pixveil.viewer.library import Library
-    from pixveil.viewer.server import Viewer
 
-    library = Library(source, identity or None, exports, reason=reason, backend=backend)
-    with closing(library), closing(Viewer(library, port)) as viewer, suppress(KeyboardInterrupt):
-        signals.on_stop(viewer.stop)  # The server would swallow an interrupt inside a request.
-        print(viewer.url, flush=True)
-        console.say("viewing", "bold green", f"{source}. Keep the address private; Ctrl-C stops.")
-        if browser:
-            viewer.open_in_browser()
-        viewer.serve()
+    library = Library(
+        source,
+        identity or None,
+        exports,
+        reason=reason,
+        backend=backend,
+        regions=regions,
+        audit_model=audit_model,
+    )
+    with closing(library):
+        page.serve(
+            library,
+            ("viewing", str(source)),
+            port=port,
+            browser=browser,
+            lock_after=lock_after,
+            prove=lambda: load_identities(identity or None),  # It asks for any passphrase again.
+        )

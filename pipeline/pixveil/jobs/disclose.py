@@ -148,7 +148,7 @@ class Disclosure:
             frames = FrameSeeker(reader).between(selection.start, selection.end, summary.gaps)
         else:
             frames = reader.frames(selection.start, selection.end)
-        decide = _by_clip(self.clip, reader) if self.clip else _by_tracks
+        decide = decide_by_clip(self.clip, reader) if self.clip else _by_tracks
         with closing(frames):
             for entry, plain, *_ in frames:
                 pixels, (hidden, present) = plain(), decide(entry, selection.tracks)
@@ -171,7 +171,9 @@ def _by_tracks(entry: FrameEntry, chosen: Collection[int]) -> _Decision:
     return others(entry.regions, chosen), entry.regions
 
 
-def _by_clip(clip: Clip, reader: ModeReader) -> Callable[[FrameEntry, Collection[int]], _Decision]:
+def decide_by_clip(
+    clip: Clip, reader: ModeReader
+) -> Callable[[FrameEntry, Collection[int]], _Decision]:
     timeline, is_own = Timeline(clip), clip.file_id == reader.key.core.file_id.hex()
     everything = [Region(0, 0, clip.width, clip.height, label=NOT_SEARCHED)]
 

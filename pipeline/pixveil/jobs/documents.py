@@ -41,12 +41,16 @@ def document_of(reader: ModeReader) -> Document:
 
 def load_clip(path: Path, reader: ModeReader) -> Clip:
     """The file's clip in a document that was made from the file itself, or from its source."""
-    document, core = document_file.load(path, document_key(reader.key)), reader.key.core
+    return clip_in(document_file.load(path, document_key(reader.key)), reader, str(path))
+
+
+def clip_in(document: Document, reader: ModeReader, name: str) -> Clip:
+    core = reader.key.core
     sized = [c for c in document.clips if (c.width, c.height) == (core.width, core.height)]
     found = [clip for clip in sized if clip.file_id == core.file_id.hex()]
     if found := found or _of_source(sized, reader):
         return found[0]
-    raise BadInput(f"{path} describes neither {reader.path} nor the file that it was made from")
+    raise BadInput(f"{name} describes neither {reader.path} nor the file that it was made from")
 
 
 def check_has_tracks(reader: ModeReader) -> None:

@@ -9,7 +9,7 @@ import re
 import secrets
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -44,6 +44,10 @@ _KINDS |= {list: "a list", dict: "an object"}
 
 T = TypeVar("T")
 
+Memo = dict[int, tuple[Clip | Track, str]]
+"""The text of each clip and track that was written, by its identity. It makes saving an edit
+quick, for a caller who replaces them and never changes one in place."""
+
 
 def is_document_name(path: Path) -> bool:
     return path.suffix.lower() == ".json"
@@ -62,17 +66,36 @@ def save(
         write(document, output.file, key)
 
 
-def write(document: Document, file: BinaryIO, key: bytes | None = None) -> None:
+def write(
+    document: Document, file: BinaryIO, key: bytes | None = None, memo: Memo | None = None
+) -> None:
     if key is None and any(clip.file_id for clip in document.clips):
         raise ValueError("a document that comes from a protected file needs its key")
-    for clip in document.clips:
-        clip.check()
-    data = _laid_out(to_json(document)).encode()
+    data = text_of(document, {} if memo is None else memo).encode()
     if key is not None:
         nonce = secrets.token_bytes(_NONCE_BYTES)
         sealed = nonce + AESGCM(key).encrypt(nonce, zlib.compress(data, 1), _MARK.encode())
         data = json.dumps({_MARK: VERSION, "encrypted": base64.b64encode(sealed).decode()}).encode()
     file.write(data + b"\n")
+
+
+def text_of(document: Document, memo: Memo) -> str:
+    """Checks whatever is not in `memo`, and leaves only this document's parts there."""
+    texts = []
+    kept: Memo = {}
+    for clip in document.clips:
+        if id(clip) not in memo:
+            fresh = [track for track in clip.tracks if id(track) not in memo]
+            replace(clip, tracks=fresh).check()
+            memo |= {id(track): (track, _laid_out(_track_to_json(track))) for track in fresh}
+            tracks = ",".join(memo[id(track)][1] for track in clip.tracks)
+            outline = _laid_out(_clip_to_json(replace(clip, tracks=[])))
+            memo[id(clip)] = clip, outline.replace('"tracks": []', f'"tracks": [{tracks}]')
+        texts.append(memo[id(clip)][1])
+        kept |= {id(part): memo[id(part)] for part in (clip, *clip.tracks)}
+    memo.clear()
+    memo |= kept
+    return f'{{"{_MARK}": {VERSION}, "clips": [{",".join(texts)}]}}'
 
 
 def load(path: Path, key: bytes | None = None) -> Document:
@@ -110,17 +133,14 @@ def _clip_to_json(clip: Clip) -> dict[str, Any]:
         "joins": [asdict(each) for each in clip.joins],
         "doubts": [asdict(each) for each in clip.doubts],
         "corrections": clip.corrections,
-        "tracks": [
-            {
-                "id": track.id,
-                "person": track.person,
-                "label": track.label,
-                "keyframes": [_keyframe_to_json(each) for each in track.keyframes],
-            }
-            for track in clip.tracks
-        ],
+        "tracks": [_track_to_json(track) for track in clip.tracks],
         "times": clip.times,
     }
+
+
+def _track_to_json(track: Track) -> dict[str, Any]:
+    keyframes = [_keyframe_to_json(each) for each in track.keyframes]
+    return {"id": track.id, "person": track.person, "label": track.label, "keyframes": keyframes}
 
 
 def _keyframe_to_json(keyframe: Keyframe) -> dict[str, Any]:

@@ -3,15 +3,29 @@
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Protocol
 
 from pixveil.errors import DamagedFile
 from pixveil.frame import FOR_EVER, SECOND, overlaps, span
+from pixveil.media.info import MediaInfo
 from pixveil.storage.gaps import Gap
-from pixveil.storage.reader import ModeReader
 from pixveil.storage.verified import VerifiedFrame
 
 _DAMAGE_STEP = SECOND // 10  # Damage is played through in spans of this length.
 _ROUNDING = SECOND // 1000  # Matroska counts milliseconds.
+
+
+class Seekable(Protocol):
+    """The part of a `ModeReader` that seeking needs."""
+
+    info: MediaInfo
+    seek_cost: int
+    duration: int
+    position: int
+    total: int
+
+    def intact_frames(self, start: int) -> Generator[VerifiedFrame]: ...
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class FrameSpan:
 class FrameSeeker:
     """Holds two frames and a decoder, so playing on is cheap. Times are microseconds."""
 
-    def __init__(self, reader: ModeReader) -> None:
+    def __init__(self, reader: Seekable) -> None:
         self.reader = reader
         self._frames: Generator[VerifiedFrame] | None = None
         self._current: VerifiedFrame | None = None

@@ -1,1 +1,1 @@
-"""The page of `pixveil view`, and the local server behind it: a thin client of the jobs."""
+"""The page of `pixveil view` and `review`, and the local server behind it."""

@@ -19,7 +19,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_REFUSAL = "This viewer opens only at the full address that pixveil view printed.\n"
+_REFUSAL = "This viewer opens only at the full address that pixveil printed.\n"
 
 
 class Guard:

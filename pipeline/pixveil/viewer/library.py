@@ -3,73 +3,29 @@
 import logging
 import os
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from pixveil import ciphers
 from pixveil.batch import protected_files
-from pixveil.errors import NotProtected, PixveilError, UsageError
-from pixveil.frame import Pixels
+from pixveil.errors import NotProtected, UsageError
 from pixveil.jobs.disclose import Selection
-from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.reveal import reveal
 from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
-from pixveil.storage.modes import mode_of
-from pixveil.storage.reader import ModeReader
-from pixveil.storage.seeking import FrameSeeker, FrameSpan
+from pixveil.regions.document_file import is_document_name
 from pixveil.storage.unlock import unlock_despite_damage
-from pixveil.viewer.background_check import BackgroundCheck
+from pixveil.viewer.files import Files
+from pixveil.viewer.task import Cancelled, explained
+from pixveil.viewer.viewing import Viewing
 
 log = logging.getLogger("pixveil")
 
-_OPEN_FILES = 2  # Files kept open at once.
 _STEM_BYTES = 160  # Of the source's name that an export's name keeps.
 _NAMED_TRACKS = 4  # With more tracks, an export's name gives only their count.
-
-
-class Viewing:
-    """One unlocked file. Safe to use from several threads."""
-
-    def __init__(self, reader: ModeReader, reason: str | None) -> None:
-        path, key = reader.path, reader.key
-        self.reader, self.mode, self._reason = reader, mode_of(key), reason
-        self.inode = _inode(path)
-        self._lock = threading.Lock()
-        self._logged: set[int | None] = set()  # None stands for everyone.
-        # No track is shown yet, but who appears when is already a secret.
-        disclosure_log.record("view", path, key, tracks=[], reason=reason)
-        self._seeker = FrameSeeker(reader)
-        # Sharing the lock gives a seek the processor to itself.
-        self.check = BackgroundCheck(path, key, self._lock)
-
-    def close(self) -> None:
-        self.check.close()
-        with self._lock:
-            self._seeker.close()
-
-    def look(self, time: int, tracks: Collection[int] | None) -> tuple[FrameSpan, Pixels | None]:
-        """The span at `time` microseconds, and its pixels as `VerifiedFrame.showing` gives them."""
-        if tracks and not self.mode.has_tracks:
-            raise UsageError(f"a file in {self.mode.name} mode has no tracks")
-        with self._lock:
-            wanted: set[int | None] = {None} if tracks is None else {*tracks}
-            if not wanted <= self._logged:
-                shown = None if tracks is None else sorted(tracks)
-                disclosure_log.record(
-                    "view", self.reader.path, self.reader.key, tracks=shown, reason=self._reason
-                )
-                self._logged |= wanted
-            found = self._seeker.at(time)
-            if found.frame is None:
-                return found, None
-            return found, found.frame.showing(tracks)
-
-
-class _Cancelled(PixveilError):
-    pass
 
 
 @dataclass
@@ -84,11 +40,11 @@ class Export:
 
     def advance(self, done: int, total: int | None) -> None:
         if self.cancelled:
-            raise _Cancelled("the export was cancelled")
+            raise Cancelled("the export was cancelled")
         self.progress = min(1, done / total) if total else 0
 
 
-class Library:
+class Library(Files):
     """A file, or the protected files of a folder as they were when it was opened."""
 
     def __init__(
@@ -99,14 +55,18 @@ class Library:
         *,
         reason: str | None = None,
         backend: str = "auto",
+        regions: Path | None = None,
+        audit_model: str | None = None,
     ) -> None:
+        super().__init__(audit_model)
+        if regions and (source.is_dir() or not is_document_name(regions)):
+            raise UsageError("--regions takes the .json document of one file, not of a folder")
+        self._regions = regions
         ciphers.resolve_backend(backend)
         if exports.exists() and not exports.is_dir():
             raise UsageError(f"{exports} is not a folder", "--exports names where exports go")
         self.exports, self.reason, self._backend = exports.absolute(), reason, backend
         self._identities: Sequence[keys.Identity] = keys.load_identities(identity)
-        self._lock = threading.Lock()
-        self._open: dict[int, Viewing] = {}  # the most recently used last
         self.export: Export | None = None
         self._exporting: threading.Thread | None = None
         if source.is_dir():
@@ -116,34 +76,25 @@ class Library:
             self.names = [str(path.relative_to(source)) for path in self.paths]
         else:
             self.paths, self.names = [source], [source.name]
-            self.viewing(0)  # A wrong key is then an error of the command, not of the page.
+            self.editing(0)  # A wrong key is then an error of the command, not of the page.
 
     def close(self) -> None:
         if self.export and self._exporting:
             self.export.cancelled = True
             self._exporting.join()
-        while self._open:
-            self._open.popitem()[1].close()
+        super().close()
 
-    def viewing(self, number: int) -> Viewing:
-        path = self.paths[number]
-        with self._lock:
-            viewing = self._open.pop(number, None)
-            if viewing and viewing.inode != _inode(path):  # `grant` replaces a file.
-                viewing.close()
-                viewing = None
-            if viewing is None:
-                reader = unlock_despite_damage(path, self._identities, self._backend)
-                viewing = Viewing(reader, self.reason)
-            self._open[number] = viewing
-            if len(self._open) > _OPEN_FILES:
-                self._open.pop(next(iter(self._open))).close()
-            return viewing
+    def listing(self) -> dict[str, Any]:
+        return {"job": "view", "names": self.names, "exports": self.exports, "reason": self.reason}
+
+    def _open_file(self, number: int) -> Viewing:
+        reader = unlock_despite_damage(self.paths[number], self._identities, self._backend)
+        return Viewing(reader, self.reason, self._regions)
 
     def start_export(
         self, number: int, selection: Selection, suffix: str, reason: str | None
     ) -> Export:
-        """Writes what `reveal --track --salvage` would, under a name that is free."""
+        """Writes what `reveal --salvage` would, under a name that is free."""
         path = self.paths[number]
         with self._lock:
             if self.export and not (self.export.summary or self.export.error):
@@ -158,7 +109,8 @@ class Library:
         stem = os.fsencode(path.stem.removesuffix(".protected"))[:_STEM_BYTES]
         tracks = sorted(selection.tracks)
         who = "-".join(map(str, tracks))
-        who = f"track-{who}" if len(tracks) <= _NAMED_TRACKS else f"{len(tracks)}-tracks"
+        one, many = ("person", "people") if selection.regions else ("track", "tracks")
+        who = f"{one}-{who}" if len(tracks) <= _NAMED_TRACKS else f"{len(tracks)}-{many}"
         name = f"{stem.decode(errors='ignore')}.{who}"
         names = (self.exports / f"{name}{f'.{n}' if n > 1 else ''}{suffix}" for n in count(1))
         return next(target for target in names if not os.path.lexists(target))
@@ -178,12 +130,4 @@ class Library:
             )
             log.info("exported %s", export.target)
         except Exception as error:  # Otherwise the page would wait for ever.
-            known = isinstance(error, PixveilError | OSError)
-            export.error = str(error) if known else f"unexpected {error!r}"
-
-
-def _inode(path: Path) -> int | None:
-    try:
-        return path.stat().st_ino
-    except OSError:
-        return None
+            export.error = explained(error)

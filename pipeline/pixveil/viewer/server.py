@@ -12,8 +12,9 @@ import uvicorn
 
 from pixveil.errors import PixveilError
 from pixveil.redaction import SECRET_VARIABLES
+from pixveil.viewer.files import Files
 from pixveil.viewer.guard import Guard
-from pixveil.viewer.library import Library
+from pixveil.viewer.lock import IdleLock
 from pixveil.viewer.routes import application
 from pixveil.viewer.ticket import Ticket
 
@@ -27,7 +28,7 @@ _NO_BROWSER = "found no browser to start; open the address yourself"
 class Viewer:
     """Listens from the moment it is made, so `url` can be used at once."""
 
-    def __init__(self, library: Library, port: int = 0) -> None:
+    def __init__(self, files: Files, port: int = 0, lock: IdleLock | None = None) -> None:
         try:
             self._socket = socket.create_server((_LOOPBACK, port))
         except OSError as error:
@@ -39,7 +40,7 @@ class Viewer:
         port, token = self._socket.getsockname()[1], secrets.token_urlsafe(32)
         self._origin = f"http://{_LOOPBACK}:{port}"
         self.url = f"{self._origin}/{token}/"
-        self._guard = Guard(application(library, f"/{token}"), token, port)
+        self._guard = Guard(application(files, f"/{token}", lock or IdleLock()), token, port)
         config = uvicorn.Config(
             self._guard,
             ws="none",

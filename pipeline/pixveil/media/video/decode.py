@@ -141,7 +141,7 @@ def with_opencv(
 ) -> Generator[tuple[Timestamp, Pixels]]:
     """Pairs each frame with its packet's time. A packet that is left over counts as damage."""
     tick_ms = 1000 * float(container.streams[index].time_base or 0)
-    stamps = _in_display_order(container, index)
+    stamps = in_display_order(container, index)
     stamp, offset_ms = next(stamps, None), None
     capture = cv2.VideoCapture(f"file:{path.absolute()}", cv2.CAP_FFMPEG)
     try:
@@ -169,7 +169,7 @@ def with_opencv(
         stamps.close()
 
 
-def _in_display_order(container: InputContainer, index: int) -> Generator[Timestamp]:
+def in_display_order(container: InputContainer, index: int) -> Generator[Timestamp]:
     """The times of the frames, from their packets alone."""
     family = demux.family(container)
     stamps = (

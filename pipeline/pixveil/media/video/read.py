@@ -142,6 +142,12 @@ class VideoSource(Source):
             ):
                 yield from starmap(self._unconverted, frames)
 
+    def packet_times(self) -> list[int]:
+        """The times that the container gives its frames, in ticks. It decodes nothing."""
+        with demux.open_container(self._opener) as container:
+            stamps = decode.in_display_order(container, self._index)
+            return [stamp.time for stamp in stamps if stamp.time is not None]
+
     def forget_seeks(self) -> None:
         """A decoder that has been fed a cut packet can spoil later frames, even after a flush."""
         self._seeker = None

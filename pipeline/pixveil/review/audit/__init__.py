@@ -1,1 +1,3 @@
 """A second look at a finished file: who still shows in its public picture?"""
+
+DEFAULT_MODEL = "detr-resnet-50"

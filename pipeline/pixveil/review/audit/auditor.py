@@ -1,7 +1,7 @@
 """Audits files, and reports who shows in each and what could not be searched."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,8 +90,17 @@ class Auditor:
         """`every` is the seconds between sweeps; None leaves it to the model and the video."""
         self._searcher, self._every, self._turn, self._sheet = searcher, every, turn, sheet
 
-    def audit(self, path: Path, progress: Progress = no_progress, label: str = "") -> Report:
-        """`label` starts the captions of this file's people on the sheet."""
+    def audit(
+        self,
+        path: Path,
+        progress: Progress = no_progress,
+        label: str = "",
+        prepare: Callable[[Frame], Frame] = lambda frame: frame,
+    ) -> Report:
+        """`label` starts the captions of this file's people on the sheet.
+
+        `prepare` makes each frame what others will see, if the file is not protected yet.
+        """
         report = Report(path, is_video(path), self._turn)
         with closing(_open_whole(path, video=report.video)) as source:
             report.size_wh = source.info.width, source.info.height
@@ -99,7 +108,7 @@ class Auditor:
             report.reach = max(interval, _MIN_REACH)
             appearances = Appearances(_MAX_GAP * report.reach if report.video else -1)
             with in_thread(source.frames()) as decoded:
-                frames = map(self._turn.of, _noted(decoded, report, source, progress))
+                frames = map(self._turn.of, _noted(map(prepare, decoded), report, source, progress))
                 for picture, found in self._search(frames, report, interval):
                     self._add(picture, found, appearances, report, label)
         for person in appearances.all:

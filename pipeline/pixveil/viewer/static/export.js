@@ -1,74 +1,132 @@
-// The export dialog. The server writes the file; the page never holds it.
+// @ts-check
+// The last step: an export, or in a review the command to run. The page never holds a file.
 
-import { $, clock, element, json, sleep } from "./shared.js";
+import { settled } from "./draft.js";
+import { moments } from "./queue.js";
+import { $, clock, counted, element, explain, find, json, post, sleep } from "./shared.js";
+import { changed, extentOf, listing, nameOf, view } from "./state.js";
+
+/** @import { Span } from "./types.js" */
 
 const POLL_MS = 200;
 const VIDEO_FORMATS = { ".mp4": "MP4, plays anywhere", ".mkv": "Matroska, exact pixels" };
 const PICTURE_FORMATS = { ".png": "PNG, exact pixels", ".jpg": "JPEG, smaller" };
 
-let offered = null;
+const dialog = find("export", HTMLDialogElement);
+/** @param {string} name */
+const menu = (name) => find(`export-${name}`, HTMLSelectElement);
+/** @param {string | number} value @param {string} text */
+const option = (value, text) => element("option", { value: String(value) }, text);
+
+/** @type {{ path: string, people: number[], ranges: (Span | [null, null])[] }} */
+let offered = { path: "", people: [], ranges: [] };
 let writing = false;
 
-const option = (value, text) => element("option", { value }, text);
-
-/** `marked` and `present` are ranges of time, or null. */
-export function offerExport({ file, video, tracks, marked, present }) {
-  if (!writing) {
-    const ranges = [
-      ["Between the marks", marked],
-      ["While they appear", present],
-    ].filter(([, range]) => video && range);
-    offered = { file, tracks, ranges: [...ranges.map(([, range]) => range), [null, null]] };
-    const named = ranges.map(([name, [from, to]]) => `${name}, ${clock(from, 1)} to ${clock(to, 1)}`);
-    const formats = Object.entries(video ? VIDEO_FORMATS : PICTURE_FORMATS);
-    $("export-time").replaceChildren(...[...named, "The whole video"].map((n, i) => option(i, n)));
-    $("export-format").replaceChildren(...formats.map((format) => option(...format)));
-    $("export-title").textContent = `Export track${tracks.length > 1 ? "s" : ""} ${tracks.join(", ")}`;
-    report("", "");
-  }
-  $("export").showModal();
+function unsettled() {
+  const left = moments().length;
+  return left
+    ? `${counted(left, "moment")} in the queue ${left > 1 ? "are" : "is"} not settled.`
+    : "";
 }
 
+export async function finish() {
+  await settled();
+  if (listing.job === "view") return offerExport();
+  $("finish-command").textContent = (await json("files")).next_command;
+  $("finish-left").textContent = view.work?.following
+    ? "A box is still being followed."
+    : unsettled();
+  $("finish-copy").textContent = "Copy";
+  find("finish", HTMLDialogElement).showModal();
+}
+
+function offerExport() {
+  view.moment = null; // The frame behind the dialog then shows only who is exported.
+  changed("choice");
+  if (!writing) {
+    const [people, video] = [[...view.chosen].sort((a, b) => a - b), view.facts?.video];
+    const named = Object.entries({
+      "Between the marks": view.marks,
+      "While they appear": extentOf(people),
+    });
+    const ranges = named.flatMap(([name, span]) => (video && span ? [{ name, span }] : []));
+    offered = {
+      path: view.path,
+      people,
+      ranges: [...ranges.map(({ span }) => span), [null, null]],
+    };
+    const times = ranges.map(
+      ({ name, span }) => `${name}, ${span.map((t) => clock(t, 1)).join(" to ")}`,
+    );
+    menu("time").replaceChildren(
+      ...[...times, "The whole video"].map((text, at) => option(at, text)),
+    );
+    const formats = Object.entries(video ? VIDEO_FORMATS : PICTURE_FORMATS);
+    menu("format").replaceChildren(...formats.map(([suffix, text]) => option(suffix, text)));
+    offerSound();
+    $("export-title").textContent = `Export ${people.map(nameOf).join(", ")}`;
+    report("unsettled", unsettled());
+  }
+  dialog.showModal();
+}
+
+function offerSound() {
+  const [task, muted] = [view.work?.tasks.sound, view.draft?.muted.length];
+  const keep = muted ? `Keep it, but for ${counted(muted, "muted span")}` : "Keep all of it";
+  const has = view.work?.has_sound || (task && !task.done);
+  menu("sound").replaceChildren(...(has ? [option("keep", keep)] : []), option("", "Leave it out"));
+  $("export-sound-row").hidden = !has;
+}
+
+/** @param {string} outcome @param {string} text */
 function report(outcome, text) {
   $("export-result").dataset.outcome = outcome;
   $("export-result").textContent = text;
 }
 
+/** @param {boolean} value */
 function setWriting(value) {
-  writing = $("export-start").disabled = value;
+  writing = find("export-start", HTMLButtonElement).disabled = value;
   $("export-progress").hidden = !value;
   $("export-close").textContent = value ? "Cancel" : "Close";
 }
 
 async function write() {
-  const [start, end] = offered.ranges[$("export-time").value];
-  const suffix = $("export-format").value;
-  const reason = $("export-reason").value || null;
-  const body = JSON.stringify({ tracks: offered.tracks, start, end, suffix, reason });
-  let state = await json(`files/${offered.file}/export`, { method: "POST", body });
+  const [start, end] = offered.ranges[Number(menu("time").value)];
+  const reason = find("export-reason", HTMLInputElement).value || null;
+  const [suffix, sound] = [menu("format").value, !!menu("sound").value];
+  const { path, people } = offered;
+  let state = await post(`${path}/export`, { people, start, end, suffix, sound, reason });
   while (!state.written && !state.error) {
-    $("export-progress").value = state.progress;
+    find("export-progress", HTMLProgressElement).value = state.progress;
     await sleep(POLL_MS);
     state = await json("export");
   }
-  if (state.error) throw new Error(state.error);
+  if (state.error) return report("failed", `Nothing was saved: ${state.error}`);
   const lines = [`Saved ${state.path}`, ...state.warnings];
   if (state.damage) lines.push(`The file is damaged: ${state.damage}.`);
   if (state.gaps.length) lines.push(`Left out: ${state.gaps.join(", ")}.`);
   report(state.damage ? "damaged" : "saved", lines.join("\n"));
 }
 
-$("export").querySelector("form").onsubmit = async (event) => {
+$("export-form").onsubmit = async (event) => {
   event.preventDefault();
   report("", "");
   setWriting(true);
-  await write().catch((error) => report("failed", `Nothing was saved: ${error.message}`));
+  await write().catch((error) => {
+    report("failed", `Nothing was saved: ${explain(error).filter(Boolean).join("; ")}`);
+  });
   setWriting(false);
-  if (!$("export").open) $("export").showModal();
+  if (!dialog.open) dialog.showModal();
   $("export-close").focus();
 };
 
 $("export-close").onclick = () => {
   if (writing) json("export", { method: "DELETE" }).catch(() => {});
-  else $("export").close();
+  else dialog.close();
+};
+
+$("finish-copy").onclick = async () => {
+  await navigator.clipboard.writeText($("finish-command").textContent ?? "");
+  $("finish-copy").textContent = "Copied";
 };

@@ -1,11 +1,15 @@
+// @ts-check
 // Fetches frames and keeps time. A shot is on screen from its `start` until its `end`.
 
-import { request, sleep } from "./shared.js";
+import { bytes, decodeJpeg, sleep } from "./shared.js";
+
+/** @import { Shot } from "./types.js" */
+/** @typedef {{ shot: Shot, bitmap: ImageBitmap | VideoFrame | null }} Fetched */
 
 const LONGEST_LAG_MS = 500; // Beyond it the clock waits, so a slow file plays slowly but plays.
 
 export class Player {
-  shot = null;
+  /** @type {Shot | null} */ shot = null;
   time = 0; // where the user wants to be, which `shot` may not have reached yet
   playing = false;
   #show = "";
@@ -15,11 +19,20 @@ export class Player {
   #reached = -1; // the latest epoch whose frame has been drawn; steps count from that frame
   #running = false;
   #closed = false;
-  #wake = () => {};
+  /** @type {(value?: unknown) => void} */ #wake = () => {};
 
-  /** `draw(shot, bitmap)` gets each frame, `changed()` each start and stop, `fail` each error. */
-  constructor(file, { draw, changed, fail }) {
-    Object.assign(this, { file, draw, changed, fail });
+  /**
+   * @param {string} path
+   * @param {object} listeners
+   * @param {(frame: Fetched) => void} listeners.draw
+   * @param {() => void} listeners.changed Hears of each start and stop.
+   * @param {(error: unknown) => void} listeners.fail
+   */
+  constructor(path, { draw, changed, fail }) {
+    this.path = path;
+    this.draw = draw;
+    this.changed = changed;
+    this.fail = fail;
   }
 
   close() {
@@ -27,12 +40,23 @@ export class Player {
     this.#restart();
   }
 
+  /** Fetches the frame again, after an edit. */
+  refresh() {
+    if (!this.playing) this.#restart();
+  }
+
+  pause() {
+    if (this.playing) this.toggle();
+  }
+
+  /** @param {number} time */
   seek(time) {
     this.time = Math.max(0, Math.round(time));
     this.#steps = 0;
     this.#restart();
   }
 
+  /** @param {number} direction */
   step(direction) {
     this.#steps = Math.max(-10, Math.min(10, this.#steps + direction));
     if (this.playing) this.toggle();
@@ -46,10 +70,18 @@ export class Player {
     this.#restart();
   }
 
+  get show() {
+    return this.#show;
+  }
+
   set show(show) {
     if (show === this.#show) return;
     this.#show = show;
     this.#restart();
+  }
+
+  get speed() {
+    return this.#speed;
   }
 
   set speed(speed) {
@@ -72,14 +104,14 @@ export class Player {
       do {
         epoch = this.#epoch;
         if (this.#closed) return;
-        if (this.#steps && this.#reached === epoch) {
+        if (this.shot && this.#steps && this.#reached === epoch) {
           const direction = Math.sign(this.#steps);
           this.#steps -= direction;
           this.time = direction > 0 ? this.shot.end : Math.max(0, this.shot.start - 1);
         }
         const frame = await this.#fetch(this.time);
         this.#present(frame, epoch);
-        if (this.playing && epoch === this.#epoch) await this.#play(epoch);
+        if (this.playing && epoch === this.#epoch) await this.#play(frame.shot, epoch);
       } while (epoch !== this.#epoch || this.#steps);
     } catch (error) {
       this.playing = false;
@@ -92,13 +124,14 @@ export class Player {
     }
   }
 
-  async #play(epoch) {
+  /** @param {Shot} shot The one on screen. @param {number} epoch */
+  async #play(shot, epoch) {
     const perMs = 1000 * this.#speed;
-    let zero = performance.now() - this.shot.start / perMs;
-    while (!this.shot.last) {
+    let zero = performance.now() - shot.start / perMs;
+    while (!shot.last) {
       // Asks for the next frame while this one shows, or skips ahead if it is already due.
       const due = Math.round((performance.now() - zero) * perMs);
-      const frame = await this.#fetch(Math.max(this.shot.end, due));
+      const frame = await this.#fetch(Math.max(shot.end, due));
       const wait = zero + frame.shot.start / perMs - performance.now();
       if (wait < -LONGEST_LAG_MS) zero -= wait;
       if (wait > 0 && epoch === this.#epoch) {
@@ -106,39 +139,30 @@ export class Player {
       }
       if (epoch !== this.#epoch) return frame.bitmap?.close();
       this.#present(frame, epoch);
+      shot = frame.shot;
     }
     this.playing = false;
     this.changed();
   }
 
+  /** @param {number} time @returns {Promise<Fetched>} */
   async #fetch(time) {
     const show = this.#show;
-    const response = await request(`files/${this.file}/frame?time=${time}&show=${show}`);
-    const body = await response.arrayBuffer();
+    const body = await bytes(`${this.path}/frame?time=${time}&people=${show}`);
     const split = 4 + new DataView(body).getUint32(0);
     const shot = { ...JSON.parse(new TextDecoder().decode(body.slice(4, split))), show };
     const data = new Uint8Array(body, split);
-    return { shot, bitmap: shot.failed ? null : await decode(data) };
+    return { shot, bitmap: shot.failed ? null : await decodeJpeg(data) };
   }
 
+  /** @param {Fetched} frame @param {number} epoch */
   #present({ shot, bitmap }, epoch) {
     // A late frame is fine while scrubbing, but never one of people who were hidden meanwhile.
     if (!this.#closed && shot.show === this.#show) {
       this.shot = shot;
       if (epoch === this.#epoch) [this.time, this.#reached] = [shot.start, epoch];
-      this.draw(shot, bitmap);
+      this.draw({ shot, bitmap });
     }
     bitmap?.close();
-  }
-}
-
-/** A Blob is the second choice, since a browser may spill its bytes to disk. */
-async function decode(data) {
-  if (!window.ImageDecoder) return createImageBitmap(new Blob([data], { type: "image/jpeg" }));
-  const decoder = new ImageDecoder({ data, type: "image/jpeg" });
-  try {
-    return (await decoder.decode()).image;
-  } finally {
-    decoder.close();
   }
 }
