@@ -67,7 +67,7 @@ endfunction()
 
 # The host's side is plain C++, so that it links with the real runtime or with the tests' mock.
 add_library(pixveil_cuda_host STATIC
-  src/cuda.cpp src/device.cpp src/launch.cpp src/runtime.cpp src/transfer.cpp)
+  src/cuda.cpp src/device.cpp src/ff1_runner.cpp src/launch.cpp src/runtime.cpp src/transfer.cpp)
 target_link_libraries(pixveil_cuda_host PUBLIC pixveil::keysearch Threads::Threads)
 pixveil_cuda_settings(pixveil_cuda_host)
 

@@ -85,6 +85,31 @@ class Benchmark {
     }
   }
 
+  // As regions mode uses it: runs of 96 bytes, and a key for each 512 of them.
+  void ff1() {
+    constexpr size_t length = 96, per_key = 512 * length;
+    std::puts(
+        "\nFF1-PIPO from host to host, in MB/s\n| share of a 1080p frame | GPU | CPU, 1 thread |");
+    std::puts("|---|--:|--:|");
+    for (const size_t percent : {1u, 10u, 100u}) {
+      const size_t keys = frame_size * percent / 100 / per_key;
+      std::vector<cuda::Ff1Runs> all;
+      for (size_t k = 0; k < keys; ++k) {
+        const MutableBytes data = MutableBytes(pageable_).subspan(k * per_key, per_key);
+        all.push_back({material(16), material(3), data, length, 0});
+      }
+      const double gpu =
+          rate(keys * per_key, [&] { cuda::ff1_runs("pipo-128", Direction::encrypt, all); });
+      const double cpu = rate(keys * per_key, [&] {
+        for (const cuda::Ff1Runs& runs : all) {
+          FF1(BlockCipher("pipo-128", runs.key), 256)
+              .apply_runs(Direction::encrypt, runs.data, length, runs.tweak, 0);
+        }
+      });
+      std::printf("| %zu%% | %.0f | %.0f |\n", percent, 1000 * gpu, 1000 * cpu);
+    }
+  }
+
   void drbg() {
     CtrDrbg generator("lea-256");
     const auto keystreams = [](Bytes keys, Bytes ivs, MutableBytes out, size_t each) {
@@ -139,6 +164,7 @@ int main() {
     pixveil::detail::gpu::Benchmark benchmark;
     benchmark.kernels();
     benchmark.transfers();
+    benchmark.ff1();
     benchmark.drbg();
     benchmark.search();
   } catch (const std::exception& error) {

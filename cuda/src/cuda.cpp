@@ -120,6 +120,12 @@ void keystreams(std::string_view name, Bytes keys, Bytes ivs, MutableBytes out,
       memory);
 }
 
+void ff1_runs(std::string_view name, Direction direction, std::span<const Ff1Runs> all) {
+  const CipherSpec& spec = find_cipher(name);
+  check_runs(spec, all);
+  Device::ready_for(spec).ff1.run(spec, direction, all);
+}
+
 PinnedBuffer::PinnedBuffer(std::size_t size) {
   current_device();
   bytes_ = {pinned_memory(std::max(size, size_t{1})).release(), size};

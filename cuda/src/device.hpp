@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "ff1_runner.hpp"
 #include "transfer.hpp"
 
 namespace pixveil::detail::gpu {
@@ -17,6 +18,7 @@ class Device {
 
   const std::string name;
   Transfers transfers;
+  Ff1Runner ff1;
 
  private:
   explicit Device(int number);

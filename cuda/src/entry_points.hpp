@@ -1,5 +1,5 @@
-// The kernels as cudaLaunchKernel takes them. kernels.cu defines the two functions for the GPU, and
-// the tests' mock runtime for the host.
+// The kernels as cudaLaunchKernel takes them. kernels.cu defines the three functions for the GPU,
+// and the tests' mock runtime for the host.
 #pragma once
 
 #include <array>
@@ -22,6 +22,7 @@ using AllKernels = std::array<CipherKernels, 9>;
 
 const AllKernels& cipher_kernels();
 const void* search_kernel();
+const void* ff1_kernel();
 
 // `Entry<Cipher, Op>::address()` is one kernel.
 template <template <class, Operation> class Entry, class Cipher>

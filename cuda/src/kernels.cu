@@ -1,5 +1,6 @@
 // The only file of the library that nvcc compiles.
 #include "entry_points.hpp"
+#include "kernels/ff1.hpp"
 #include "kernels/search.hpp"
 
 namespace pixveil::detail::gpu {
@@ -17,6 +18,10 @@ __global__ void __launch_bounds__(block_threads, 3)
   search_thread(search, blockIdx.x, threadIdx.x);
 }
 
+__global__ void __launch_bounds__(block_threads) pipo_ff1_kernel(const Ff1Launch launch) {
+  ff1_thread(launch, blockIdx.x, threadIdx.x);
+}
+
 template <class Cipher, Operation Op>
 struct OnDevice {
   static const void* address() { return reinterpret_cast<const void*>(cipher_kernel<Cipher, Op>); }
@@ -28,5 +33,7 @@ const AllKernels& cipher_kernels() {
 }
 
 const void* search_kernel() { return reinterpret_cast<const void*>(pipo_search_kernel); }
+
+const void* ff1_kernel() { return reinterpret_cast<const void*>(pipo_ff1_kernel); }
 
 }  // namespace pixveil::detail::gpu

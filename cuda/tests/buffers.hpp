@@ -32,6 +32,53 @@ struct Slices {
   Buffer keys, ivs, data, expected;
 };
 
+// Random runs under several keys, and what the CPU's FF1 makes of them.
+class RunsOfKeys {
+ public:
+  explicit RunsOfKeys(const CipherInfo& cipher) : cipher_(cipher) {}
+
+  void add(size_t length, size_t count, size_t tweak_size, std::uint32_t first_index) {
+    Part part{random_bytes(cipher_.key_size),
+              random_bytes(tweak_size),
+              random_bytes(length * count),
+              {},
+              length,
+              first_index};
+    part.encrypted = part.plain;
+    FF1(BlockCipher(cipher_.name, part.key), 256)
+        .apply_runs(Direction::encrypt, part.encrypted, length, part.tweak, first_index);
+    parts_.push_back(std::move(part));
+  }
+
+  bool agrees(Direction direction) const {
+    const bool forward = direction == Direction::encrypt;
+    std::vector<Buffer> data, expected;
+    std::vector<cuda::Ff1Runs> all;
+    for (const Part& part : parts_) {
+      data.push_back(forward ? part.plain : part.encrypted);
+      expected.push_back(forward ? part.encrypted : part.plain);
+      all.push_back({part.key, part.tweak, data.back(), part.length, part.first_index});
+    }
+    cuda::ff1_runs(cipher_.name, direction, all);
+    return data == expected;
+  }
+
+  void check() const {
+    context = "FF1 over " + std::string(cipher_.name);
+    CHECK(agrees(Direction::encrypt) && agrees(Direction::decrypt));
+  }
+
+ private:
+  struct Part {
+    Buffer key, tweak, plain, encrypted;
+    size_t length;
+    std::uint32_t first_index;
+  };
+
+  const CipherInfo& cipher_;
+  std::vector<Part> parts_;
+};
+
 // Bytes on the current device, between guard bytes. Their upload is queued and not waited for.
 class OnDevice {
  public:

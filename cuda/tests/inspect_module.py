@@ -9,7 +9,7 @@ import sys
 
 from pixveil import ciphers
 
-ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
+ARCHITECTURES = ("sm_75", "sm_80", "sm_90", "sm_100", "sm_120")
 OPERATIONS = 3  # CTR, and ECB each way
 
 
@@ -27,7 +27,7 @@ def main() -> None:
         wanted = dict.fromkeys(
             (f"{name.replace('-', '_')}E" for name in ciphers.CIPHERS), OPERATIONS
         )
-        for part, count in (wanted | {"pipo_search_kernel": 1}).items():
+        for part, count in (wanted | {"pipo_search_kernel": 1, "pipo_ff1_kernel": 1}).items():
             if sum(part in name for name, *_ in kernels) != count:
                 sys.exit(f"error: {architecture} lacks kernels named {part}")
         for name, _, stack, local in kernels:

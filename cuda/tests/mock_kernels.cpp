@@ -6,6 +6,7 @@
 #define PIXVEIL_UNROLL
 
 #include "entry_points.hpp"
+#include "kernels/ff1.hpp"
 #include "kernels/search.hpp"
 #include "mock_runtime.hpp"
 
@@ -54,6 +55,23 @@ std::function<void()> bind_search(const void* parameter, dim3 grid) {
   };
 }
 
+void one_ff1_thread(const void* parameter, u32, u32 x, u32 thread) {
+  ff1_thread(*static_cast<const Ff1Launch*>(parameter), x, thread);
+}
+
+std::function<void()> bind_ff1(const void* parameter, dim3 grid) {
+  const Ff1Launch& launch = *static_cast<const Ff1Launch*>(parameter);
+  mock::require_device_memory(launch.tiles, grid.x * sizeof(Ff1Tile));
+  return [launch, grid] {
+    for (u32 block = grid.x; block-- > 0;) {
+      const Ff1Tile& tile = launch.tiles[block];
+      mock::require_device_memory(launch.data + tile.data_at, size_t{tile.count} * tile.length);
+      mock::require_device_memory(launch.scratch + tile.scratch_at, tile_runs * tile.length);
+      for (u32 thread = block_threads; thread-- > 0;) one_ff1_thread(&launch, 0, block, thread);
+    }
+  };
+}
+
 }  // namespace
 
 const AllKernels& cipher_kernels() {
@@ -66,12 +84,17 @@ const void* search_kernel() {
   return &kernel;
 }
 
+const void* ff1_kernel() {
+  static constexpr mock::Kernel kernel{bind_ff1, one_ff1_thread};
+  return &kernel;
+}
+
 }  // namespace pixveil::detail::gpu
 
 void mock_run_thread(const char* name, int operation, const void* parameter, unsigned y, unsigned x,
                      unsigned thread) {
   using namespace pixveil::detail::gpu;
-  const void* kernel = search_kernel();
+  const void* kernel = std::strcmp(name, "ff1") == 0 ? ff1_kernel() : search_kernel();
   for (const CipherKernels& cipher : cipher_kernels()) {
     if (std::strcmp(cipher.name, name) == 0) kernel = cipher.entries[operation];
   }

@@ -44,7 +44,7 @@ struct MockState {
 
 MockState* mock_state();
 
-// Runs one thread of a cipher's kernel, or of "search", at once and on any memory.
+// Runs one thread of a cipher's kernel, or of "search" or "ff1", at once and on any memory.
 void mock_run_thread(const char* name, int operation, const void* parameter, unsigned y, unsigned x,
                      unsigned thread);
 }

@@ -44,7 +44,25 @@ void check_drbg_vector(const std::string& name, const Json& vector) {
   }
 }
 
-// FF1 has no GPU kernel, but its vectors are many more known answers for ECB.
+// The kernel appends a run's index to the tweak, so it takes the vectors with room for one.
+size_t kernel_ff1_vectors = 0;
+
+void check_ff1_kernel_vector(const std::string& name, const Json& vector) {
+  const Buffer key = hex(vector["key"].text), tweak = hex(vector["tweak"].text);
+  Buffer data = hex(vector["pt"].text);
+  if (vector["radix"].text != "256" || tweak.size() < 4) return;
+  if (!cuda::has_ff1_kernel(name, data.size())) return;
+  const u32 index = static_cast<u32>(load_big_endian(&tweak[tweak.size() - 4], 4));
+  const cuda::Ff1Runs runs[] = {
+      {key, Bytes(tweak).first(tweak.size() - 4), data, data.size(), index}};
+  cuda::ff1_runs(name, Direction::encrypt, runs);
+  CHECK(data == hex(vector["ct"].text));
+  cuda::ff1_runs(name, Direction::decrypt, runs);
+  CHECK(data == hex(vector["pt"].text));
+  ++kernel_ff1_vectors;
+}
+
+// All of FF1's vectors are many more known answers for ECB.
 void check_ff1_vector(const cuda::BlockCipher& cipher, size_t block_size, const Json& vector) {
   const auto numerals = [&](const char* field) {
     const size_t width = std::stoul(vector["numeral_bytes"].text);
@@ -68,6 +86,7 @@ void check_vector(const std::string& name, const Json& vector) {
   const std::string& mode = vector["mode"].text;
   if (mode == "CTR_DRBG") return check_drbg_vector(name, vector);
   const cuda::BlockCipher cipher(name, hex(vector["key"].text));
+  if (mode == "FF1") check_ff1_kernel_vector(name, vector);
   if (mode == "FF1") return check_ff1_vector(cipher, find_cipher(name).info.block_size, vector);
   CHECK(mode == "ECB" || mode == "CTR");
   Buffer data = hex(vector["pt"].text);
@@ -94,8 +113,8 @@ void check_vectors(const char* folder) {
       ++passed;
     }
   }
-  CHECK(passed > 0);
-  std::printf("%zu vectors passed\n", passed);
+  CHECK(passed > 0 && kernel_ff1_vectors > 0);
+  std::printf("%zu vectors passed, %zu on the FF1 kernel\n", passed, kernel_ff1_vectors);
 }
 
 // Sizes either side of a block, a piece, a row of pieces and a tile. The counter's last 1 to 16
@@ -267,6 +286,23 @@ void check_huge(const CipherInfo& cipher) {
   CHECK(std::ranges::equal(got.bytes(), expected));
 }
 
+void check_ff1(const CipherInfo& cipher, bool large) {
+  // Every place of the index and of the half in a block. There are more tiles than one pass takes.
+  RunsOfKeys shapes(cipher);
+  for (size_t length = 3; length < 40; ++length) {
+    for (size_t tweak_size = 0; tweak_size < 9; ++tweak_size) {
+      shapes.add(length, 1 + length % 6, tweak_size, 0xfffffe);
+    }
+  }
+  shapes.check();
+  // A thread's and a tile's edges, the last index, and more scratch than one pass takes.
+  RunsOfKeys sizes(cipher);
+  for (const u32 count : {0u, 4u, 511u, 512u, 513u}) sizes.add(96, count, 3, 0u - count);
+  for (const size_t length : {191u, 4093u, 4094u, 4095u, 4096u, 4096u}) sizes.add(length, 2, 3, 0);
+  if (large) sizes.add(96, 300'000, 3, 0);
+  sizes.check();
+}
+
 void run(bool large, const char* vectors) {
   const CipherInfo &pipo = find_cipher("pipo-128").info, &lea = find_cipher("lea-128").info;
   std::printf("on the %s\n", cuda::prepare(pipo.name).c_str());
@@ -282,6 +318,8 @@ void run(bool large, const char* vectors) {
     check_transfers(cipher, 3'500'003);
     if (large) check_huge(cipher);
   }
+  check_ff1(pipo, large);
+  check_ff1(find_cipher("pipo-256").info, large);
   check_threads(lea);
   check_search(large ? u64{1} << 32 : 20'000);
 }

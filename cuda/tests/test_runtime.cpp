@@ -136,6 +136,15 @@ void check_failures() {
     many.run(data.bytes(), data.bytes(), {.on_device = true});
     return true;
   });
+
+  RunsOfKeys runs(find_cipher("pipo-128").info);
+  runs.add(96, 5, 3, 0);
+  cuda::prepare("pipo-128");
+  mock.corrupt = true;
+  CHECK(fails_with(Errc::self_test_failed, [&] { (void)runs.agrees(Direction::encrypt); }));
+  mock.corrupt = false;
+  runs.check();
+  fail_each_call([&] { return runs.agrees(Direction::encrypt); });
 }
 
 void check_devices() {

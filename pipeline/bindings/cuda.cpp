@@ -4,6 +4,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
+#include <deque>
 #include <optional>
 
 #include "common.hpp"
@@ -127,6 +128,25 @@ void bind_ciphers(nb::module_& module) {
       "stream"_a, "threads"_a);
 }
 
+void bind_ff1_runs(nb::module_& module) {
+  module.def("cuda_has_ff1_kernel", cuda::has_ff1_kernel);
+  module.def(
+      "cuda_ff1_runs",
+      [](std::string_view name, bool decrypt, nb::list parts) {
+        std::deque<Buffer> held;
+        std::vector<cuda::Ff1Runs> all;
+        for (const nb::handle part : parts) {
+          all.push_back({held.emplace_back(part[0], "key").bytes(),
+                         held.emplace_back(part[1], "tweak").bytes(),
+                         held.emplace_back(part[2], "data", Access::write).bytes(),
+                         nb::cast<std::size_t>(part[3]), nb::cast<std::uint32_t>(part[4])});
+        }
+        const nb::gil_scoped_release unlocked;
+        cuda::ff1_runs(name, decrypt ? Direction::decrypt : Direction::encrypt, all);
+      },
+      "name"_a, "decrypt"_a, "parts"_a);
+}
+
 void bind_random(nb::module_& module) {
   module.def(
       "cuda_generate",
@@ -161,6 +181,7 @@ void bind_cuda(nb::module_& module) {
   module.def("cuda_prepare", cuda::prepare, nb::call_guard<nb::gil_scoped_release>());
   bind_memory(module);
   bind_ciphers(module);
+  bind_ff1_runs(module);
   bind_random(module);
 }
 

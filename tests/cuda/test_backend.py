@@ -8,7 +8,6 @@ import pytest
 import pixveil
 from pixveil import ciphers
 from pixveil.errors import BadKey, UsageError
-from support import run_cli
 
 pytestmark = pytest.mark.skipif("cuda" not in ciphers.backends(), reason="needs a GPU")
 every_cipher = pytest.mark.parametrize("name", ciphers.CIPHERS)
@@ -66,7 +65,11 @@ def test_bad_arguments_are_refused():
         lambda: cipher.ctr(iv, memory, out=bytes(64)),
         lambda: cipher.ctr(iv, None),
         lambda: cipher.encrypt_ecb(memory[1:]),
-        lambda: ciphers.FF1("pipo-128", key, 256, "cuda"),
+        lambda: ciphers.FF1("aes-128", key, 256, "cuda"),
+        lambda: ciphers.FF1("pipo-128", key, 256, "cuda").encrypt_runs(memory, 5),
+        lambda: ciphers.FF1("pipo-128", key, 256, "cuda").encrypt_runs(memory, 2),
+        lambda: ciphers.FF1("pipo-128", key, 256, "cuda").encrypt_runs(bytes(8), 4),
+        lambda: ciphers.FF1("pipo-128", key, 256, "cuda").encrypt_runs(memory, 4, b"", 2**32 - 1),
         lambda: ciphers.CtrDrbg("aes-128", backend="cuda"),
     ):
         with pytest.raises(UsageError):
@@ -76,7 +79,9 @@ def test_bad_arguments_are_refused():
     assert memory == bytes(64)
 
 
-@pytest.mark.parametrize(("mode", "suffix"), [("frames", ".png"), ("sealed", ".jpg")])
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("regions", ".png"), ("frames", ".png"), ("sealed", ".jpg")]
+)
 @pytest.mark.parametrize(("writer", "reader"), [("cuda", "portable"), ("portable", "cuda")])
 def test_files_pass_between_the_backends(small, key, tmp_path, mode, suffix, writer, reader):
     import cv2
@@ -89,10 +94,18 @@ def test_files_pass_between_the_backends(small, key, tmp_path, mode, suffix, wri
     assert (cv2.imread(str(revealed)) == cv2.imread(str(small.picture))).all()
 
 
-def test_regions_mode_is_refused(small, key, tmp_path):
-    options = ["-r", key.public, "--boxes", small.picture_boxes, "--backend", "cuda"]
-    assert run_cli("protect", small.picture, "-o", tmp_path / "a.png", *options).returncode == 2
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("name", ["pipo-128", "pipo-256", "lea-128"])
+def test_ff1_is_the_cpus_with_a_kernel_or_without(name):
+    key, tweak = material(name)
+    gpu, cpu = (ciphers.FF1(name, key, 256, backend) for backend in ("cuda", "portable"))
+    assert gpu.encrypt(DATA[:9], tweak) == cpu.encrypt(DATA[:9], tweak)
+    for length, count in (96, 600), (3, 5):
+        ours, expected = bytearray(DATA[: length * count]), bytearray(DATA[: length * count])
+        gpu.encrypt_runs(ours, length, tweak, 7)
+        cpu.encrypt_runs(expected, length, tweak, 7)
+        assert ours == expected
+        gpu.decrypt_runs(ours, length, tweak, 7)
+        assert ours == DATA[: length * count]
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])

@@ -198,3 +198,18 @@ def test_the_search_kernel_finds_a_key():
     parameter += masks(bytes(5) + key[5:], 0b0101_1110) + masks(plaintext) + masks(ciphertext)
     assert memory.after(kernel, "search", 0, parameter, (0, 1, 5)) == key[:5] + bytes(3)
     assert memory.after(kernel, "search", 0, parameter, (0, 1, 4)) == bytes(8)
+
+
+@pytest.mark.parametrize("decrypt", range(2))
+def test_the_ff1_kernel_does_what_the_mock_does(decrypt):
+    """The thread has three runs of 9 bytes. Any bytes serve as the MAC and the round keys."""
+    kernel, chance = Kernel(r"\S*pipo_ff1_kernel"), random.Random(decrypt)
+    count, length, filled, padding, rounds = 7, 9, 3, 3, 2
+    tile = struct.pack("<8I", 0, 0, count, length, 0xFFFA, padding, filled, rounds)
+    tile += chance.randbytes(4 * (8 + 144))
+    data = chance.randbytes(count * length + 1)
+    memory = Memory(tile + data + bytes(512 * length))
+    addresses = (memory.base + offset for offset in (0, len(tile), len(tile + data)))
+    after = memory.after(kernel, "ff1", 0, struct.pack("<4Q", *addresses, decrypt), (0, 0, 1))
+    changed = [at for at, byte in enumerate(data) if after[len(tile) + at] != byte]
+    assert 4 * length <= min(changed) < 5 * length and 6 * length <= max(changed) < 7 * length

@@ -54,7 +54,7 @@ def test_equal_frames_and_equal_files_never_share_ciphertext(mode, small, key, t
 @pytest.mark.parametrize("mode", ["regions", "frames", "sealed"])
 @pytest.mark.parametrize("cipher", ciphers.CIPHERS)
 def test_any_backend_reveals_what_another_protected(cipher, mode, small, key, tmp_path):
-    backends = [name for name in ciphers.backends() if name != "cuda" or mode != "regions"]
+    backends = ciphers.backends()
     suffix = ".mp4" if mode == "sealed" else ".mkv"
     for first, second in zip(backends, backends[1:] + backends[:1], strict=True):
         protected, back = tmp_path / f"{first}{suffix}", tmp_path / f"{first}-back{suffix}"

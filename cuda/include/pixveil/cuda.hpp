@@ -1,4 +1,4 @@
-// ECB and CTR on an NVIDIA GPU, with the bytes that pixveil/ciphers.hpp gives.
+// ECB, CTR and FF1 on an NVIDIA GPU, with the bytes that pixveil/ciphers.hpp gives.
 //
 // Threads may call anything here at once. A call returns when its work is complete, and nothing of
 // it is still in flight when it throws. Any failure of CUDA is Errc::backend_unavailable.
@@ -46,6 +46,21 @@ void ctr_slices(std::string_view name, Bytes keys, Bytes ivs, Bytes in, MutableB
 // The keystream of ctr_slices alone, for CtrDrbg. It is wiped from the transfer buffers.
 void keystreams(std::string_view name, Bytes keys, Bytes ivs, MutableBytes out,
                 std::size_t slice_size, const Memory& memory = {});
+
+// The arguments of one FF1::apply_runs, with its key. All lie in host memory.
+struct Ff1Runs {
+  Bytes key, tweak;
+  MutableBytes data;
+  std::size_t run_length;
+  std::uint32_t first_index;
+};
+
+// True for PIPO, with runs of 3 to 4096 bytes.
+[[nodiscard]] bool has_ff1_kernel(std::string_view name, std::size_t run_length);
+
+// Transforms each one's data in place, where no two may overlap. A GPU needs many thousands of
+// runs at once, so give it all the keys of a frame in one call.
+void ff1_runs(std::string_view name, Direction direction, std::span<const Ff1Runs> all);
 
 // Zeroed, page-locked host memory, which the GPU reads and writes with no copy in between.
 class PinnedBuffer {

@@ -1,11 +1,12 @@
 """Format-preserving encryption."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pixveil import _native
 from pixveil.ciphers import _aes
-from pixveil.ciphers._arguments import Buffer, check_cipher, integer
+from pixveil.ciphers._arguments import Buffer, check_cipher, copied, integer
+from pixveil.ciphers._block import BlockCipher
 from pixveil.ciphers._catalogue import CIPHERS, resolve_backend
 from pixveil.errors import UsageError
 
@@ -14,6 +15,16 @@ if TYPE_CHECKING:
 
 _NAMES = (*CIPHERS, *_aes.KEY_SIZES)
 _MAX_UINT32 = 2**32 - 1
+
+
+class Runs(NamedTuple):
+    """The arguments of `FF1.encrypt_runs`, with their key."""
+
+    key: Buffer
+    tweak: Buffer
+    data: Buffer
+    run_length: int
+    first_index: int
 
 
 class FF1:
@@ -29,11 +40,13 @@ class FF1:
         self.radix = integer(radix, "radix", 2, 65536)
         self.backend = resolve_backend(backend)
         if self.backend == "cuda":
-            raise UsageError(
-                "the cuda backend has no FF1, which regions mode needs",
-                "use --backend auto; cuda serves the frames and sealed modes",
-            )
-        if name in _aes.KEY_SIZES:
+            if name in _aes.KEY_SIZES:
+                raise UsageError("the cuda backend has no AES", "use the backend auto")
+            # What the FF1 kernel does not take runs here, with its blocks encrypted on the GPU.
+            encrypt = BlockCipher(name, key, "cuda").encrypt_ecb
+            self._native = _native.FF1.over(encrypt, CIPHERS[name].block_size, self.radix)
+            self._key = copied(key, "key")
+        elif name in _aes.KEY_SIZES:
             self._native = _native.FF1.over(_aes.encryptor(name, key), _aes.BLOCK_SIZE, self.radix)
         else:
             self._native = _native.FF1(_native.BlockCipher(name, key, self.backend, 1), self.radix)
@@ -81,7 +94,11 @@ class FF1:
     ) -> None:
         run_length = integer(run_length, "run_length", 1, _MAX_UINT32)
         first_index = integer(first_index, "first_index", 0, _MAX_UINT32)
-        self._native.apply_runs(decrypt, data, run_length, tweak, first_index)
+        if self.radix == 256 and _has_kernel(self.name, self.backend, run_length):
+            runs = Runs(self._key, tweak, data, run_length, first_index)
+            _native.cuda_ff1_runs(self.name, decrypt, [runs])
+        else:
+            self._native.apply_runs(decrypt, data, run_length, tweak, first_index)
 
     def _apply_many(self, decrypt: bool, values: "NDArray[Any]", tweaks: Buffer) -> "NDArray[Any]":
         import numpy as np
@@ -97,3 +114,17 @@ class FF1:
         result = np.array(values, np.uint16 if wide else np.uint8, order="C")
         self._native.apply_many(decrypt, result, wide, values.shape[1], tweaks, each)
         return result
+
+
+def transform_runs(name: str, parts: Sequence[Runs], backend: str, *, decrypt: bool) -> None:
+    """Runs under several keys. A GPU takes them all at once, as one key's are too few for it."""
+    resolved = resolve_backend(backend)
+    if parts and all(_has_kernel(name, resolved, part.run_length) for part in parts):
+        _native.cuda_ff1_runs(name, decrypt, list(parts))
+        return
+    for key, tweak, data, run_length, first_index in parts:
+        FF1(name, key, 256, backend)._apply_runs(decrypt, data, run_length, tweak, first_index)
+
+
+def _has_kernel(name: str, backend: str, run_length: int) -> bool:
+    return backend == "cuda" and _native.cuda_has_ff1_kernel(name, run_length)

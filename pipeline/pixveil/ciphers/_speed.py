@@ -35,19 +35,20 @@ def best_seconds(works: Sequence[Callable[[], object]], budget: float) -> list[f
 def measure(name: str, backend: str, budget: float) -> dict[str, float]:
     """Bytes a second in each of MODES, on one thread, after about `budget` seconds.
 
-    The cuda backend has no FF1, which is left out. Its rates include the copies.
+    The cuda backend's rates include the copies. It has FF1 only for PIPO.
     """
     check_cipher(name, CIPHERS)
     key, iv = os.urandom(CIPHERS[name].key_size), os.urandom(CIPHERS[name].block_size)
     size = _GPU_SIZE if backend == "cuda" else SIZE
-    data, out, pixels = os.urandom(size), bytearray(size), bytearray(_RUN_LENGTH * _RUNS)
+    runs = _GPU_SIZE // _RUN_LENGTH if backend == "cuda" else _RUNS
+    data, out, pixels = os.urandom(size), bytearray(size), bytearray(_RUN_LENGTH * runs)
     cipher = BlockCipher(name, key, backend)
     works: dict[str, Callable[[], object]] = {
         "CTR": partial(cipher.ctr, iv, data, out),
         "ECB": partial(cipher.encrypt_ecb, data),
         "CTR_DRBG": partial(CtrDrbg(name, backend=backend).fill, out),
     }
-    if backend != "cuda":
+    if backend != "cuda" or name.startswith("pipo-"):
         works["FF1"] = partial(FF1(name, key, 256, backend).encrypt_runs, pixels, _RUN_LENGTH)
     rates = {}
     for mode, seconds in zip(works, best_seconds(list(works.values()), budget), strict=True):

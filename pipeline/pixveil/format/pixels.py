@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixveil import ciphers
+from pixveil.ciphers._ff1 import Runs, transform_runs
 from pixveil.errors import BadInput, DamagedFile
 from pixveil.format.filekey import FileKey, Purpose
 from pixveil.format.header import Mode
@@ -59,13 +59,14 @@ def _transform_runs(key: FileKey, index: int, data: memoryview, *, forward: bool
     runs = max(1, len(data) // RUN_BYTES)
     # The last run takes the remainder, so no run is short unless all the data is.
     regular_runs = runs if len(data) % RUN_BYTES == 0 else runs - 1
+    parts = []
     for part, first in enumerate(range(0, runs, RUNS_PER_SLICE)):
         cipher_key, tweak = key.slice_key(Purpose.PIXELS, index, part, _TWEAK_BYTES)
-        ff1 = ciphers.FF1(key.core.cipher, cipher_key, 256, backend=key.backend)
-        apply = ff1.encrypt_runs if forward else ff1.decrypt_runs
         stop = min(first + RUNS_PER_SLICE, regular_runs)
         if stop > first:
-            apply(data[first * RUN_BYTES : stop * RUN_BYTES], RUN_BYTES, tweak, first)
+            regular = data[first * RUN_BYTES : stop * RUN_BYTES]
+            parts.append(Runs(cipher_key, tweak, regular, RUN_BYTES, first))
         if first <= regular_runs < min(runs, first + RUNS_PER_SLICE):
             tail = data[regular_runs * RUN_BYTES :]
-            apply(tail, len(tail), tweak, regular_runs)
+            parts.append(Runs(cipher_key, tweak, tail, len(tail), regular_runs))
+    transform_runs(key.core.cipher, parts, key.backend, decrypt=not forward)

@@ -94,11 +94,6 @@ class Options:
             mode = next(mode for mode in (*able, *MODES.values()) if mode.covers)
         else:
             mode = able[0]
-        if mode.encrypts_regions and self.backend == "cuda":
-            raise UsageError(
-                f"the cuda backend has no FF1, which {mode.name} mode needs",
-                "use --backend auto, or --mode frames or sealed",
-            )
         if mode not in able and mode.covers:
             raise UsageError("a covered video is an MP4", "name the output .mp4")
         if mode not in able:
