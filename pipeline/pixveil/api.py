@@ -12,7 +12,7 @@ from pixveil.jobs import inspect as inspecting
 from pixveil.jobs import reveal as revealing
 from pixveil.jobs import statements
 from pixveil.jobs import verify as verifying
-from pixveil.jobs.disclose import Selection, Time
+from pixveil.jobs.disclose import PointLike, Selection, Time
 from pixveil.jobs.options import Options
 from pixveil.jobs.protect import Protector
 from pixveil.jobs.summary import Summary
@@ -131,6 +131,8 @@ def reveal(
     identity: KeySources | None = None,
     *,
     tracks: int | Iterable[int] | None = None,
+    person: PointLike | list[PointLike] | None = None,
+    model: StrPath | None = None,
     regions: StrPath | None = None,
     start: Time | None = None,
     end: Time | None = None,
@@ -151,8 +153,12 @@ def reveal(
             original under any name.
         identity: A secret key, a key file, or several. None is your own key.
         tracks: Show only these people, and cover all others. `inspect` lists them.
+        person: Show only the person at this point, through the whole clip: `"SECONDS:X,Y"` or
+            `(seconds, x, y)`, or a list of them. Doubtful moments are in the summary's `warnings`.
+        model: The detector that tells people apart for `person`. By default it is the one that
+            protected the file, or another that is at hand.
         regions: A regions document, which then says who is where. It shows the people whom it
-            marks as disclosed, or else those whose ids are in `tracks`.
+            marks as disclosed, or else those whom `person` points at or `tracks` has the ids of.
         start: With some people only, where to begin: seconds, or text such as `1:30`.
         end: Likewise, where to stop.
         sound: Likewise, whether to keep the sound, but for the spans that `regions` mutes. By
@@ -177,10 +183,16 @@ def reveal(
         10
     """
     selection = None
-    if tracks is not None or regions is not None:
+    if tracks is not None or regions is not None or person is not None:
         document = None if regions is None else Path(regions)
         chosen = () if tracks is None else tracks
-        selection = Selection.of(chosen, start, end, regions=document, sound=sound)
+        points = [] if person is None else person if isinstance(person, list) else [person]
+        detector = None if model is None else os.fspath(model)
+        selection = Selection.of(
+            chosen, start, end, regions=document, sound=sound, points=points, model=detector
+        )
+    elif model is not None:
+        raise UsageError("a model is only needed to find a person", "point at one with --person")
     elif start is not None or end is not None:
         raise UsageError("a time range needs a track", "choose one with --track")
     elif sound is False:

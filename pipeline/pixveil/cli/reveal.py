@@ -36,9 +36,17 @@ def reveal(
         ),
     ],
     identity: arguments.Identity = None,
+    person: Annotated[
+        list[str] | None,
+        _choosing("--person", "SECONDS:X,Y", "Show who is at this point, throughout. Repeatable."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        _choosing("--model", "NAME|PATH", "What tells people apart. Default: the file's own."),
+    ] = None,
     tracks: Annotated[
         list[int] | None,
-        _choosing("--track", "N", "Show this person and cover all others. Repeatable."),
+        _choosing("--track", "N", "Show this track and cover all others. Repeatable."),
     ] = None,
     regions: Annotated[
         Path | None,
@@ -73,9 +81,9 @@ def reveal(
     from pixveil.keys.signing import load_signer
     from pixveil.system.threads import Progress, no_progress
 
-    if source.is_dir() and (tracks or regions or start or end):
+    if source.is_dir() and (person or tracks or regions or start or end):
         raise UsageError(
-            "--track, --regions, --start and --end take one file, not a folder",
+            "--person, --track, --regions, --start and --end take one file, not a folder",
             "in another file, the same number may be someone else",
         )
     # A passphrase is asked for once, and before the progress bar takes the terminal.
@@ -88,6 +96,8 @@ def reveal(
             target,
             identities,
             tracks=tracks or None,
+            person=list(person) if person else None,
+            model=model,
             regions=regions,
             start=start,
             end=end,

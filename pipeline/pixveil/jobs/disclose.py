@@ -1,23 +1,25 @@
 """Writes a copy in which the chosen tracks show and everyone else is covered."""
 
+import logging
 import math
 import re
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from operator import index
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pixveil.errors import DamagedFile, UsageError
 from pixveil.format.record_body import FrameEntry
 from pixveil.frame import FOR_EVER, NOT_SEARCHED, SECOND, Frame, Region
-from pixveil.jobs import documents, export
+from pixveil.jobs import documents, export, people
 from pixveil.jobs.sound import mutes_of
 from pixveil.jobs.summary import Summary
 from pixveil.jobs.verify import indexed
 from pixveil.media.pictures import depth
+from pixveil.regions import pointing
 from pixveil.regions.cover import apply_cover, others
 from pixveil.regions.disclosure import covers
 from pixveil.regions.document import Clip, Timeline
@@ -27,13 +29,42 @@ from pixveil.storage.seeking import FrameSeeker
 from pixveil.system.atomic import atomic_output
 from pixveil.system.threads import Progress, in_thread
 
+log = logging.getLogger("pixveil")
+
 Time = float | str
 """Seconds, or text such as `90`, `1:30` and `0:01:30.5`."""
+
+PointLike = str | tuple[Time, float, float]
+"""`SECONDS:X,Y`, or those three."""
 
 _Decision = tuple[list[Region], Sequence[Region]]
 """What to cover in a frame, and who is in it."""
 
+_CONTEXT = 10 * SECOND  # Searched for people before and after what is exported.
 _CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?|\.\d+)")
+
+
+class Point(NamedTuple):
+    """A place in the upright picture at a time, in pixels from 0 and microseconds."""
+
+    time: int
+    x: float
+    y: float
+
+    @classmethod
+    def of(cls, given: PointLike) -> "Point":
+        parts: Sequence[Time] = given
+        if isinstance(given, str):
+            clock, _, place = given.rpartition(":")
+            parts = [clock or 0, *place.split(",")]
+        with suppress(TypeError, ValueError):
+            time, x, y = parts
+            if math.isfinite(float(x) + float(y)):
+                return cls(_microseconds(time), float(x), float(y))
+        raise UsageError(f"{given!r} is not a point", "give SECONDS:X,Y, as in 12.5:320,240")
+
+    def __str__(self) -> str:
+        return f"{self.time / SECOND:g}:{self.x:g},{self.y:g}"
 
 
 @dataclass(frozen=True)
@@ -48,6 +79,10 @@ class Selection:
     """A regions document, or the file's clip in one."""
     sound: bool = False
     """Whether the copy has the sound, but for the spans that the document mutes."""
+    points: tuple[Point, ...] = ()
+    """Each chooses the person who is there."""
+    model: str | None = None
+    """What to search the file with, if points are given and no document."""
 
     @classmethod
     def of(
@@ -58,26 +93,39 @@ class Selection:
         *,
         regions: Path | Clip | None = None,
         sound: bool | None = None,
+        points: Iterable[PointLike] = (),
+        model: str | None = None,
     ) -> "Selection":
         """Sound may give others away, so by default only a document lets it through."""
         try:
             chosen = frozenset(map(index, tracks if isinstance(tracks, Iterable) else [tracks]))
         except TypeError:
             raise UsageError("tracks are whole numbers", "inspect -i KEY lists them") from None
-        if not chosen and not regions:
+        pointed = tuple(map(Point.of, points))
+        if chosen and pointed and not regions:
+            raise UsageError(
+                "--track goes by the file's track numbers, and --person by a closer search",
+                "choose everybody in one of the two ways",
+            )
+        if not (chosen or regions or pointed):
             raise UsageError("no track was chosen", "inspect -i KEY lists them")
         first = 0 if start is None else _microseconds(start)
         stop = FOR_EVER if end is None else _microseconds(end)
         if stop <= first:
             raise UsageError("the end is not after the start")
-        return cls(chosen, first, stop, regions, bool(regions) if sound is None else sound)
+        audible = bool(regions) if sound is None else sound
+        return cls(chosen, first, stop, regions, audible, pointed, model)
 
     @property
     def detail(self) -> dict[str, Any]:
         """The range in seconds and the sound, for the disclosure log."""
         times = {"start": self.start, "end": self.end}
         detail = {name: time / SECOND for name, time in times.items() if 0 < time < FOR_EVER}
-        return detail | ({"sound": True} if self.sound else {})
+        chosen_by = {
+            "points": list(map(str, self.points)),
+            "regions": isinstance(self.regions, Path) and str(self.regions.absolute()),
+        }
+        return detail | {name: it for name, it in (chosen_by | {"sound": self.sound}).items() if it}
 
 
 @dataclass
@@ -101,6 +149,8 @@ class Disclosure:
             self._choose(
                 documents.load_clip(regions, reader) if isinstance(regions, Path) else regions
             )
+        elif self.selection.points:
+            self._choose(self._searched())
         else:
             self._check_tracks()
         with ExitStack() as cleanup:
@@ -115,12 +165,60 @@ class Disclosure:
             mutes = mutes_of(self.clip) if self.selection.sound else None
             export.write_pixels(reader, chain([first], frames), output, target, self.summary, mutes)
 
+    def _searched(self) -> Clip:
+        reader, selection = self.reader, self.selection
+        hidden = documents.stored_clip(reader, damaged=self.damaged)
+        for point in selection.points:  # Before the search, which takes a while.
+            pointing.check_inside(hidden, point.time / SECOND, point.x, point.y)
+        if model := people.model_for(reader, selection.model):
+            self.summary.model, self.summary.device = model.name, model.device
+        else:
+            log.info(
+                "the file's boxes were given, so their ids say who is who; --model searches it"
+            )
+        times = [selection.start, selection.end, *(point.time for point in selection.points)]
+        start, end = max(min(times) - _CONTEXT, 0), max(times) + _CONTEXT
+        end = FOR_EVER if end >= hidden.times[-1] else end
+        search = people.PeopleOf(reader, model, start, end, self.damaged)
+        return search.clip(hidden, documents.document_key(reader.key), self.progress)
+
+    def _pointed_at(self, clip: Clip, point: Point) -> int:
+        person, *others = pointing.people_at(clip, point.time / SECOND, point.x, point.y)
+        if others:
+            self.summary.warn(
+                f"people overlap at {point}, so check that the right one shows; "
+                f"the other is --person {pointing.point_at(clip, others[0])}"
+            )
+        return person
+
+    def _warn_of_doubts(self, clip: Clip) -> None:
+        chosen, start, end = self.selection.tracks, self.selection.start, self.selection.end
+        for doubt in clip.doubts:
+            first, stop = clip.times[doubt.first], clip.times[doubt.last + 1]
+            if chosen.intersection(doubt.people) and first < end and stop > start:
+                self.summary.warn(f"check {_during(first, stop)}: {doubt.reason}")
+        for join in clip.joins:
+            if (join.earlier in chosen) == (join.later in chosen):
+                continue
+            other = join.later if join.earlier in chosen else join.earlier
+            if tracks := clip.tracks_of(other):
+                first, stop = clip.times[tracks[0].first], clip.times[max(t.last for t in tracks)]
+                if first < end and stop > start:
+                    self.summary.warn(
+                        f"check {_during(first, stop)}: somebody who stays covered may be the "
+                        f"same person; if so, add --person {pointing.point_at(clip, other)}"
+                    )
+
     def _choose(self, clip: Clip) -> None:
         self.clip, known = clip, {person.id for person in clip.people}
-        chosen = self.selection.tracks or {person.id for person in clip.people if person.disclosed}
+        chosen = {
+            *self.selection.tracks,
+            *(self._pointed_at(clip, p) for p in self.selection.points),
+        }
+        chosen = chosen or {person.id for person in clip.people if person.disclosed}
         if not chosen:
             raise UsageError(
-                "the regions document marks nobody as disclosed", "choose somebody with --track"
+                "the regions document marks nobody as disclosed", "choose with --person or --track"
             )
         if unknown := chosen - known:
             has = f"its people are {_listed(known)}" if known else "it has none at all"
@@ -163,6 +261,8 @@ class Disclosure:
         summary.frames, summary.people = shown.frames, len(shown.tracks)
         if shown.frames and (absent := selection.tracks - shown.tracks.keys()):
             summary.warn(f"track {_listed(absent)} does not appear in the output")
+        if self.clip:
+            self._warn_of_doubts(self.clip)
         if unsearched:
             summary.warn(f"frames not searched for people are wholly covered ({unsearched:,})")
 
@@ -185,6 +285,12 @@ def decide_by_clip(
         return covers(clip, placed, chosen, () if is_own else entry.regions), clip.regions(placed)
 
     return decide
+
+
+def _during(start: int, end: int) -> str:
+    """Such as `12.3 to 14.0 s`, or `12.3 s` for a moment."""
+    first, last = start / SECOND, end / SECOND
+    return f"{first:.1f} s" if last - first < 0.25 else f"{first:.1f} to {last:.1f} s"
 
 
 def _listed(numbers: Iterable[int]) -> str:

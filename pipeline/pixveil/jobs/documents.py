@@ -1,17 +1,22 @@
 """The regions document of a protected file: building it, its key, and finding its clip."""
 
 import hashlib
+import logging
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pixveil.errors import BadInput, UsageError
+from pixveil.errors import BadInput, ModelError, UsageError
 from pixveil.format.filekey import FileKey, Purpose
+from pixveil.jobs import people
 from pixveil.regions import document_file
 from pixveil.regions.document import Clip, Document
 from pixveil.regions.document_builder import ClipBuilder
 from pixveil.storage.modes import mode_of
 from pixveil.storage.reader import ModeReader
+from pixveil.system.threads import Progress, no_progress
+
+log = logging.getLogger("pixveil")
 
 
 def document_key(key: FileKey) -> bytes:
@@ -34,9 +39,22 @@ def stored_clip(reader: ModeReader, *, damaged: bool = False) -> Clip:
     return clip
 
 
-def document_of(reader: ModeReader) -> Document:
-    """A new document for a protected file. Save it under `document_key`."""
-    return Document([stored_clip(reader)])
+def document_of(
+    reader: ModeReader, progress: Progress = no_progress, model: str | None = None
+) -> Document:
+    """A new document for a protected file, to be checked by eye. Save it under `document_key`.
+
+    The file is searched for people with `model`, or else with one that is at hand.
+    """
+    hidden = stored_clip(reader)
+    try:
+        search = people.PeopleOf(reader, people.model_for(reader, model))
+    except ModelError as error:
+        if model:
+            raise
+        log.warning("%s; so each track counts as a person", error)
+        return Document([hidden])
+    return Document([search.clip(hidden, document_key(reader.key), progress)])
 
 
 def load_clip(path: Path, reader: ModeReader) -> Clip:

@@ -15,6 +15,7 @@ from pixveil.frame import Frame, Layout, Region
 from pixveil.jobs.conditions import watched
 from pixveil.jobs.kept_metadata import public_part
 from pixveil.jobs.options import Options
+from pixveil.jobs.people import search_facts
 from pixveil.jobs.sound import muted_in_public, mutes_of
 from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
@@ -155,6 +156,7 @@ class Protector:
         if finder := self.finder(mode, video=source.info.video, clip=clip):
             summary.model, summary.device = finder.model, finder.device
         plan = self._plan(source, summary, target, mode)
+        plan.description.update(search_facts(self._detection))
         if clip:  # So that `reveal --regions` knows the document again.
             plan.description["sha256"] = clip.sha256
         plan, side_packets = muted_in_public(source, plan, mutes_of(clip), mode)

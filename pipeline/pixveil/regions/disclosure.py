@@ -1,15 +1,29 @@
 """Decides what stays covered in a frame when some of its people are disclosed.
 
 The margins that make hiding safe overlap everybody nearby, so they do not decide this. All that
-was hidden stays covered, but for a window on the body of each person who is disclosed, and other
-people's bodies are covered inside that window.
+was hidden stays covered, but for a window on the body of each person who is disclosed. In that
+window, other people's heads are covered wherever they may be, and their bodies too, except where
+the disclosed person stands in front of them.
 """
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 
 from pixveil.frame import MOTION, PERSON, Region
-from pixveil.regions.document import Clip, Keyframe, Track
+from pixveil.regions.document import Box, Clip, Keyframe, Track
+from pixveil.regions.document_builder import overlap
 from pixveil.regions.zones import without
+
+# Body heights that are added on each side, on top, and below. Detectors place a top least well.
+_WINDOW = 0.08, 0.2, 0.04
+_BODY = 0.02, -0.2, 0.03
+_HEAD_ABOVE, _HEAD_BELOW = 0.18, 0.25  # Body heights from the top, in which the head may be,
+_HEAD_HEIGHTS, _HEAD_WIDTHS = 0.2, 0.35  # and the larger of these to each side of the middle.
+_MAX_SLACK = 0.2  # Body heights. Somebody whose place is less certain gets no window.
+_OVERLAP_SLACK = 0.1  # Body heights added around the head of somebody who overlaps a window,
+_MUCH_OVERLAP = 0.3  # in full from this share of their body.
+_MIN_LEAD = 0.08  # Body heights by which somebody's feet are lower, if they stand in front.
+_TRUNK = 0.25  # Of a body's width, on each side, is seldom filled, so others show through it.
 
 
 def covers(
@@ -22,20 +36,73 @@ def covers(
 
     `hidden` is what a protected file hides there, if the clip was not read from that file.
     """
-    windows, firm = [], [region for region in hidden if not _gives_way(region)]
+    shown = [each for track, each in placed if track.person in disclosed and is_placed(each)]
+    windows = [window(each.body) if each.body else each.box for each in shown]
+    covered = _without([*clip.regions(placed), *hidden], windows)
+    covered += [region for region in hidden if region.label not in (PERSON, MOTION)]
     for track, keyframe in placed:
-        body = Region(*(keyframe.body or keyframe.box))
-        if track.person in disclosed:
-            windows.append(body)
-        elif track.person is not None or track.label != MOTION:
-            firm.append(body)
-    covered = [*clip.regions(placed), *hidden]
-    for window in windows:
-        covered = [piece for region in covered for piece in without(region, window)]
-    clipped = (region.clipped(clip.width, clip.height) for region in covered + firm)
+        if track.person not in disclosed and not gives_way(track):
+            covered += _stranger(keyframe, shown)
+    clipped = (region.clipped(clip.width, clip.height) for region in covered)
     return [region for region in clipped if region.area]
 
 
-def _gives_way(region: Region) -> bool:
-    """Whether it is about people, of whom the document has the better account."""
-    return region.label in (PERSON, MOTION)
+def window(body: Box) -> Box:
+    """What is uncovered to show somebody."""
+    return _grown(body, _WINDOW)
+
+
+def is_placed(keyframe: Keyframe) -> bool:
+    """Whether it is known well enough where somebody is, to uncover them."""
+    _, top, _, bottom = keyframe.body or keyframe.box
+    return keyframe.slack <= _MAX_SLACK * (bottom - top)
+
+
+def is_in_front(one: Keyframe, other: Keyframe) -> bool:
+    """Whether `one` is surely nearer the camera: they were seen, and their feet are lower."""
+    if not (one.body and other.body) or one.slack:
+        return False
+    return one.body[3] - other.body[3] > _MIN_LEAD * (one.body[3] - one.body[1]) + other.slack
+
+
+def gives_way(track: Track) -> bool:
+    return track.person is None and track.label == MOTION
+
+
+def _stranger(stranger: Keyframe, shown: Sequence[Keyframe]) -> list[Region]:
+    if stranger.body is None:
+        return [Region(*stranger.box)]
+    trunks = []
+    for each in shown:
+        if each.body and is_in_front(each, stranger):
+            left, top, right, bottom = each.body
+            inset = round(_TRUNK * (right - left))
+            trunks.append((left + inset, top, right - inset, bottom))
+    # The more of somebody is hidden, the less exactly a detector places them.
+    left, top, right, bottom = stranger.body
+    shared = max((overlap(stranger.body, each.body or each.box) for each in shown), default=0)
+    share = min(shared / ((right - left) * (bottom - top)) / _MUCH_OVERLAP, 1)
+    slack = max(stranger.slack, round(_OVERLAP_SLACK * share * (bottom - top)))
+    body = Region(*_grown(stranger.body, _BODY, stranger.slack))
+    return [Region(*head(stranger.body, slack)), *_without([body], trunks)]
+
+
+def head(body: Box, slack: int = 0) -> Box:
+    """Where somebody's head may be."""
+    left, top, right, bottom = body
+    middle, height = (left + right) / 2, bottom - top
+    reach = max(_HEAD_HEIGHTS * height, _HEAD_WIDTHS * (right - left)) + slack
+    above, below = (round(share * height) + slack for share in (_HEAD_ABOVE, _HEAD_BELOW))
+    return math.floor(middle - reach), top - above, math.ceil(middle + reach), top + below
+
+
+def _grown(body: Box, heights: tuple[float, float, float], slack: int = 0) -> Box:
+    left, top, right, bottom = body
+    side, above, below = (round(share * (bottom - top)) + slack for share in heights)
+    return left - side, top - above, right + side, bottom + below
+
+
+def _without(regions: list[Region], holes: Iterable[Box]) -> list[Region]:
+    for hole in holes:
+        regions = [piece for region in regions for piece in without(region, Region(*hole))]
+    return regions

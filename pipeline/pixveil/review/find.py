@@ -8,8 +8,13 @@ from functools import cache, partial
 from pathlib import Path
 
 from pixveil import detect
+from pixveil.detect.classes import ids_named
+from pixveil.detect.detector import Model
+from pixveil.detect.models.load import load_model
+from pixveil.detect.models.runtime import Runtime
+from pixveil.detect.people.search import PeopleSearch, finds_people
 from pixveil.errors import BadInput, UsageError
-from pixveil.frame import Frame, Region
+from pixveil.frame import PERSON, Frame, Region
 from pixveil.jobs.conditions import watched
 from pixveil.jobs.summary import Summary
 from pixveil.media.source import is_video, open_source
@@ -87,9 +92,9 @@ def find_document(
 
     `consider` is shown each frame of a file.
     """
-    root, open_finder = summary.source, cache(partial(detect.open_finder, settings))
+    root, finder = summary.source, _ClipFinder(settings)
     if not root.is_dir():
-        clips = [_find_clip(summary, root.name, settings, open_finder, progress, consider)]
+        clips = [finder.clip(summary, root.name, progress, consider)]
     elif settings.boxes or settings.add_boxes:
         raise UsageError("a boxes file describes one input, and a folder was given")
     else:
@@ -98,7 +103,7 @@ def find_document(
             progress(done, len(files))
             own, name = Summary(path), path.relative_to(root).as_posix()
             try:
-                clips.append(_find_clip(own, name, settings, open_finder, no_progress, None))
+                clips.append(finder.clip(own, name, no_progress, None))
             except BadInput as error:  # `protect --regions` will refuse the file, not pass it.
                 summary.warn(f"{name} is left out: {error}")
             summary.model, summary.device = own.model or summary.model, own.device or summary.device
@@ -110,24 +115,45 @@ def find_document(
     return Document(clips)
 
 
-def _find_clip(
-    summary: Summary,
-    name: str,
-    settings: detect.DetectSettings,
-    open_finder: Callable[..., Finder],
-    progress: Progress,
-    consider: Callable[[Frame, list[Region]], None] | None,
-) -> Clip:
-    path = summary.source
-    clip = Clip(name, 0, 0, [], source_hash(path), path.stat().st_size)
-    builder = ClipBuilder(clip)
-    with regions_in(summary, settings, progress, open_finder) as found:
-        for frame, regions in found:
-            clip.width, clip.height = frame.width, frame.height
-            builder.add(frame, regions)
-            if consider:
-                consider(frame, regions)
-    return clip
+class _ClipFinder:
+    """Loads each model once for any number of files."""
+
+    def __init__(self, settings: detect.DetectSettings) -> None:
+        self._settings = settings
+        self._open_finder = cache(partial(detect.open_finder, settings))
+        self._model = cache(partial(_people_model, settings))
+
+    def clip(
+        self,
+        summary: Summary,
+        name: str,
+        progress: Progress,
+        consider: Callable[[Frame, list[Region]], None] | None,
+    ) -> Clip:
+        path, search = summary.source, None
+        clip = Clip(name, 0, 0, [], source_hash(path), path.stat().st_size)
+        builder = ClipBuilder(clip)
+        with regions_in(summary, self._settings, progress, self._open_finder) as found:
+            for number, (frame, regions) in enumerate(found):
+                if not number:
+                    clip.width, clip.height = frame.width, frame.height
+                    model = self._model(video=is_video(path))
+                    search = PeopleSearch(model) if model else None
+                builder.add(frame, regions)
+                if search:
+                    search.add(frame, number, regions)
+                if consider:
+                    consider(frame, regions)
+        return search.people(clip, drawn=bool(self._settings.add_boxes)) if search else clip
+
+
+def _people_model(settings: detect.DetectSettings, *, video: bool) -> Model | None:
+    """The model with which to tell people apart, if a model is to find whole people at all."""
+    if not settings.uses_model or not ids_named(PERSON, settings.classes):
+        return None
+    runtime = Runtime(settings.device, settings.threads, int8=True)
+    models = (load_model(choice, runtime, video=video) for choice in (*settings.models, None))
+    return next(filter(finds_people, models))
 
 
 @contextmanager

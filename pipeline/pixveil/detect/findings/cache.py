@@ -20,7 +20,7 @@ from pixveil.system.logged import noting_warnings
 log = logging.getLogger("pixveil")
 
 MAX_BYTES = 256 << 20  # Of all entries. The least recently used go first.
-_SWITCH = "PIXVEIL_NO_FINDINGS_CACHE"
+SWITCH = "PIXVEIL_NO_FINDINGS_CACHE"
 _CHUNK_FRAMES = 256
 _SUFFIX = ".found"
 
@@ -30,7 +30,7 @@ def find_in_file(
 ) -> Iterator[tuple[Frame, list[Region]]]:
     """`digest` stands for the search. Without one, nothing is cached."""
     findings = search_file(file, search)
-    if digest is None or os.environ.get(_SWITCH):
+    if digest is None or os.environ.get(SWITCH):
         yield from paired(frames, findings, file)
         return
     entry = _Entry(file, digest)
@@ -70,7 +70,7 @@ class _Entry:
         return None
 
     def _reuse(self, stored: BinaryIO) -> Iterator[Finding]:
-        log.info("reusing what an earlier search of this video found; %s=1 searches again", _SWITCH)
+        log.info("reusing what an earlier search of this video found; %s=1 searches again", SWITCH)
         with suppress(OSError):
             os.utime(self._path)
         for findings, warnings in read_entry(stored, self._secret):

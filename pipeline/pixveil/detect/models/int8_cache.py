@@ -55,6 +55,15 @@ def graph_for(path: Path, runtime: Runtime) -> bytes | None:
     return graph or None
 
 
+def kept_graphs() -> Iterator[tuple[Path, bytes]]:
+    """Each graph in the cache with its file, the newest first."""
+    with suppress(OSError):
+        paths = (cache_folder() / "int8").iterdir()
+        for kept in sorted(paths, key=lambda path: -path.stat().st_mtime_ns):
+            if (graph := _read(kept)) and not graph.startswith(_REFUSAL):
+                yield kept, graph
+
+
 def _make(kept: Path, path: Path, source: bytes, runtime: Runtime) -> bytes:
     try:
         graph = _quantised(path, source, runtime) or b""

@@ -40,6 +40,14 @@ def load_model(choice: str | None, runtime: Runtime = _PLAIN, *, video: bool) ->
     return _load_fastest(path, path.name, runtime)
 
 
+def load_last_converted(runtime: Runtime) -> Model | None:
+    """The 8-bit form of the YOLOv3 that was last converted here, wherever its own file now is."""
+    for path, graph in int8_cache.kept_graphs():
+        with suppress(ModelError):
+            return _load_file(path, "YOLOv3 from the cache (int8)", runtime, graph)
+    return None
+
+
 def pull_model(name: str) -> Path:
     """Fetches and tests a catalogue model, and returns its file."""
     path = cache.fetch(entry_named(name))

@@ -1,0 +1,118 @@
+"""Runs a model on the hidden parts of a frame alone, each enlarged to the size that suits it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from pixveil.detect.classes import ids_named
+from pixveil.detect.detections import Detections, centres, sizes
+from pixveil.detect.detector import Detector, Image, brightened, exposure_gain, resized
+from pixveil.frame import PERSON, Region
+from pixveil.regions.document import Box
+from pixveil.regions.document_builder import box_of, overlap
+
+_REGION_HEIGHT = 180  # Scanned pixels that a region is scaled to. More is slower, and no better.
+_MIN_REGION_HEIGHT = 48  # Pixels. A shorter region is taken to be this tall.
+_CONTEXT_XY = 0.15, 0.08  # Region heights of the surroundings that the model is shown too.
+_MAX_HEIGHT_RATIO = 1.8  # Regions of more unequal heights get a close-up each.
+_MIN_FOUND_HEIGHT = 40  # Scanned pixels. A shorter box is left to a closer view.
+_SHEET_WH = 640, 576  # Scanned pixels: close-ups are laid out on sheets of at most this size.
+_SHEET_STEP = 96  # A sheet's height is a multiple of this, since a GPU plans anew for each shape.
+_EDGE = 3  # Scanned pixels. A box that ends this near the edge of a close-up is cut off by it.
+_MIN_EVIDENCE = 0.3  # Of the score that confirms a track.
+_NMS_IOU = 0.5
+_GREY = 128
+
+
+@dataclass
+class _CloseUp:
+    box: Box
+    heights: list[int]
+    """Of the regions in it."""
+
+    def size_wh(self, aspect: float) -> tuple[int, int]:
+        scale = _REGION_HEIGHT / median(self.heights)
+        left, top, right, bottom = self.box
+        return max(1, round((right - left) * scale * aspect)), max(1, round((bottom - top) * scale))
+
+
+class CloseUpSearch:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._class_ids = ids_named(PERSON, detector.classes)
+        largest_wh = detector.tuning.largest_wh or _SHEET_WH
+        self._sheet_wh = min(largest_wh[0], _SHEET_WH[0]), min(largest_wh[1], _SHEET_WH[1])
+
+    def find(self, image: Image, regions: Sequence[Region], aspect: float) -> Detections:
+        """The people in and around `regions`. A score of 1 would confirm a track."""
+        sure, gain = self._detector.tuning.confirm_score, exposure_gain(image)
+        parts = [Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp))]
+        for placed in self._sheets(self._close_ups(image, regions, aspect), aspect):
+            height = max(spot[3] for _, spot in placed)
+            height = min(height + -height % _SHEET_STEP, self._sheet_wh[1])
+            sheet = np.full((height, self._sheet_wh[0], 3), _GREY, np.uint8)
+            for box, (left, top, right, bottom) in placed:
+                scaled = resized(image[Region(*box).window], right - left, bottom - top)
+                sheet[top:bottom, left:right] = brightened(scaled, gain)
+            found = self._detector.detect(sheet, self._class_ids, _MIN_EVIDENCE * sure)
+            parts += [_taken_back(found, box, spot, image) for box, spot in placed]
+        found = Detections.joined(parts)
+        return Detections(found.boxes_xyxy, found.scores / sure, found.class_ids * 0).weighted_nms(
+            _NMS_IOU
+        )
+
+    def _close_ups(self, image: Image, regions: Sequence[Region], aspect: float) -> list[_CloseUp]:
+        """Neighbours of a like size share one, so that the model sees them once and together."""
+        close_ups: list[_CloseUp] = []
+        for region in sorted(regions, key=lambda region: region.left):
+            height = max(region.bottom - region.top, _MIN_REGION_HEIGHT)
+            x, y = round(_CONTEXT_XY[0] * height / aspect), round(_CONTEXT_XY[1] * height)
+            around = Region(region.left - x, region.top - y, region.right + x, region.bottom + y)
+            new = _CloseUp(box_of(around.clipped(image.shape[1], image.shape[0])), [height])
+            for place, old in enumerate(close_ups):
+                left, top = map(min, old.box[:2], new.box[:2])
+                right, bottom = map(max, old.box[2:], new.box[2:])
+                both = _CloseUp((left, top, right, bottom), old.heights + new.heights)
+                if (
+                    overlap(old.box, box_of(region))
+                    and max(both.heights) < _MAX_HEIGHT_RATIO * min(both.heights)
+                    and np.less_equal(both.size_wh(aspect), self._sheet_wh).all()
+                ):
+                    close_ups[place] = both
+                    break
+            else:
+                close_ups.append(new)
+        return close_ups
+
+    def _sheets(self, close_ups: list[_CloseUp], aspect: float) -> Iterator[list[tuple[Box, Box]]]:
+        """Each close-up's box in the frame and on its sheet, in rows with the tallest first."""
+        placed: list[tuple[Box, Box]] = []
+        left = top = bottom = 0
+        for close_up in sorted(close_ups, key=lambda each: -each.size_wh(aspect)[1]):
+            size_wh = close_up.size_wh(aspect)
+            shrink = min(1, *np.divide(self._sheet_wh, size_wh).tolist())
+            width, height = (max(1, int(side * shrink)) for side in size_wh)
+            if left + width > self._sheet_wh[0]:
+                left, top = 0, bottom
+            if top + height > self._sheet_wh[1]:
+                yield placed
+                placed, left, top, bottom = [], 0, 0, 0
+            placed.append((close_up.box, (left, top, left + width, top + height)))
+            left, bottom = left + width, max(bottom, top + height)
+        if placed:
+            yield placed
+
+
+def _taken_back(found: Detections, box: Box, spot: Box, image: Image) -> Detections:
+    """Those of a sheet's detections that one close-up shows whole, in the frame's pixels."""
+    middles = centres(found.boxes_xyxy)
+    found = found[np.all((middles >= spot[:2]) & (middles < spot[2:]), axis=1)]
+    inner = np.not_equal(box, (0, 0, image.shape[1], image.shape[0]))
+    cut = ((found.boxes_xyxy - spot) * (1, 1, -1, -1) < _EDGE) & inner
+    # Legs may be cut off, as a region around somebody behind a car ends above them.
+    found = found[~cut[:, :3].any(axis=1) & (sizes(found.boxes_xyxy)[:, 1] >= _MIN_FOUND_HEIGHT)]
+    on_sheet = found.boxes_xyxy.clip(spot[:2] * 2, spot[2:] * 2) - spot[:2] * 2
+    scale = np.tile(sizes(np.array(box, float)) / sizes(np.array(spot, float)), 2)
+    return found.with_boxes(on_sheet * scale + box[:2] * 2)

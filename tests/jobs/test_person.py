@@ -1,0 +1,192 @@
+"""`reveal --person`: one person shows through the whole clip, and nobody else."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import pixveil
+from footage import ffmpeg, read_frames
+from pixveil.detect.detections import Detections
+from pixveil.detect.detector import Model
+from pixveil.detect.models.adapters.darknet import YOLO_TUNING
+from pixveil.errors import ModelError, UsageError
+from pixveil.jobs import documents, people
+from pixveil.keys.identities import load_identities
+from pixveil.regions.disclosure import covers
+from pixveil.regions.document import Clip, Keyframe, Track
+from pixveil.storage.unlock import unlock
+from support import shared
+
+RED, BLUE = (0, 0, 220), (220, 0, 0)
+WIDTH, HEIGHT, FRAMES = 20, 56, 50
+
+
+class Blobs:
+    """Finds whatever is coloured. Like a real model, it gives two who overlap one box."""
+
+    classes, tuning = ("person",), replace(YOLO_TUNING, largest_wh=(320, 288))
+
+    def detect(self, image, class_ids, threshold):
+        coloured = (cv2.absdiff(image[..., 0], image[..., 2]) > 100).astype(np.uint8)
+        boxes = cv2.connectedComponentsWithStats(coloured)[2][1:, :4].astype(float)
+        boxes[:, 2:] += boxes[:, :2]
+        return Detections(boxes, np.full(len(boxes), 0.9), np.zeros(len(boxes), np.intp))
+
+
+def protect_scene(folder, key, *walkers):
+    """A walker gives the colour, left and top in each frame. Later ones stand in front.
+
+    Track numbers go from left to right, so they change person at each crossing.
+    """
+    ground = np.random.default_rng(0).integers(60, 120, (12, 30), np.uint8)
+    ground = cv2.cvtColor(cv2.resize(ground, (240, 96)), cv2.COLOR_GRAY2BGR)
+    with pixveil.Writer(folder / "scene.mkv", key.public, fps=10) as writer:
+        for index in range(FRAMES):
+            frame, placed = ground.copy(), [walker(index) for walker in walkers]
+            for colour, left, top in placed:
+                frame[top : top + HEIGHT, max(left, 0) : max(left + WIDTH, 0)] = colour
+            boxes = sorted((x - 9, y - 9, x + WIDTH + 9, y + HEIGHT + 5) for _, x, y in placed)
+            inside = [box for box in boxes if box[2] > 9 and box[0] < 231]
+            writer.write(frame, [pixveil.Region(*box, n) for n, box in enumerate(inside, 1)])
+    return folder / "scene.mkv"
+
+
+@pytest.fixture
+def disclose(key, tmp_path, monkeypatch):
+    """Gives the summary, and the share of each colour's person that shows in each frame."""
+    monkeypatch.setattr(people, "model_for", lambda *_: Model("blobs", "cpu", Blobs(), "digest"))
+
+    def disclose(path, person, **options):
+        target = tmp_path / "out.mkv"
+        summary = pixveil.reveal(path, target, key.path, person=person, force=True, **options)
+        frames = np.array(read_frames(target))
+        shares = {c: (frames == c).all(axis=3).sum(axis=(1, 2)) for c in (RED, BLUE)}
+        return summary, {colour: count / (WIDTH * HEIGHT) for colour, count in shares.items()}
+
+    return disclose
+
+
+@pytest.fixture(scope="module")
+def crossing(key, tmp_path_factory):
+    walkers = (lambda n: (BLUE, 205 - 4 * n, 20)), (lambda n: (RED, 10 + 4 * n, 30))
+    return protect_scene(tmp_path_factory.mktemp("crossing"), key, *walkers)
+
+
+@pytest.mark.parametrize(
+    ("point", "own", "other"), [("0.5:40,40", RED, BLUE), (("0:04.5", 35, 50), BLUE, RED)]
+)
+def test_one_is_followed_through_a_crossing(crossing, disclose, point, own, other):
+    summary, shown = disclose(crossing, point)
+    assert (summary.frames, summary.people) == (FRAMES, 1)
+    assert shown[own][:20].min() == shown[own][30:].min() == 1
+    assert shown[other][:21].max() == shown[other][28:].max() == 0
+    assert shown[other].max() < 0.5  # What shows of them where the two are one box is no head.
+
+
+def test_who_turns_back_at_a_meeting_is_known_by_their_clothes(key, tmp_path, disclose):
+    walkers = (
+        lambda n: (BLUE, 112 + 4 * abs(n - 24), 28),
+        lambda n: (RED, 108 - 4 * abs(n - 24), 30),
+    )
+    _, shown = disclose(protect_scene(tmp_path, key, *walkers), "0:20,50")
+    assert shown[BLUE][:20].max() == shown[BLUE][29:].max() == 0
+    assert shown[RED][32:].min() == 1
+
+
+def test_a_companion_is_covered_before_they_are_first_seen_apart(key, tmp_path, disclose):
+    walkers = (lambda n: (BLUE, 18 + 3 * n + max(n - 15, 0), 28)), (lambda n: (RED, 10 + 3 * n, 30))
+    summary, shown = disclose(protect_scene(tmp_path, key, *walkers), "4.5:155,50")
+    assert shown[BLUE].max() == 0
+    assert shown[RED][40:].min() == 1
+    assert any(warning.startswith("check ") for warning in summary.warnings)
+
+
+def test_who_leaves_is_only_proposed_to_be_who_comes_in(key, tmp_path, disclose):
+    path = protect_scene(tmp_path, key, lambda n: (RED, 5 * abs(n - 25) - 45, 30))
+    summary, shown = disclose(path, "0:90,50")
+    assert shown[RED][:15].min() == 1
+    assert shown[RED][25:].max() == 0
+    (proposal,) = (w.split()[-1] for w in summary.warnings if "may be the same person" in w)
+    assert disclose(path, ["0:90,50", proposal])[1][RED][36:].min() == 1
+
+
+def test_the_search_is_cached_encrypted(crossing, disclose, tmp_path, monkeypatch):
+    monkeypatch.delenv("PIXVEIL_NO_FINDINGS_CACHE")
+    monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path / "cache"))
+    _, first = disclose(crossing, "0.5:40,40")
+    (cached,) = (tmp_path / "cache/people").iterdir()
+    assert set(json.loads(cached.read_text())) == {"pixveil_regions", "encrypted"}
+    monkeypatch.delattr(Blobs, "detect")
+    assert np.array_equal(disclose(crossing, "0.5:40,40")[1][RED], first[RED])
+
+
+@pytest.mark.parametrize(
+    "point", ["0.5:120,40", "9:40,40", "0:400,40", "0.5:40", "soon:4,4", "1:nan,4", "-1:4,4", ""]
+)
+def test_a_point_on_nobody_is_refused(crossing, disclose, tmp_path, point):
+    with pytest.raises(UsageError):
+        disclose(crossing, point)
+    assert not (tmp_path / "out.mkv").exists()
+
+
+def test_whoever_stands_in_front_shows_but_never_another_head():
+    front, behind = (40, 30, 80, 130), (50, 10, 90, 100)
+    tracks = [
+        Track(n, [Keyframe(0, (0, 0, 150, 150), b)], n) for n, b in enumerate([front, behind])
+    ]
+    clip = Clip("", 150, 150, [0, 1], tracks=tracks)
+
+    def is_covered(disclosed, x, y):
+        regions = covers(clip, clip.at(0), {disclosed})
+        return any(r.left <= x < r.right and r.top <= y < r.bottom for r in regions)
+
+    assert not is_covered(0, 60, 80)
+    assert is_covered(0, 60, 20)  # the head of the one behind
+    assert is_covered(0, 78, 80)  # beside the trunk, where they may show through
+    assert is_covered(1, 60, 80)
+    assert not is_covered(1, 88, 80)
+
+
+@pytest.mark.parametrize("name", ["regions.mkv", "sealed.mp4", "regions.png"])
+def test_given_boxes_need_no_model(protected, key, tmp_path, name):
+    by_point, by_track = (tmp_path / f"{n}.{'png' if 'png' in name else 'mkv'}" for n in "ab")
+    pixveil.reveal(protected / name, by_point, key.path, person="0:12,12")
+    pixveil.reveal(protected / name, by_track, key.path, tracks=1)
+    assert np.array_equal(read_frames(by_point), read_frames(by_track))
+
+
+def test_real_people_with_the_model_that_protected_them(tiny_path, key, tmp_path, monkeypatch):
+    """In these frames of PETS, 13 walks past 11 and 12."""
+    clip, path, target = tmp_path / "clip.mp4", tmp_path / "clip.mkv", tmp_path / "out.mkv"
+    video = shared("data/pets09-s2l1/video.avi")
+    ffmpeg("-i", video, "-vf", "trim=start_frame=60:end_frame=76,crop=320:192:384:160", clip)
+    model = shutil.copy(tiny_path, tmp_path / "mine.onnx")
+    pixveil.protect(clip, path, key.public, model=model, view="upright")
+    labels = np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=",")
+    labels = labels[(labels[:, 0] > 60) & (labels[:, 0] <= 76)] - [61, 0, 385, 161, *[0] * 6]
+    _, _, x, y, w, h = labels[labels[:, 1] == 13][8, :6]
+    summary = pixveil.reveal(path, target, key.path, person=(0.8, x + w / 2, y + h / 2))
+    assert summary.model.startswith("mine.onnx")
+    showing = (np.array(read_frames(clip)) == np.array(read_frames(target))).all(axis=3)
+    for frame, person, x, y, w, h in labels[labels[:, 2] > 0, :6].astype(int):
+        share = showing[frame, y : y + h // 6, x + w // 4 : x + 3 * w // 4].mean()
+        assert share > 0.95 if person == 13 else share < 0.05
+
+    # Once the model's file is gone, its 8-bit form in the cache will do. With none, nothing shows.
+    model.unlink()
+    reader = unlock(path, load_identities(key.path))
+    assert "from the cache" in people.model_for(reader, None).name
+    monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("pixveil.detect.models.cache.fetch", refuse)
+    with pytest.raises(ModelError, match="telling people apart needs a model"):
+        pixveil.reveal(path, tmp_path / "none.mkv", key.path, person="0:1,1")
+    assert not (tmp_path / "none.mkv").exists()
+    assert documents.document_of(reader).clips == [documents.stored_clip(reader)]
+
+
+def refuse(entry):
+    raise ModelError("the hub is out of reach")
