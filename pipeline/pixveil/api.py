@@ -40,6 +40,8 @@ def protect(
     zones: StrPath | None = None,
     cipher: str = "pipo-128",
     backend: str = "auto",
+    decoder: str | None = None,
+    encoder: str | None = None,
     cover: str | None = None,
     quality: int | None = None,
     cover_only: bool = False,
@@ -76,6 +78,8 @@ def protect(
         zones: A file of areas that are always, or never, hidden.
         cipher: The block cipher.
         backend: What runs it: `auto`, `portable`, `avx2`, `avx512`, `neon` or `cuda`.
+        decoder: In sealed mode, hardware that decodes video: `nvdec`, `vaapi` or `videotoolbox`.
+        encoder: Likewise, hardware that encodes it: `nvenc`, `vaapi` or `videotoolbox`.
         cover: In sealed mode: `fill`, the default; or `blur` or `mosaic`, which can be partly
             undone.
         quality: In sealed mode, that of the public picture, from 1 to 100. The default is 80.
@@ -101,6 +105,8 @@ def protect(
         mode=mode,
         cipher=cipher,
         backend=backend,
+        decoder=decoder,
+        encoder=encoder,
         cover=cover,
         quality=quality,
         cover_only=cover_only,

@@ -15,7 +15,7 @@ from pixveil.keys import identities as keys
 from pixveil.keys.signing import load_signer
 
 # These change how fast an output is made, and not what it is.
-_INCIDENTAL = {"backend", "device", "threads"}
+_INCIDENTAL = {"backend", "decoder", "device", "threads"}
 
 
 @dataclass(frozen=True)

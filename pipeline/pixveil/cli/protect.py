@@ -49,6 +49,14 @@ def protect(
     zones: arguments.Zones = None,
     cipher: Annotated[str, typer.Option(metavar="NAME", help="The block cipher.")] = "pipo-128",
     backend: arguments.Backend = "auto",
+    decoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Sealed: decode with nvdec, vaapi or videotoolbox."),
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Sealed: encode with nvenc, vaapi or videotoolbox."),
+    ] = None,
     cover: Annotated[
         str | None,
         typer.Option(
@@ -119,6 +127,8 @@ def protect(
         mode=mode,
         cipher=cipher,
         backend=backend,
+        decoder=decoder,
+        encoder=encoder,
         cover=cover,
         quality=quality,
         cover_only=cover_only,

@@ -52,7 +52,9 @@ def search_file(file: VideoFile, search: Search) -> Generator[Finding]:
             yield frame
 
     with (
-        closing(open_source(file.path, video=True, opencv=file.opencv)) as source,
+        closing(
+            open_source(file.path, video=True, opencv=file.opencv, decoder=file.decoder)
+        ) as source,
         in_thread(source.frames()) as frames,
     ):
         for regions in search(stamped(frames)):

@@ -10,6 +10,7 @@ from pixveil import ciphers
 from pixveil.errors import UsageError
 from pixveil.format.header import CIPHER_NAMES, Mode
 from pixveil.keys.signing import Signer, SignerSource, load_signer
+from pixveil.media.video import hardware
 from pixveil.media.video.encode import DEFAULT_QUALITY
 from pixveil.regions.cover import Cover
 from pixveil.storage.modes import MODES, StorageMode
@@ -35,12 +36,15 @@ class Options:
     keep_metadata: tuple[str, ...] = ()
     quorum: int | None = None
     sign: Signer | None = None
+    decoder: str | None = None
+    encoder: str | None = None
 
     def __post_init__(self) -> None:
         known = [name for name in CIPHER_NAMES if name in ciphers.CIPHERS]
         if self.cipher not in known:
             raise UsageError(f"unknown cipher {self.cipher!r}", f"choose from {', '.join(known)}")
         ciphers.resolve_backend(self.backend)
+        hardware.check_names(self.decoder, self.encoder)
         if self.quality is not None and not 1 <= self.quality <= 100:
             raise UsageError(f"quality {self.quality} is not between 1 and 100")
         if self.cover_only and self.mode and not MODES[self.mode].covers:
@@ -104,6 +108,10 @@ class Options:
         if (self.cover or self.quality) and not mode.covers:
             raise UsageError(
                 f"--cover and --quality do not apply to {mode.name} mode", "use --mode sealed"
+            )
+        if (self.decoder or self.encoder) and not mode.keeps_original:
+            raise UsageError(
+                f"--decoder and --encoder do not apply to {mode.name} mode", "use --mode sealed"
             )
         return mode
 

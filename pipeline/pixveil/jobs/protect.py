@@ -89,7 +89,10 @@ class Protector:
         mode = self.options.mode_for(target)
         as_video = target.suffix.lower() in mode.video_suffixes
         # Sealing is for evidence, and only PyAV tells when a decoder has concealed damage.
-        with closing(open_source(path, video=as_video, opencv=not mode.covers)) as source:
+        source = open_source(
+            path, video=as_video, opencv=not mode.covers, decoder=self.options.decoder
+        )
+        with closing(source):
             if source.info.video and not as_video:
                 hint = f"name the output {mode.default_suffix(video=True)}"
                 raise UsageError(f"{path} is a video, not a picture", hint)
@@ -160,7 +163,7 @@ class Protector:
         if clip:  # So that `reveal --regions` knows the document again.
             plan.description["sha256"] = clip.sha256
         plan, side_packets = muted_in_public(source, plan, mutes_of(clip), mode)
-        file = VideoFile(path, opencv=not mode.covers)
+        file = VideoFile(path, opencv=not mode.covers, decoder=self.options.decoder)
         with atomic_output(target, force=force) as output:
             with (
                 self.writer(mode, output, plan, summary) as writer,
@@ -198,6 +201,7 @@ class Protector:
             original=None if options.cover_only else partial(open_file, path),
             cover=options.cover or Cover.FILL,
             quality=options.public_quality,
+            encoder=options.encoder,
             crop=source.crop,
             normalised=isinstance(source, PictureSource) and source.normalised,
         )

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from pixveil import limits
@@ -27,12 +28,15 @@ _ESCAPE_BAD_TEXT: dict[str, Any] = (
 
 @contextmanager
 def open_container(
-    opener: Opener, format_name: str | None = None, **demuxer_options: str
+    opener: Opener,
+    format_name: str | None = None,
+    hwaccel: HWAccel | None = None,
+    **demuxer_options: str,
 ) -> Iterator[InputContainer]:
     with opener() as file:
         # With no protocol allowed, a playlist cannot pull in other files or addresses.
         options = {"protocol_whitelist": "none", **DECODER_LIMITS, **demuxer_options}
-        with open_input(file, format_name, options) as container:
+        with open_input(file, format_name, options, hwaccel=hwaccel) as container:
             yield container
 
 
@@ -42,10 +46,18 @@ def open_input(
     options: dict[str, str],
     timeout: float | None = None,
     io_open: Callable[..., BinaryIO] | None = None,
+    hwaccel: HWAccel | None = None,
 ) -> InputContainer:
     """Opens a file or address, with tags that are valid text. `timeout` is in seconds."""
     container: InputContainer = av.open(
-        source, "r", format_name, options, timeout=timeout, io_open=io_open, **_ESCAPE_BAD_TEXT
+        source,
+        "r",
+        format_name,
+        options,
+        timeout=timeout,
+        io_open=io_open,
+        hwaccel=hwaccel,
+        **_ESCAPE_BAD_TEXT,
     )
     for tags in (container.metadata, *(stream.metadata for stream in container.streams)):
         repaired = {valid_text(name): valid_text(text) for name, text in tags.items()}

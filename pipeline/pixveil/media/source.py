@@ -44,16 +44,22 @@ def is_video(path: Path) -> bool:
     return False
 
 
-def open_source(path: Path, *, video: bool, opencv: bool = True) -> Source:
+def open_source(
+    path: Path, *, video: bool, opencv: bool = True, decoder: str | None = None
+) -> Source:
     """Opens a picture or video. `video` says which a picture of several frames is read as."""
     open_file(path).close()
     try:
-        return open_stream(lambda: open_file(path), video=video, path=path if opencv else None)
+        return open_stream(
+            lambda: open_file(path), video=video, path=path if opencv else None, decoder=decoder
+        )
     except BadInput as error:
         raise type(error)(f"cannot read {path}: {error}", error.hint) from error
 
 
-def open_stream(opener: Opener, *, video: bool, path: Path | None = None) -> Source:
+def open_stream(
+    opener: Opener, *, video: bool, path: Path | None = None, decoder: str | None = None
+) -> Source:
     with ExitStack() as cleanup:
         file = cleanup.enter_context(opener())
         image = picture.identify(file)
@@ -62,7 +68,7 @@ def open_stream(opener: Opener, *, video: bool, path: Path | None = None) -> Sou
             cleanup.pop_all()
             return source
     try:
-        return VideoSource(opener, path)
+        return VideoSource(opener, path, decoder)
     except av.FFmpegError as error:
         with opener() as file:
             lost_index = file.read(8)[4:] == b"ftyp"

@@ -19,6 +19,8 @@ class VideoFile:
     """As the job opened it: decoders can disagree on the frames of a damaged file."""
     abandoned: Event = field(default_factory=Event)
     """Set by a job that gives up, so that it need not wait for the look-ahead to fill."""
+    decoder: str | None = None
+    """The hardware decoder that the job uses."""
 
     def stop_if_abandoned(self) -> None:
         if self.abandoned.is_set():

@@ -50,6 +50,7 @@ class WritePlan:
     # These are for a mode that covers.
     cover: Cover = Cover.FILL
     quality: int = DEFAULT_QUALITY
+    encoder: str | None = None  # a hardware one, in place of x264
     crop: Crop | None = None  # the part that players show
     normalised: bool = False  # whether the samples were scaled to 16 bits when they were read
 

@@ -27,7 +27,7 @@ _SEEK_BACK_SECONDS = (0, 1, 4, 16, 64)  # how much earlier to aim, after a seek 
 _OPENCV_FAMILIES = {"mov", "matroska", "avi"}
 # Containers that store each frame's time. Elsewhere FFmpeg counts, and a seek changes its answer.
 _TIMED_FAMILIES = {*_OPENCV_FAMILIES, "mpegts", "flv"}
-_UNDECODABLE = "some frames do not decode"
+UNDECODABLE = "some frames do not decode"
 
 # OpenCV's FFmpeg reads this once. Damage is reported by us, in one line.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -62,7 +62,7 @@ def with_pyav(
         try:
             frames = decoder.decode(packet)
         except av.FFmpegError:
-            note(damage, _UNDECODABLE)
+            note(damage, UNDECODABLE)
             failures += 1
             continue
         if slots is not None and packet is not None:
@@ -158,12 +158,12 @@ def with_opencv(
             if offset_ms is None:
                 offset_ms = (stamp.time or 0) * tick_ms - time_ms if stamp else 0
             while stamp and (stamp.time or 0) * tick_ms < time_ms + offset_ms - _TIME_TOLERANCE_MS:
-                note(damage, _UNDECODABLE)
+                note(damage, UNDECODABLE)
                 stamp = next(stamps, None)
             yield stamp or Timestamp(None, 0), pixels
             stamp = next(stamps, None)
         if offset_ms is not None and stamp:
-            note(damage, _UNDECODABLE)
+            note(damage, UNDECODABLE)
     finally:
         capture.release()
         stamps.close()

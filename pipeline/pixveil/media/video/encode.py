@@ -16,6 +16,7 @@ from pixveil.frame import Frame, Layout, Pixels
 from pixveil.media import pixel_formats
 from pixveil.media.demux import Packet
 from pixveil.media.info import UNSPECIFIED, Crop, MediaInfo
+from pixveil.media.video.hardware import encoder_settings
 from pixveil.media.video.planes import YuvPlanes, padded
 
 DEFAULT_QUALITY = 80  # of 100; x264's CRF is 51 - quality / 3
@@ -49,6 +50,7 @@ class VideoEncoder:
 
     With `output`, it encodes for a new stream of that container, which is `stream`.
     `crop` applies to the playable codings. `protected` leaves out tags that OpenCV would act on.
+    `hardware` names an encoder that replaces x264 for `output`.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class VideoEncoder:
         output: OutputContainer | None = None,
         crop: Crop | None = None,
         protected: bool = False,
+        hardware: str | None = None,
     ) -> None:
         self._info = info
         self._coding = coding
@@ -73,9 +76,16 @@ class VideoEncoder:
 
         container = output.format.name if output else None
         codec, pixel_format, options = _choose_codec(coding, container, info, quality)
+        device = None
+        if hardware:
+            codec, pixel_format, options, device = encoder_settings(
+                hardware, self._crop.size, quality, options
+            )
         self.stream: Any = None
         if output:
-            self.stream = output.add_stream(codec, info.rate, time_base=info.time_base)
+            self.stream = output.add_stream(
+                codec, info.rate, time_base=info.time_base, hwaccel=device
+            )
             self._context: Any = self.stream.codec_context
         else:
             self._context = av.CodecContext.create(codec, "w")

@@ -18,8 +18,14 @@ from pixveil.media.info import Crop
 from pixveil.media.orientation import Orientation
 
 _PLANAR_YUV = re.compile(r"yuv[aj]?(4\d\d)p(?:(\d+)le)?")
-# What webcams and capture cards send, and the planar format with the same samples.
-_PACKED_YUV = {"yuyv422": "yuv422p", "uyvy422": "yuv422p", "nv12": "yuv420p", "nv21": "yuv420p"}
+# What webcams and capture cards send, or hardware decoders give, and its planar form.
+_PACKED_YUV = {
+    "yuyv422": "yuv422p",
+    "uyvy422": "yuv422p",
+    "nv12": "yuv420p",
+    "nv21": "yuv420p",
+    "p010le": "yuv420p10le",
+}
 # Pixels across and down that share one chroma sample.
 _CHROMA_STEPS = {
     "444": (1, 1),

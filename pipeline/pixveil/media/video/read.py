@@ -22,7 +22,7 @@ from pixveil.media.containers import matroska_headers
 from pixveil.media.containers.mp4_boxes import Movie
 from pixveil.media.info import Chapter, Colour, Crop, MediaInfo, Opener, Source, note
 from pixveil.media.orientation import Orientation
-from pixveil.media.video import decode
+from pixveil.media.video import decode, hardware
 from pixveil.media.video.planes import picture_of
 from pixveil.media.video.side_streams import SideReader
 from pixveil.media.video.timestamps import Clock
@@ -52,12 +52,15 @@ class VideoSource(Source):
     """With `path`, frames are BGR, and OpenCV decodes them if it can do so correctly.
 
     Without it PyAV decodes, which also reports concealed damage, and YUV frames stay YUV.
+    It can use a hardware `decoder` for `frames`.
     """
 
-    def __init__(self, opener: Opener, path: Path | None = None) -> None:
+    def __init__(
+        self, opener: Opener, path: Path | None = None, decoder: str | None = None
+    ) -> None:
         super().__init__()
         self._opener = opener
-        self._path = path
+        self._path, self._decoder = path, decoder
         self._side: SideReader | None = None
         self._cleanup = ExitStack()
         self._seeking = self._cleanup.enter_context(ExitStack())
@@ -218,10 +221,7 @@ class VideoSource(Source):
                     for stamp, pixels in chain([first], frames):
                         yield stamp, self._orientation.apply(pixels)
                     return
-        with (
-            demux.open_container(self._opener) as container,
-            closing(decode.with_pyav(container, self._index, self.damage)) as decoded,
-        ):
+        with closing(self._with_pyav()) as decoded:
             for stamp, frame in decoded:
                 self._note_changes(frame)
                 if self._path:
@@ -229,6 +229,13 @@ class VideoSource(Source):
                 else:
                     layout, size = self.info.layout, self._stored_size
                     yield stamp, picture_of(frame, layout, size, self._orientation)
+
+    def _with_pyav(self) -> Generator[tuple[decode.Timestamp, av.VideoFrame]]:
+        if self._decoder:
+            yield from hardware.decoded(self._decoder, self._opener, self._index, self.damage)
+            return
+        with demux.open_container(self._opener) as container:
+            yield from decode.with_pyav(container, self._index, self.damage)
 
     def _frames_for_opencv(self, path: Path) -> int | None:
         if self.info.layout != Layout.BGR8:

@@ -51,6 +51,7 @@ class VideoWriter:
         quality: int = DEFAULT_QUALITY,
         crop: Crop | None = None,
         muxer_options: dict[str, str] | None = None,
+        hardware: str | None = None,
     ) -> None:
         self.left_out: list[str] = []
         self._info = info
@@ -66,7 +67,13 @@ class VideoWriter:
         if protected:
             self._output.metadata["encoding_tool"] = matroska.MARKER
         self._encoder = VideoEncoder(
-            info, coding, quality, output=self._output, crop=crop, protected=protected
+            info,
+            coding,
+            quality,
+            output=self._output,
+            crop=crop,
+            protected=protected,
+            hardware=hardware,
         )
         self._encoder.stream.metadata.update(extras.video_tags)
         self._side = self._add_extras()

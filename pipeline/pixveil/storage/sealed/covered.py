@@ -28,6 +28,7 @@ def open_covered(output: Output, plan: WritePlan) -> Iterator[FrameWriter]:
         extras=plan.public.as_extras(),
         quality=plan.quality,
         crop=plan.crop,
+        hardware=plan.encoder,
     ) as video:
         yield _CoveredVideo(video, plan)
     for loss in video.left_out:
