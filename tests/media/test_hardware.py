@@ -1,23 +1,23 @@
 """`--decoder` and `--encoder`, with software in the hardware's place. tests/cuda has the real."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import pixveil
-from footage import ffmpeg, ffprobe, frame_times, read_frames
+from footage import ffmpeg, ffprobe, frame_times, read_frames, same_frames
 from pixveil.errors import BackendUnavailable, UsageError
+from pixveil.media.source import open_source
 from pixveil.media.video import decode, hardware
 
 CHOICES = [{"decoder": name} for name in hardware.DECODERS]
 CHOICES += [{"encoder": name} for name in hardware.ENCODERS]
 
 
-def cover(small, target, source=None, **options):
-    pixveil.protect(
-        source or small.clip, target, boxes=small.clip_boxes, cover_only=True, **options
-    )
+def cover(small, target, **options):
+    pixveil.protect(small.clip, target, boxes=small.clip_boxes, cover_only=True, **options)
     return np.array(read_frames(target), int)
 
 
@@ -61,11 +61,16 @@ def test_a_wrong_name_or_mode_is_wrong_usage(small, key, tmp_path, name, choice)
 
 
 @pytest.mark.parametrize("pixel_format", ["yuv420p", "yuv420p10le"])
-def test_a_decoder_s_frames_give_the_same_picture(small, tmp_path, request, pixel_format):
+def test_a_decoder_s_frames_have_the_same_samples(small, tmp_path, request, pixel_format):
     ffmpeg("-i", small.clip, "-pix_fmt", pixel_format, source := tmp_path / "in.mp4")
-    expected = cover(small, tmp_path / "cpu.mp4", source)
+
+    def planes(decoder):
+        with closing(open_source(source, video=True, opencv=False, decoder=decoder)) as opened:
+            return [plane for frame in opened.frames() for plane in frame.planes.samples]
+
+    expected = planes(None)
     request.getfixturevalue("software_nvdec")
-    assert (cover(small, tmp_path / "gpu.mp4", source, decoder="nvdec") == expected).all()
+    assert same_frames(planes("nvdec"), expected)
 
 
 @pytest.mark.parametrize("frame", [5, 24])
