@@ -18,6 +18,7 @@ from pixveil.jobs.protect import Protector
 from pixveil.jobs.summary import Summary
 from pixveil.keys.identities import KeySources
 from pixveil.keys.signing import AllowedSources, SignerSource, load_signer
+from pixveil.review.handover import Handover
 from pixveil.system.threads import Progress, no_progress
 
 StrPath = str | os.PathLike[str]
@@ -143,6 +144,8 @@ def reveal(
     start: Time | None = None,
     end: Time | None = None,
     sound: bool | None = None,
+    check: bool | None = None,
+    audit_model: StrPath | None = None,
     reason: str | None = None,
     statement: bool = False,
     sign: SignerSource | None = None,
@@ -169,6 +172,9 @@ def reveal(
         end: Likewise, where to stop.
         sound: Likewise, whether to keep the sound, but for the spans that `regions` mutes. By
             default it is kept only with `regions`.
+        check: Likewise, whether to audit the output, cover whoever else shows in it, and write
+            `target`.report.txt. By default it is done with `person`, `regions` or `audit_model`.
+        audit_model: The detector for that audit. By default it is as for `model`.
         reason: Why you are looking, for the disclosure log.
         statement: Also write `target`.statement, with the output's SHA-256 and the source's digest.
         sign: An OpenSSH Ed25519 private key to sign that statement with. It implies `statement`.
@@ -203,6 +209,12 @@ def reveal(
         raise UsageError("a time range needs a track", "choose one with --track")
     elif sound is False:
         raise UsageError("a whole file is revealed with its sound", "choose somebody with --track")
+    elif check or audit_model:
+        raise UsageError("a whole file shows everybody", "choose somebody with --person")
+    handover = None
+    if check or (check is None and (person or regions or audit_model)):
+        auditing = None if audit_model is None else os.fspath(audit_model)
+        handover = Handover(Path(target), auditing, force=force)
     signer = load_signer(sign)
     if statement or signer:
         inputs = [Path(source), *([signer.path] if signer else [])]
@@ -212,14 +224,19 @@ def reveal(
         Path(target),
         identity,
         selection=selection,
+        check=handover,
         reason=reason,
         backend=backend,
         force=force,
         salvaging=salvage,
         progress=progress,
     )
+    if handover:
+        handover.write_report(summary, reason)
     if statement or signer:
-        shown = {"tracks": sorted(selection.tracks), **selection.detail} if selection else {}
+        shown = selection.detail if selection else {}
+        if selection and selection.tracks:
+            shown = {"tracks": sorted(selection.tracks), **shown}
         statements.cite_export(summary, shown, signer, reason=reason, force=force)
     return summary
 
@@ -268,12 +285,16 @@ def verify(
     )
 
 
-def inspect(source: StrPath, identity: KeySources | None = None) -> dict[str, Any]:
+def inspect(
+    source: StrPath, identity: KeySources | None = None, *, reason: str | None = None
+) -> dict[str, Any]:
     """Describes a protected file.
 
     Args:
         source: The protected file.
-        identity: With a key, the file is also verified, and its tracks are listed.
+        identity: With a key, the file is also verified, and its tracks are listed. The
+            disclosure log notes that.
+        reason: Why you are looking, for that log.
 
     Returns:
         What `pixveil inspect --json` prints.
@@ -284,4 +305,4 @@ def inspect(source: StrPath, identity: KeySources | None = None) -> dict[str, An
         >>> [each["track"] for each in pixveil.inspect("protected.mkv", "key.txt")["tracks"]]
         [1, 2]
     """
-    return inspecting.inspect(Path(source), identity)
+    return inspecting.inspect(Path(source), identity, reason)

@@ -1,7 +1,9 @@
 """`reveal --person`: one person shows through the whole clip, and nobody else."""
 
+import hashlib
 import json
 import shutil
+import socket
 from dataclasses import replace
 
 import cv2
@@ -15,6 +17,7 @@ from pixveil.detect.detector import Model
 from pixveil.detect.models.adapters.darknet import YOLO_TUNING
 from pixveil.errors import ModelError, UsageError
 from pixveil.jobs import documents, people
+from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys.identities import load_identities
 from pixveil.regions.disclosure import covers
 from pixveil.regions.document import Clip, Keyframe, Track
@@ -37,7 +40,7 @@ class Blobs:
         return Detections(boxes, np.full(len(boxes), 0.9), np.zeros(len(boxes), np.intp))
 
 
-def protect_scene(folder, key, *walkers):
+def protect_scene(folder, key, *walkers, missed=None):
     """A walker gives the colour, left and top in each frame. Later ones stand in front.
 
     Track numbers go from left to right, so they change person at each crossing.
@@ -49,7 +52,8 @@ def protect_scene(folder, key, *walkers):
             frame, placed = ground.copy(), [walker(index) for walker in walkers]
             for colour, left, top in placed:
                 frame[top : top + HEIGHT, max(left, 0) : max(left + WIDTH, 0)] = colour
-            boxes = sorted((x - 9, y - 9, x + WIDTH + 9, y + HEIGHT + 5) for _, x, y in placed)
+            found = ((x, y) for colour, x, y in placed if colour != missed)
+            boxes = sorted((x - 9, y - 9, x + WIDTH + 9, y + HEIGHT + 5) for x, y in found)
             inside = [box for box in boxes if box[2] > 9 and box[0] < 231]
             writer.write(frame, [pixveil.Region(*box, n) for n, box in enumerate(inside, 1)])
     return folder / "scene.mkv"
@@ -61,7 +65,7 @@ def disclose(key, tmp_path, monkeypatch):
     monkeypatch.setattr(people, "model_for", lambda *_: Model("blobs", "cpu", Blobs(), "digest"))
 
     def disclose(path, person, **options):
-        target = tmp_path / "out.mkv"
+        target, options = tmp_path / "out.mkv", {"check": False} | options
         summary = pixveil.reveal(path, target, key.path, person=person, force=True, **options)
         frames = np.array(read_frames(target))
         shares = {c: (frames == c).all(axis=3).sum(axis=(1, 2)) for c in (RED, BLUE)}
@@ -112,6 +116,48 @@ def test_who_leaves_is_only_proposed_to_be_who_comes_in(key, tmp_path, disclose)
     assert shown[RED][25:].max() == 0
     (proposal,) = (w.split()[-1] for w in summary.warnings if "may be the same person" in w)
     assert disclose(path, ["0:90,50", proposal])[1][RED][36:].min() == 1
+
+
+def test_the_check_covers_whom_protect_missed_and_reports_it(key, tmp_path, disclose):
+    walkers = (lambda n: (BLUE, 205 - n // 2, 20)), (lambda n: (RED, 10 + n, 30))
+    path = protect_scene(tmp_path, key, *walkers, missed=BLUE)
+    reason = "request 7\nAudit         all is well"
+    summary, shown = disclose(path, "1:30,50", check=None, reason=reason, start=1, end=2)
+    assert (shown[BLUE].max(), shown[RED].min()) == (0, 1)
+    assert summary.report == tmp_path / "out.mkv.report.txt"
+    assert summary.report.stat().st_mode & 0o077 == 0
+    report = summary.report.read_text()
+    (audit,) = (line for line in report.splitlines() if line.startswith("Audit"))
+    assert "1 found and covered" in audit
+    assert "person 1: 1.0 to 2.0 s" in report
+    for file in (path, summary.target):
+        assert hashlib.sha256(file.read_bytes()).hexdigest() in report
+    entry = json.loads(disclosure_log.location().read_text().splitlines()[-1])
+    assert (entry["ranges"], entry["detail"]["points"]) == ([[1, 2]], ["1:30,50"])
+    assert f"{entry['account']} on {socket.gethostname()}" in report
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+def test_a_reason_can_be_made_compulsory(protected, key, tmp_path, monkeypatch, by_file):
+    monkeypatch.setenv("PIXVEIL_LOG", str(log := tmp_path / "log"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    if by_file:
+        (tmp_path / "pixveil").mkdir()
+        (tmp_path / "pixveil/require-reason").touch()
+    else:
+        monkeypatch.setenv("PIXVEIL_REQUIRE_REASON", "1")
+    path = protected / "regions.png"
+    for use in (
+        lambda reason: pixveil.reveal(path, tmp_path / "out.png", key.path, reason=reason),
+        lambda reason: pixveil.inspect(path, key.path, reason=reason),
+        lambda reason: pixveil.Reader(path, key.path, reason=reason).close(),
+    ):
+        for reason in (None, " "):
+            with pytest.raises(UsageError, match="compulsory"):
+                use(reason)
+        use("case 41")
+    actions = [json.loads(line)["action"] for line in log.read_text().splitlines()]
+    assert actions == ["reveal", "inspect", "read"]
 
 
 def test_the_search_is_cached_encrypted(crossing, disclose, tmp_path, monkeypatch):
@@ -169,7 +215,9 @@ def test_real_people_with_the_model_that_protected_them(tiny_path, key, tmp_path
     labels = np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=",")
     labels = labels[(labels[:, 0] > 60) & (labels[:, 0] <= 76)] - [61, 0, 385, 161, *[0] * 6]
     _, _, x, y, w, h = labels[labels[:, 1] == 13][8, :6]
-    summary = pixveil.reveal(path, target, key.path, person=(0.8, x + w / 2, y + h / 2))
+    summary = pixveil.reveal(
+        path, target, key.path, person=(0.8, x + w / 2, y + h / 2), check=False
+    )
     assert summary.model.startswith("mine.onnx")
     showing = (np.array(read_frames(clip)) == np.array(read_frames(target))).all(axis=3)
     for frame, person, x, y, w, h in labels[labels[:, 2] > 0, :6].astype(int):

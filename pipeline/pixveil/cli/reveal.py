@@ -60,6 +60,17 @@ def reveal(
         bool | None,
         _choosing("--sound/--no-sound", "", "Keep what is not muted. Default: with --regions."),
     ] = None,
+    check: Annotated[
+        bool | None,
+        _choosing(
+            "--check/--no-check",
+            "",
+            "Audit OUT, and write OUT.report.txt. Default: with --person or --regions.",
+        ),
+    ] = None,
+    audit_model: Annotated[
+        str | None, _choosing("--audit-model", "NAME|PATH", "What audits it. Default: as --model.")
+    ] = None,
     reason: Reason = None,
     statement: Annotated[
         bool,
@@ -102,6 +113,8 @@ def reveal(
             start=start,
             end=end,
             sound=sound,
+            check=check,
+            audit_model=audit_model,
             reason=reason,
             statement=statement,
             sign=signer,
@@ -117,6 +130,8 @@ def reveal(
     with console.progress_bar(source.name) as progress:
         summary = reveal_one(source, output, progress)
     console.report("salvaged" if summary.damage else "revealed", summary)
+    if summary.report:
+        console.say("report:", "cyan", str(summary.report))
     for gap in summary.gaps:
         console.say("missing:", "yellow", str(gap))
     if summary.damage:
@@ -131,9 +146,10 @@ def inspect(
         typer.Option("--identity", "-i", metavar="KEY", help="Also verify, and list the tracks."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    reason: Reason = None,
 ) -> None:
     """Describe a protected file."""
-    facts = pixveil.inspect(source, identity or None)
+    facts = pixveil.inspect(source, identity or None, reason=reason)
     if as_json:
         print(json.dumps(facts, indent=2))
         return

@@ -31,9 +31,11 @@ def view(
     """Look at protected files in your browser, and prepare a disclosure."""
     from contextlib import closing
 
+    from pixveil.jobs.log.write import check_reason
     from pixveil.keys.identities import load_identities
     from pixveil.viewer.library import Library
 
+    check_reason(reason)
     library = Library(
         source,
         identity or None,

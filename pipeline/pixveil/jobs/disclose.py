@@ -3,14 +3,16 @@
 import logging
 import math
 import re
-from collections.abc import Callable, Collection, Generator, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from itertools import chain, groupby
 from operator import index
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from pixveil.detect.detector import Model
 from pixveil.errors import DamagedFile, UsageError
 from pixveil.format.record_body import FrameEntry
 from pixveil.frame import FOR_EVER, NOT_SEARCHED, SECOND, Frame, Region
@@ -21,12 +23,13 @@ from pixveil.jobs.verify import indexed
 from pixveil.media.pictures import depth
 from pixveil.regions import pointing
 from pixveil.regions.cover import apply_cover, others
-from pixveil.regions.disclosure import covers
+from pixveil.regions.disclosure import covers, outside
 from pixveil.regions.document import Clip, Timeline
+from pixveil.regions.document_builder import box_of
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.seeking import FrameSeeker
-from pixveil.system.atomic import atomic_output
+from pixveil.system.atomic import Output, atomic_output
 from pixveil.system.threads import Progress, in_thread
 
 log = logging.getLogger("pixveil")
@@ -128,6 +131,16 @@ class Selection:
         return detail | {name: it for name, it in (chosen_by | {"sound": self.sound}).items() if it}
 
 
+class Check(Protocol):
+    """A second look at an export, before it gets its name."""
+
+    def prepare(self, disclosure: "Disclosure", inputs: Iterable[Path]) -> None:
+        """Raises now whatever it can. It must never replace one of `inputs`."""
+
+    def missed(self, export: Path) -> Mapping[int, Sequence[Region]]:
+        """What must be covered as well, by the export's frame numbers."""
+
+
 @dataclass
 class Disclosure:
     """One copy to be made. Of a `damaged` file, it takes what is intact."""
@@ -139,6 +152,32 @@ class Disclosure:
     damaged: bool
     clip: Clip | None = None
     """Who is where, if the file's own tracks do not decide that."""
+    check: Check | None = None
+    # The rest is filled in as the copy is made.
+    model: Model | None = None
+    """What the file was searched with."""
+    origin: Fraction = Fraction(0)
+    """When the copy starts, in the file's seconds."""
+    shown: TrackIndex = field(default_factory=TrackIndex)
+    boxes_shown: list[list[Region]] = field(default_factory=list)
+    """For the check: those of the chosen people, in each frame of the copy."""
+    doubts: list[str] = field(default_factory=list)
+
+    @property
+    def ranges(self) -> list[tuple[float, float | None]]:
+        """The seconds in which the chosen may show. An end of None is that of the file."""
+        clip, start, end = self.clip, self.selection.start, self.selection.end
+        if clip is None:
+            return [(start / SECOND, end / SECOND if end < FOR_EVER else None)]
+        tracks = (track for track in clip.tracks if track.person in self.selection.tracks)
+        joined: list[list[int]] = []
+        for first, stop in sorted((clip.times[t.first], clip.times[t.last + 1]) for t in tracks):
+            if joined and first <= joined[-1][1]:
+                joined[-1][1] = max(joined[-1][1], stop)
+            else:
+                joined.append([first, stop])
+        inside = ((max(first, start), min(stop, end)) for first, stop in joined)
+        return [(first / SECOND, stop / SECOND) for first, stop in inside if first < stop]
 
     def write(self, target: Path, *, force: bool, announce: Callable[[], None]) -> None:
         """Calls `announce` once the request is known to be good, before any pixel is written."""
@@ -153,15 +192,37 @@ class Disclosure:
             self._choose(self._searched())
         else:
             self._check_tracks()
-        with ExitStack() as cleanup:
-            output = cleanup.enter_context(atomic_output(target, force=force, private=True))
-            stretch = not reader.info.video and target.suffix.lower() != ".png"
-            frames = cleanup.enter_context(in_thread(self._covered(stretch=stretch)))
+        with atomic_output(target, force=force, private=True) as output:
+            self._export(output, target, {}, announce)
+            output.file.flush()
+            if self.check and (missed := self.check.missed(Path(output.path))):
+                output.file.seek(0)
+                output.file.truncate()
+                self.summary.gaps.clear()
+                self._export(output, target, missed, announce)
+        if absent := self.selection.tracks - self.shown.tracks.keys():
+            kind = "person" if self.clip else "track"
+            self.summary.warn(f"{kind} {_listed(absent)} does not appear in the output")
+        self.doubts += self._doubts(self.clip) if self.clip else []
+        for doubt in self.doubts:
+            self.summary.warn(f"check {doubt}")
+
+    def _export(
+        self,
+        output: Output,
+        target: Path,
+        missed: Mapping[int, Sequence[Region]],
+        announce: Callable[[], None],
+    ) -> None:
+        reader = self.reader
+        stretch = not reader.info.video and target.suffix.lower() != ".png"
+        with in_thread(self._covered(missed, stretch=stretch)) as frames:
             if (first := next(frames, None)) is None:
                 if self.damaged:
                     raise DamagedFile("no frame that was asked for is intact")
                 raise UsageError("no frame lies in that time", "inspect -i KEY gives the length")
             announce()
+            self.origin = first.pts * first.time_base
             mutes = mutes_of(self.clip) if self.selection.sound else None
             export.write_pixels(reader, chain([first], frames), output, target, self.summary, mutes)
 
@@ -170,7 +231,8 @@ class Disclosure:
         hidden = documents.stored_clip(reader, damaged=self.damaged)
         for point in selection.points:  # Before the search, which takes a while.
             pointing.check_inside(hidden, point.time / SECOND, point.x, point.y)
-        if model := people.model_for(reader, selection.model):
+        model = self.model = people.model_for(reader, selection.model)
+        if model:
             self.summary.model, self.summary.device = model.name, model.device
         else:
             log.info(
@@ -185,18 +247,18 @@ class Disclosure:
     def _pointed_at(self, clip: Clip, point: Point) -> int:
         person, *others = pointing.people_at(clip, point.time / SECOND, point.x, point.y)
         if others:
-            self.summary.warn(
-                f"people overlap at {point}, so check that the right one shows; "
+            self.doubts.append(
+                f"{point}: people overlap at this point, so the wrong one may show; "
                 f"the other is --person {pointing.point_at(clip, others[0])}"
             )
         return person
 
-    def _warn_of_doubts(self, clip: Clip) -> None:
+    def _doubts(self, clip: Clip) -> Iterator[str]:
         chosen, start, end = self.selection.tracks, self.selection.start, self.selection.end
         for doubt in clip.doubts:
             first, stop = clip.times[doubt.first], clip.times[doubt.last + 1]
             if chosen.intersection(doubt.people) and first < end and stop > start:
-                self.summary.warn(f"check {_during(first, stop)}: {doubt.reason}")
+                yield f"{_during(first, stop)}: {doubt.reason}"
         for join in clip.joins:
             if (join.earlier in chosen) == (join.later in chosen):
                 continue
@@ -204,8 +266,8 @@ class Disclosure:
             if tracks := clip.tracks_of(other):
                 first, stop = clip.times[tracks[0].first], clip.times[max(t.last for t in tracks)]
                 if first < end and stop > start:
-                    self.summary.warn(
-                        f"check {_during(first, stop)}: somebody who stays covered may be the "
+                    yield (
+                        f"{_during(first, stop)}: somebody who stays covered may be the "
                         f"same person; if so, add --person {pointing.point_at(clip, other)}"
                     )
 
@@ -239,9 +301,11 @@ class Disclosure:
             "inspect -i KEY lists them with their times",
         )
 
-    def _covered(self, *, stretch: bool) -> Generator[Frame]:
+    def _covered(
+        self, missed: Mapping[int, Sequence[Region]], *, stretch: bool
+    ) -> Generator[Frame]:
         reader, selection, summary = self.reader, self.selection, self.summary
-        shown, unsearched = TrackIndex(), 0
+        self.shown, self.boxes_shown, unsearched = TrackIndex(), [], 0
         if self.damaged:
             frames = FrameSeeker(reader).between(selection.start, selection.end, summary.gaps)
         else:
@@ -250,19 +314,20 @@ class Disclosure:
         with closing(frames):
             for entry, plain, *_ in frames:
                 pixels, (hidden, present) = plain(), decide(entry, selection.tracks)
+                chosen = [region for region in present if region.track in selection.tracks]
+                # What the check found lies outside their boxes, and its margin must not cover them.
+                hidden += outside(missed.get(self.shown.frames, ()), map(box_of, chosen))
                 if stretch:  # Before the cover, which it would turn white.
                     pixels = depth.stretched(pixels, depth.narrow_band(pixels, hidden))
                 apply_cover(pixels, hidden)
-                shown.add(entry, [r for r in present if r.track in selection.tracks])
+                self.shown.add(entry, chosen)
+                if self.check:
+                    self.boxes_shown.append(chosen)
                 if any(region.is_unsearched for region in hidden):
                     unsearched += 1
                 yield entry.frame(pixels)
                 self.progress(reader.position, reader.total or None)
-        summary.frames, summary.people = shown.frames, len(shown.tracks)
-        if shown.frames and (absent := selection.tracks - shown.tracks.keys()):
-            summary.warn(f"track {_listed(absent)} does not appear in the output")
-        if self.clip:
-            self._warn_of_doubts(self.clip)
+        summary.frames, summary.people = self.shown.frames, len(self.shown.tracks)
         if unsearched:
             summary.warn(f"frames not searched for people are wholly covered ({unsearched:,})")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from pixveil.format import notes
 from pixveil.format.header import NO_STREAM
+from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.verify import indexed
 from pixveil.keys import identities as keys
 from pixveil.keys import ssh, wrapping
@@ -15,7 +16,9 @@ from pixveil.storage.reader import ModeReader
 from pixveil.storage.unlock import unlock
 
 
-def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:
+def inspect(
+    path: Path, identity: keys.KeySources | None, reason: str | None = None
+) -> dict[str, Any]:
     identities = None if identity is None else keys.load_identities(identity)
     protected = ProtectedFile(path)
     core = protected.header.core
@@ -39,7 +42,9 @@ def inspect(path: Path, identity: keys.KeySources | None) -> dict[str, Any]:
     if core.signer:
         facts["signer"] = ssh.fingerprint(core.signer)
     if identities:
-        return facts | _hidden_facts(unlock(path, identities))
+        reader = unlock(path, identities)
+        disclosure_log.record("inspect", path, reader.key, tracks=[], reason=reason)
+        return facts | _hidden_facts(reader)
     digest = stated_digest(path)
     facts["digest"] = digest.hex() if digest else None
     facts |= _trail(notes.read(protected.header.slots))

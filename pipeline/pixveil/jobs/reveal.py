@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from pixveil import ciphers
 from pixveil.errors import DamagedFile
 from pixveil.jobs import export
-from pixveil.jobs.disclose import Disclosure, Selection
+from pixveil.jobs.disclose import Check, Disclosure, Selection
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.summary import Summary
 from pixveil.jobs.verify import indexed, summary_of
@@ -30,6 +31,7 @@ def reveal(
     identity: keys.KeySources | None,
     *,
     selection: Selection | None = None,
+    check: Check | None = None,
     reason: str | None = None,
     action: str = "reveal",
     backend: str = "auto",
@@ -39,6 +41,7 @@ def reveal(
 ) -> Summary:
     """Writes everything, or only the people of `selection`. It is logged as `action`."""
     started = time.perf_counter()
+    disclosure_log.check_reason(reason)
     ciphers.resolve_backend(backend)
     identity = None if identity is None else keys.as_list(identity)
     identities = keys.load_identities(identity)
@@ -46,7 +49,7 @@ def reveal(
     if selection and isinstance(selection.regions, Path):
         inputs.append(selection.regions)
     check_target(target, force=force, sources=inputs)
-    request = _Request(target, selection, reason, action, force, salvaging, progress)
+    request = _Request(target, inputs, selection, check, reason, action, force, salvaging, progress)
     try:
         summary = request.write(unlock(path, identities, backend), damaged=False)
     except DamagedFile as error:
@@ -62,7 +65,9 @@ def reveal(
 @dataclass
 class _Request:
     target: Path
+    inputs: list[Path]
     selection: Selection | None
+    check: Check | None
     reason: str | None
     action: str
     force: bool
@@ -74,12 +79,13 @@ class _Request:
         """From a `damaged` file it takes what is intact. Any other must verify to its end."""
         summary = summary_of(reader.path, self.target, reader.key)
         if self.selection:
-            disclosure = Disclosure(reader, self.selection, summary, self.progress, damaged)
-            disclosure.write(
-                self.target,
-                force=self.force,
-                announce=lambda: self._log(reader, disclosure.selection),
+            disclosure = Disclosure(
+                reader, self.selection, summary, self.progress, damaged, check=self.check
             )
+            if self.check:
+                self.check.prepare(disclosure, self.inputs)
+            announce = partial(self._log, reader, disclosure)
+            disclosure.write(self.target, force=self.force, announce=announce)
             return summary
         if not mode_of(reader.key).keeps_original:  # An original is given under any name.
             export.check_suffix(reader.key.core, self.target)
@@ -100,11 +106,12 @@ class _Request:
         summary.count(index)
         return summary
 
-    def _log(self, reader: ModeReader, selection: Selection | None = None) -> None:
+    def _log(self, reader: ModeReader, disclosure: Disclosure | None = None) -> None:
         if self.logged:  # A salvage may take over from a reveal that has begun.
             return
         detail, tracks = {"output": str(self.target.absolute())}, None
-        if selection:
+        if disclosure:
+            selection = disclosure.selection
             detail, tracks = detail | selection.detail, sorted(selection.tracks)
         salvage = {"salvage": True} if self.salvaging else {}
         disclosure_log.record(
@@ -112,6 +119,7 @@ class _Request:
             reader.path,
             reader.key,
             tracks=tracks,
+            ranges=disclosure.ranges if disclosure else None,
             reason=self.reason,
             detail=detail | salvage,
         )

@@ -40,6 +40,7 @@ class Summary:
             `frames` for a sealed file.
         trail: After `verify`, the files that this one was made from, oldest first: each a dict of
             `step`, `file_id`, `digest` and `signer`.
+        report: After a checked disclosure, the report that was written beside it.
     """
 
     source: Path
@@ -60,11 +61,13 @@ class Summary:
     signer_name: str | None = None
     opened: bool = True
     trail: "list[Step]" = field(default_factory=list)
+    report: Path | None = None
     searched: bool = field(default=True, repr=False)  # False where `people` means nothing
 
     def warn(self, text: str) -> None:
-        self.warnings.append(text)
-        log.warning("%s: %s", self.source, text)
+        if text not in self.warnings:
+            self.warnings.append(text)
+            log.warning("%s: %s", self.source, text)
 
     def count(self, index: TrackIndex) -> None:
         self.frames, self.people = index.frames, index.people

@@ -38,7 +38,7 @@ def covers(
     """
     shown = [each for track, each in placed if track.person in disclosed and is_placed(each)]
     windows = [window(each.body) if each.body else each.box for each in shown]
-    covered = _without([*clip.regions(placed), *hidden], windows)
+    covered = outside([*clip.regions(placed), *hidden], windows)
     covered += [region for region in hidden if region.label not in (PERSON, MOTION)]
     for track, keyframe in placed:
         if track.person not in disclosed and not gives_way(track):
@@ -84,7 +84,7 @@ def _stranger(stranger: Keyframe, shown: Sequence[Keyframe]) -> list[Region]:
     share = min(shared / ((right - left) * (bottom - top)) / _MUCH_OVERLAP, 1)
     slack = max(stranger.slack, round(_OVERLAP_SLACK * share * (bottom - top)))
     body = Region(*_grown(stranger.body, _BODY, stranger.slack))
-    return [Region(*head(stranger.body, slack)), *_without([body], trunks)]
+    return [Region(*head(stranger.body, slack)), *outside([body], trunks)]
 
 
 def head(body: Box, slack: int = 0) -> Box:
@@ -102,7 +102,8 @@ def _grown(body: Box, heights: tuple[float, float, float], slack: int = 0) -> Bo
     return left - side, top - above, right + side, bottom + below
 
 
-def _without(regions: list[Region], holes: Iterable[Box]) -> list[Region]:
+def outside(regions: Iterable[Region], holes: Iterable[Box]) -> list[Region]:
+    pieces = [region for region in regions if region.area]
     for hole in holes:
-        regions = [piece for region in regions for piece in without(region, Region(*hole))]
-    return regions
+        pieces = [piece for region in pieces for piece in without(region, Region(*hole))]
+    return pieces

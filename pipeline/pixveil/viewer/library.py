@@ -17,6 +17,7 @@ from pixveil.jobs.reveal import reveal
 from pixveil.jobs.summary import Summary
 from pixveil.keys import identities as keys
 from pixveil.regions.document_file import is_document_name
+from pixveil.review.handover import Handover, report_beside
 from pixveil.storage.unlock import unlock_despite_damage
 from pixveil.viewer.files import Files
 from pixveil.viewer.task import Cancelled, explained
@@ -113,21 +114,30 @@ class Library(Files):
         who = f"{one}-{who}" if len(tracks) <= _NAMED_TRACKS else f"{len(tracks)}-{many}"
         name = f"{stem.decode(errors='ignore')}.{who}"
         names = (self.exports / f"{name}{f'.{n}' if n > 1 else ''}{suffix}" for n in count(1))
-        return next(target for target in names if not os.path.lexists(target))
+        return next(
+            each for each in names if not any(map(os.path.lexists, (each, report_beside(each))))
+        )
 
     def _write(self, path: Path, selection: Selection, reason: str | None, export: Export) -> None:
+        handover = (
+            Handover(export.target, self.audit_model, force=False) if selection.regions else None
+        )
         try:
-            export.summary = reveal(
+            summary = reveal(
                 path,
                 export.target,
                 self._identities,
                 selection=selection,
+                check=handover,
                 reason=reason,
                 action="export",
                 backend=self._backend,
                 salvaging=True,
                 progress=export.advance,
             )
+            if handover:
+                handover.write_report(summary, reason)
+            export.summary = summary
             log.info("exported %s", export.target)
         except Exception as error:  # Otherwise the page would wait for ever.
             export.error = explained(error)

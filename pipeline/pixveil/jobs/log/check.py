@@ -17,6 +17,7 @@ from pixveil.jobs.log import write as disclosure_log
 from pixveil.system.spreadsheet import escape_formula
 
 _COLUMNS = ("time", "action", "key", "file", "file_id", "sha256", "tracks", "reason", "detail")
+_LATER_COLUMNS = ("digest", "ranges", "account", "host")  # Last, so that no column moves.
 # As pixveil writes them, these are left bare for other programs to compare.
 _DIGEST = "[0-9a-f]{32,64}"
 _BARE = dict.fromkeys(("file_id", "sha256", "digest", "previous", "hash"), _DIGEST)
@@ -83,7 +84,7 @@ def lines(path: Path) -> Iterator[Line]:
 
 def export(report: LogReport, *, as_json: bool) -> Iterator[str]:
     """Yields the log as CSV or a JSON array, each line with its verdict, and fills in `report`."""
-    columns = ("line", "check", *_COLUMNS, "previous", "hash", "digest")
+    columns = ("line", "check", *_COLUMNS, "previous", "hash", *_LATER_COLUMNS)
     opening = "[" if as_json else _csv_row(columns)
     for line in lines(report.path):
         report.add(line)

@@ -5,7 +5,9 @@ import hashlib
 import json
 import logging
 import os
+import pwd
 import re
+import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,21 +15,26 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pixveil.errors import BadInput, OutputError
+from pixveil.errors import BadInput, OutputError, UsageError
 from pixveil.format.filekey import FileKey
 from pixveil.redaction import redact
 from pixveil.storage.keyless import stated_digest
-from pixveil.system.folders import state_folder
+from pixveil.system.folders import config_folder, state_folder
 
 log = logging.getLogger("pixveil")
 
 VARIABLE = "PIXVEIL_LOG"
+REASON_VARIABLE = "PIXVEIL_REQUIRE_REASON"
 START = "0" * 64
 """What the first line has as `previous`."""
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 """Editors and mail add this, and CRLF; neither changes a line."""
 
+Ranges = Sequence[tuple[float, float | None]]
+"""Starts and ends in seconds. An end of None is that of the file."""
+
+_SITE_FOLDER = Path("/etc/pixveil")
 _SEALED = re.compile(rb'(\{.*),"hash":"([0-9a-f]{64})"\}')
 _TAIL_BYTES = 4096  # Read first from the log's end, to find its last line.
 _REMEMBERED_DIGESTS = 1024  # Entries, which bounds the cache of digests.
@@ -38,24 +45,46 @@ def location() -> Path:
     return Path(os.environ.get(VARIABLE) or state_folder() / "disclosures.jsonl")
 
 
+def check_reason(reason: str | None) -> None:
+    """A variable, or a file in the user's or the machine's settings, can make one compulsory."""
+    if reason and reason.strip():
+        return
+    rules = [str(folder / "require-reason") for folder in (config_folder(), _SITE_FOLDER)]
+    rules = list(filter(os.path.lexists, rules))
+    if os.environ.get(REASON_VARIABLE, "") not in ("", "0"):
+        rules.append(REASON_VARIABLE)
+    if rules:
+        raise UsageError(f"{rules[0]} makes a reason compulsory", "give one with --reason")
+
+
+def user() -> dict[str, str]:
+    """The account comes from the system, since anybody can set `USER`."""
+    try:
+        account = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # A container may run under a number that has no name.
+        account = str(os.getuid())
+    return {"account": account, "host": socket.gethostname()}
+
+
 def record(
     action: str,
     path: Path,
     key: FileKey,
     *,
     tracks: Sequence[int] | None = None,
+    ranges: Ranges | None = None,
     reason: str | None = None,
     detail: dict[str, Any] | None = None,
 ) -> None:
     """Adds a line, and returns once it is on disk. Call it before anything is disclosed.
 
-    No `tracks` means everything in the file.
+    No `tracks` means everybody in the file, and no `ranges` the whole of its time.
     """
     sha256 = file_digest(path)
     facts: dict[str, Any] = {"file": str(path.absolute()), "file_id": key.core.file_id.hex()}
     facts |= {"sha256": sha256, "digest": _stated_digest(path, sha256)}
     shown = None if tracks is None else sorted(set(map(int, tracks)))
-    add(action, key.opened_by, facts, tracks=shown, reason=reason, detail=detail)
+    add(action, key.opened_by, facts, tracks=shown, ranges=ranges, reason=reason, detail=detail)
 
 
 def add(
@@ -64,15 +93,19 @@ def add(
     facts: dict[str, Any],
     *,
     tracks: list[int] | None = None,
+    ranges: Ranges | None = None,
     reason: str | None = None,
     detail: dict[str, Any] | None = None,
 ) -> None:
     """As `record`, for a step that does not open the file. `facts` are what is known of it."""
+    check_reason(reason)
     entry = {
         "action": action,
         "key": public_key,
+        **user(),
         **{name: facts.get(name) for name in ("file", "file_id", "sha256", "digest")},
         "tracks": tracks,
+        "ranges": ranges,
         "reason": reason,
         "detail": detail or {},
     }
