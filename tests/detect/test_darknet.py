@@ -12,8 +12,11 @@ from typer.testing import CliRunner
 
 from pixveil.cli.models import app
 from pixveil.detect import DetectSettings, open_finder
+from pixveil.detect.detector import rgb_planes
+from pixveil.detect.models.convert import int8
 from pixveil.detect.models.convert.darknet import convert_darknet
 from pixveil.detect.models.load import import_darknet
+from pixveil.detect.models.runtime import Runtime, Session
 from pixveil.errors import BadInput, ModelError, OutputExists
 
 CFG = """[net]
@@ -193,3 +196,19 @@ def test_running_a_model_leaves_no_telemetry_behind(tiny_path, tmp_path):
     environment.pop("ORT_DISABLE_TELEMETRY", None)
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_first_layer_in_blocks_gives_the_same_integers(tiny_path, astronaut, monkeypatch):
+    def run(graph, names):
+        session = Session(tiny_path, Runtime("cpu"), graph)
+        yield session.run({"image": rgb_planes(astronaut.pixels[:96, :96])}, names)
+
+    def heads():
+        graph = int8.quantised(tiny_path.read_bytes(), run)
+        pixels = cv2.cvtColor(astronaut.pixels[:128, 160:320], cv2.COLOR_BGR2BGRA)[None]
+        return graph, onnxruntime.InferenceSession(graph).run(None, {"pixels": pixels})
+
+    graph, in_blocks = heads()
+    monkeypatch.setattr(int8, "_first_pool", lambda nodes: None)
+    plain_graph, plain = heads()
+    assert graph != plain_graph and all(map(np.array_equal, in_blocks, plain))

@@ -22,7 +22,7 @@ from pixveil.system.textfile import read_bytes
 
 log = logging.getLogger("pixveil")
 
-_RECIPE = b"2"  # Change it with the quantiser or the calibration pictures.
+_RECIPE = b"3"  # Change it with the quantiser or the calibration pictures.
 _DIGEST_BYTES = 32
 _METADATA_BYTES = 1 << 20  # Metadata is the last field that the importer writes.
 _REFUSAL = b"!"  # Kept before the reason in place of a graph, which never starts so.

@@ -104,12 +104,14 @@ class _Rewriter:
         self._floats = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._graph_nodes = list(model.graph.node)
+        self._first_pool = _first_pool(self._graph_nodes)
         planes = self._op("Transpose", "pixels", perm=[0, 3, 1, 2])
         self._coded = {"image": _Coded(planes, np.full(4, 1 / 255), 0, np.full(4, 0.45))}
 
     def rewritten(self) -> bytes:
         heads: dict[str, str] = {}
-        for node in self._model.graph.node:
+        for node in self._graph_nodes:
             result, attributes = node.output[0], attributes_of(node)
             if node.op_type == "Identity":
                 self._nodes.append(helper.make_node("Identity", [heads[node.input[0]]], [result]))
@@ -144,6 +146,8 @@ class _Rewriter:
                 return _Coded(result, x.steps, _ZERO_AFTER, self._statistics[node.output[0]][1])
             case "MaxPool":
                 x = self._coded[source]
+                if node is self._first_pool:  # `_convolve` has put each 2x2 block in a row.
+                    attributes = {"kernel_shape": [1, 4], "strides": [1, 4]}
                 return replace(x, name=self._op("MaxPool", x.name, **attributes))
             case "Resize":
                 x, scales = self._activated(source), self._floats[node.input[2]]
@@ -180,18 +184,27 @@ class _Rewriter:
         peaks, means = self._statistics[node.output[0]]
         # A channel that the calibration pictures left quiet may be loud in other footage.
         steps = np.sqrt(peaks * np.maximum(peaks, np.quantile(peaks, 0.9))).clip(1e-6) / 127
+        scales = unit / steps
+        in_blocks = self._first_pool is not None and node.input[0] == "image"
+        if in_blocks:
+            # With so few channels, gathering each pixel's neighbours costs more than the sums.
+            # One kernel of 4x4 gives the four outputs of a 2x2 block from one gathering.
+            pads = [[(0, 0), (0, 0), (y, 1 - y), (x, 1 - x)] for y in (0, 1) for x in (0, 1)]
+            weights = np.concatenate([np.pad(weights, each) for each in pads])
+            scales, offsets = np.tile(scales, 4), np.tile(offsets, 4)
+            attributes = {**attributes, "kernel_shape": [4, 4], "strides": [2, 2]}
         result = self._op(
             "QLinearConv",
             *(x.name, *_coding(1, x.zero)),
-            *(
-                weights.astype(np.int8),
-                (unit / steps).astype(np.float32),
-                np.zeros(len(unit), "i1"),
-            ),
+            *(weights.astype(np.int8), scales.astype(np.float32), np.zeros(len(scales), "i1")),
             *_coding(1, _ZERO_BEFORE),
             np.rint(offsets).clip(-(2**30), 2**30).astype(np.int32),
             **attributes,
         )
+        if in_blocks:
+            blocks = self._op("Transpose", result, perm=[0, 2, 3, 1])
+            rows = self._op("Reshape", blocks, np.array([0, 0, -1, len(steps)]))
+            result = self._op("Transpose", rows, perm=[0, 3, 1, 2])
         return _Coded(result, steps, _ZERO_BEFORE, means)
 
     def _head(self, node: onnx.NodeProto, attributes: dict[str, Any]) -> str:
@@ -211,6 +224,21 @@ class _Rewriter:
         result = f"{kind}_{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, names, [result], result, **attributes))
         return result
+
+
+def _first_pool(nodes: list[onnx.NodeProto]) -> onnx.NodeProto | None:
+    """The third layer, if the graph starts as tiny YOLOs do: 3x3, leaky, and a pool of 2x2."""
+    if [node.op_type for node in nodes[:3]] != ["Conv", "LeakyRelu", "MaxPool"]:
+        return None
+    convolution, pool = attributes_of(nodes[0]), attributes_of(nodes[2])
+    shapes = [
+        [list(each.get(name, ())) for name in ("kernel_shape", "strides", "pads")]
+        for each in (convolution, pool)
+    ]
+    if shapes != [[[3, 3], [1, 1], [1, 1, 1, 1]], [[2, 2], [2, 2], [0, 0, 1, 1]]]:
+        return None
+    private = {"image", *nodes[0].output, *nodes[1].output}
+    return None if any(private & set(node.input) for node in nodes[3:]) else nodes[2]
 
 
 def _coding(step: float, zero: int) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
