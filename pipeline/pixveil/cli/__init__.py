@@ -1,5 +1,6 @@
 """The `pixveil` command: a thin client of the jobs. Commands import what is heavy when they run."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, NoReturn
@@ -87,6 +88,8 @@ def _options(
 def main() -> NoReturn:
     # A service manager's stop, or a closed terminal, then unwinds as Ctrl-C does.
     signals.on_stop(signals.interrupt)
+    # A job's stages already run side by side. OpenCV's workers spin, for 4% more CPU time.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     console.replace_closed_streams()
     console.show_log()
     sys.exit(_run())

@@ -9,6 +9,7 @@ import numpy as np
 from pixveil.frame import NO_TRACK, Frame, Pixels, Region, union
 
 _CELLS = 4  # across a region's shorter side, so that strength scales with the region
+_MAX_OVERDRAW = 8  # Frame areas. Regions that sum to more are joined before they are filled.
 
 
 class Cover(StrEnum):
@@ -35,10 +36,17 @@ def apply_cover(
     if cover == Cover.FILL:
         top = np.iinfo(pixels.dtype).max
         grey = top // 2 if grey is None else grey
-        bounds, covered = union(regions)
         fill = np.array((grey, grey, grey, top)[: pixels.shape[2]], pixels.dtype)
         whole_pixel = f"V{fill.nbytes}"
-        pixels.view(whole_pixel)[..., 0][bounds.window][covered] = fill.view(whole_pixel)[0]
+        canvas, value = pixels.view(whole_pixel)[..., 0], fill.view(whole_pixel)[0]
+        if pixels.shape[2] == 1:  # NumPy fills with a number much faster than with raw bytes.
+            canvas, value = pixels[..., 0], grey
+        if sum(region.area for region in regions) > _MAX_OVERDRAW * canvas.size:
+            bounds, covered = union(regions)
+            canvas[bounds.window][covered] = value
+        else:
+            for region in regions:
+                canvas[region.window] = value
         return
     interpolation = cv2.INTER_CUBIC if cover == Cover.BLUR else cv2.INTER_NEAREST
     for region in regions:
