@@ -166,6 +166,9 @@ class Planes(ABC):
     def small_bgr(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]: ...
 
     @abstractmethod
+    def small_grey(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
     def under(self, regions: Sequence[Region]) -> Iterator[Plane]:
         """Each plane, with every sample that `regions` touch."""
 
@@ -245,6 +248,12 @@ class Frame:
     def small_bgr(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]:
         """A scaled copy. Planes are scaled before they are converted, which is far cheaper."""
         return self.planes.small_bgr(size_wh) if self.planes else shrink(self.bgr(), size_wh)
+
+    def small_grey(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]:
+        """A scaled copy of (height, width), from luma or else from green."""
+        if self.planes:
+            return self.planes.small_grey(size_wh)
+        return np.ascontiguousarray(self.small_bgr(size_wh)[..., 1])
 
     def _arrays(self) -> list[Pixels]:
         return self.planes.samples if self.planes else [self.pixels]

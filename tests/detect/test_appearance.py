@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pixveil.detect.tracking.appearance import colour_histogram, hellinger_distance
+from pixveil.detect.tracking.appearance import colour_histograms, hellinger_distance
 from pixveil.detect.tracking.flow import Thumbnail
 from pixveil.frame import Frame
 
@@ -18,7 +18,7 @@ def histogram_of(coat, trousers, ground=ROAD, light=1.0, box=BOX):
     picture[20:75, 51:69], picture[75:110, 51:69] = np.multiply([coat, trousers], light)
     foreground = np.zeros((128, 128), np.uint8)
     foreground[20:110, 51:69] = 255
-    return colour_histogram(Thumbnail(Frame(picture), None), box, foreground)
+    return colour_histograms(Thumbnail(Frame(picture), None), box[None], foreground)[0]
 
 
 @pytest.mark.parametrize("change", [{"ground": GRASS}, {"light": 0.7}, {"box": BOX + 5}])

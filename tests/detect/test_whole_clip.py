@@ -25,7 +25,8 @@ def in_file(model, pictures, rate=10):
 
 
 def test_somebody_is_covered_for_as_long_as_they_stood_before_they_were_detected():
-    outcome = in_file(Figures(blind=lambda call: call < 20), walk([100] * 180))
+    # A still scene is scanned every 3 seconds, so this is blind for the first 14.
+    outcome = in_file(Figures(blind=lambda call: call < 6), walk([100] * 180))
     assert (outcome.exposed, outcome.tracks()) == ([], {1})
 
 
@@ -65,7 +66,7 @@ def test_the_weakest_detections_start_no_track(score, covered):
 
 
 def test_memory_is_bounded_however_far_it_looks_ahead(monkeypatch):
-    monkeypatch.setattr(lookahead, "MAX_BUFFERED_THUMBNAILS", 57)  # Then 19 leave at a time.
+    monkeypatch.setattr(lookahead, "MAX_FRAMES_AHEAD", 57)  # Then 19 leave at a time.
     lap, marks = walk(range(-30, 350, 10)), []
     frames = timed(each.copy() for _ in range(9) for each in lap)
     tracemalloc.start()

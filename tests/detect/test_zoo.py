@@ -139,7 +139,7 @@ def test_the_full_network_sees_a_still_at_every_scale_only_if_thorough(full_path
     for preset in ("balanced", "thorough"):
         seen.clear()
         scanner = Scanner(detector, ["person"], PRESETS[preset], video=False)
-        scanner.scan(frame, frame.pixels, scanner.tiles(frame))
+        scanner.scan(frame, scanner.tiles(frame))
         costs[preset] = sum(seen)
     assert costs["balanced"] < 0.4 * costs["thorough"]
 

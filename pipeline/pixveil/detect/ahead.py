@@ -61,11 +61,11 @@ def search_file(file: VideoFile, search: Search) -> Generator[Finding]:
             yield stamps.popleft(), regions
 
 
-def sample_file(file: VideoFile) -> Generator[Frame]:
+def sample_file(file: VideoFile, keyframe_will_do: Callable[[], bool]) -> Generator[Frame]:
     """Frames from all over a video. An animated picture cannot seek, and gives none."""
     with closing(open_source(file.path, video=True, opencv=False)) as source:
         if isinstance(source, VideoSource):
-            for frame in samples(source):
+            for frame in samples(source, keyframe_will_do):
                 if file.abandoned.is_set():
                     raise CancelledError
                 yield frame

@@ -38,7 +38,7 @@ class ScanPlan:
     passes: tuple[Pass, ...]
     """From coarse to fine."""
     margin: float
-    """Added on each side of a small box, as a share of its length; see `margins.regions`."""
+    """Added on each side of a small box, as a share of its length; see `margins.drafted`."""
     completes_people: bool = False
     """For a model that boxes only what it sees of somebody; see `scanner._extend_occluded`."""
     tile_scale: float = 1.0
@@ -84,10 +84,12 @@ class Model:
 
 
 def resized(image: Image, width: int, height: int) -> Image:
-    # Bilinear sampling skips source pixels once it shrinks by more than half.
-    shrinks_much = image.shape[1] > 2 * width or image.shape[0] > 2 * height
-    method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
+    # Bilinear sampling skips source pixels once it shrinks by more than half. Halving first
+    # averages them all, in a fifth of the time that INTER_AREA takes.
+    while image.shape[1] > 2 * width or image.shape[0] > 2 * height:
+        half = max(-(-image.shape[1] // 2), width), max(-(-image.shape[0] // 2), height)
+        image = np.asarray(cv2.resize(image, half), np.uint8)
+    return np.asarray(cv2.resize(image, (width, height)), np.uint8)
 
 
 def exposure_gain(image: Image) -> float:

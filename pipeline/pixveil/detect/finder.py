@@ -125,12 +125,11 @@ class HeadFinder(ModelFinder):
 
 
 def in_still(scanners: Sequence[Scanner], frame: Frame) -> list[Region]:
-    image = frame.bgr()
-    found = fused(scanner.scan(frame, image, scanner.tiles(frame)) for scanner in scanners)
+    found = fused(scanner.scan(frame, scanner.tiles(frame)) for scanner in scanners)
     if isinstance(frame, WarpedFrame):
         found = [each for each in found if each.score >= frame.MIN_SCORE]
     track_boxes = {Track.at(each): TrackBox(each.box_xyxy, each) for each in found}
-    return margins.regions(track_boxes, frame, count(1))
+    return margins.finished(margins.drafted(track_boxes, frame, count(1)), frame)
 
 
 def load_finder(settings: DetectSettings, *, video: bool, split: Split | None = None) -> Finder:

@@ -19,6 +19,8 @@ class Preset:
     """Scales the margins."""
     hold: float = 1.0
     """Scales how long somebody stays covered once the model has lost them."""
+    stride: float = 0.16
+    """The most seconds from one tracked frame to the next; see `Shot`."""
     exhaustive: bool = False
     """Whether a still is seen at every scale, and a small fixed view is zoomed in on too."""
 

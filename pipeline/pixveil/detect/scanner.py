@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,22 @@ class Detection:
     margin: float
     evidence: float
     """That this is a person in their own right, not a duplicate or noise. 1 confirms a track."""
+
+
+class Run(NamedTuple):
+    """One run of the model. The limits are those of `Pass`."""
+
+    tile: Tile
+    threshold: float
+    min_length: int = 0
+
+
+class Memory(Protocol):
+    """Keeps what was found in a tile, for as long as the tile shows the same."""
+
+    def recall(self, runs: Sequence[Run]) -> dict[Run, Detections]: ...
+
+    def keep(self, results: dict[Run, Detections]) -> None: ...
 
 
 class Scanner:
@@ -80,18 +97,26 @@ class Scanner:
         max_wh = self._tuning.largest_wh or (_VIDEO_TILE_WH if self._video else _STILL_TILE_WH)
         return tiles((frame.width, frame.height), aspect, coarse, fine, max_wh)
 
-    def scan(self, frame: Frame, image_bgr: Image, chosen: Sequence[Tile]) -> list[Detection]:
-        gain = exposure_gain(image_bgr)
-        parts = []
-        for scan_pass, size_wh in zip(self._plan.passes, self._sizes(frame), strict=True):
-            whole = Tile((0, 0, frame.width, frame.height), size_wh, math.inf)
-            parts.append(
-                self._run(image_bgr, gain, whole, scan_pass.threshold, scan_pass.min_length)
-            )
+    def scan(
+        self, frame: Frame, chosen: Sequence[Tile], memory: Memory | None = None
+    ) -> list[Detection]:
+        whole = 0, 0, frame.width, frame.height
+        runs = [
+            Run(Tile(whole, size_wh, math.inf), each.threshold, each.min_length)
+            for each, size_wh in zip(self._plan.passes, self._sizes(frame), strict=True)
+        ]
         # Tiles multiply the area, and with it the false positives.
         threshold = max(self._plan.passes[-1].threshold + _TILE_THRESHOLD_RISE, _MIN_TILE_THRESHOLD)
-        parts += [self._run(image_bgr, gain, tile, threshold) for tile in chosen]
-        found = Detections.joined(parts)
+        runs += [Run(tile, threshold) for tile in chosen]
+        parts = memory.recall(runs) if memory else {}
+        if due := [run for run in runs if run not in parts]:
+            image_bgr = frame.bgr()
+            gain = exposure_gain(image_bgr)
+            fresh = {run: self._run(image_bgr, gain, run) for run in due}
+            if memory:
+                memory.keep(fresh)
+            parts |= fresh
+        found = Detections.joined([parts[run] for run in runs])
         found = replace(found, class_ids=self._merged_ids[found.class_ids]).weighted_nms(_NMS_IOU)
         evidences = found.scores / self._tuning.confirm_score
         evidences[_nested_duplicates(found)] = 0  # Still covered, but it confirms no track.
@@ -107,9 +132,8 @@ class Scanner:
         areas = [*coarse, round(finest * self._preset.pixels)]
         return [fitted_size(frame, pixels, self._tuning.largest_wh) for pixels in areas]
 
-    def _run(
-        self, image_bgr: Image, gain: float, tile: Tile, threshold: float, min_length: int = 0
-    ) -> Detections:
+    def _run(self, image_bgr: Image, gain: float, run: Run) -> Detections:
+        tile, threshold, min_length = run
         (left, top, right, bottom), (width, height) = tile.box_xyxy, tile.size_wh
         scaled = brightened(resized(image_bgr[top:bottom, left:right], width, height), gain)
         found = self._detector.detect(scaled, self._class_ids, threshold)

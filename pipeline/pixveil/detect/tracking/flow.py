@@ -57,7 +57,8 @@ class Thumbnail:
         scale = min(max(math.sqrt(_THUMBNAIL_PIXELS / (width * height)), _MIN_SCALE), 1)
         size_wh = [max(round(side * scale), _MIN_SIDE) for side in (width, height)]
         self.frame_wh = width, height
-        self.scale_xyxy = np.array([size_wh[0] / width, size_wh[1] / height] * 2)
+        self._scale_xy = size_wh[0] / width, size_wh[1] / height
+        self.scale_xyxy = np.array(self._scale_xy * 2)
         small = frame.small_bgr((size_wh[0], size_wh[1]))
         # The gain is sticky, because a change of it looks like a change of light.
         self.gain: float = exposure_gain(small)
@@ -74,14 +75,20 @@ class Thumbnail:
 
     def window(self, box_xyxy: Floats) -> tuple[slice, slice]:
         """Indexes a box of the frame in this thumbnail's arrays."""
-        left, top, right, bottom = (max(round(v), 0) for v in (box_xyxy * self.scale_xyxy).tolist())
-        return slice(top, bottom), slice(left, right)
+        return self._window(*box_xyxy.tolist())
+
+    def _window(self, left: float, top: float, right: float, bottom: float) -> tuple[slice, slice]:
+        # Plain floats: this runs for every track at every scan, where NumPy's overhead tells.
+        across, down = self._scale_xy
+        rows = slice(max(round(top * down), 0), max(round(bottom * down), 0))
+        return rows, slice(max(round(left * across), 0), max(round(right * across), 0))
 
     def patch(self, box_xyxy: Floats) -> Floats | None:
         """What the middle of a box looks like; None outside the frame."""
-        width, height = sizes(box_xyxy)
-        middle = box_xyxy + np.array([0.2 * width, 0.05 * height, -0.2 * width, -0.15 * height])
-        pixels = self.grey[self.window(middle)]
+        left, top, right, bottom = box_xyxy.tolist()
+        inset, height = 0.2 * (right - left), bottom - top
+        middle = left + inset, top + 0.05 * height, right - inset, bottom - 0.15 * height
+        pixels = self.grey[self._window(*middle)]
         if not pixels.size:
             return None
         return cv2.resize(pixels, _PATCH_WH, interpolation=cv2.INTER_AREA).astype(np.float32)
@@ -140,7 +147,7 @@ class Thumbnail:
 
 def correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
     """Correlation, which a change of light leaves near 1. Two blank pictures are alike."""
-    a, b = (x.ravel() - np.float32(x.mean()) for x in (first, second))
+    a, b = (x.ravel() - np.float32(cv2.mean(x)[0]) for x in (first, second))
     noise = _NOISE_VARIANCE * a.size
     return float((a @ b + noise) / math.sqrt((a @ a + noise) * (b @ b + noise)))
 

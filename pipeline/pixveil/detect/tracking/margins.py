@@ -30,10 +30,11 @@ class _Padding(NamedTuple):
 
 
 _WIDE = _Padding(length_share=0.55, side=0.78, top=1.3, bottom=0.55)
-_NARROW = _Padding(length_share=0.45, side=0.55, top=1.4, bottom=0.5)  # For a tracked person.
+_NARROW = _Padding(length_share=0.33, side=0.68, top=2.0, bottom=0.4)  # For a tracked person.
 _FRAME_SHARE = 0.055  # Of the frame's mean side, added so that small boxes get relatively more.
 _MAX_LENGTHS = 1.5  # Box lengths that the basis never exceeds.
-_DRIFT = 0.03  # Box lengths added sideways over the first second without a detection.
+_DRIFT = 0.04  # Box lengths added sideways over the first second without a detection.
+_TENTATIVE_MARGIN = 1.25  # Times the margin, for a tracked person who is never confirmed.
 _STANDING_ASPECT = 2.5  # Height over width. A squatter box may lack its person's head,
 _MISSING_HEAD_SHARE = 0.25  # so it grows upwards by this share of the difference,
 _MAX_HEAD_SHARE = 0.03  # by at most this share of the frame's mean side,
@@ -41,13 +42,15 @@ _SURE_SCORE = 0.6  # and by less the nearer that its score is to this.
 _LYING_ASPECT = 2.0  # Width over height. A wider box is somebody lying down, and does not grow.
 _MIN_MOVING_SHARE = 0.05  # Of a tentative box. With less foreground, it is probably scenery:
 _MIN_SCENERY_EVIDENCE = 0.3  # at the usual size it is then covered from this evidence on,
-_SCENERY_HOLD = 0.3  # and for this share of its hold.
+_SCENERY_HOLD = 0.4  # and for this share of its hold.
 _DUPLICATE_SHARE = 0.55  # Of a tentative box or a face. With more inside a region, it joins it.
 _DUPLICATE_IOU = 0.45  # Above it, an extrapolated confirmed box joins another's region.
+_DUPLICATE_MARGIN = 0.5  # Times the margin, for a box that joins a region.
 _HEAD_SHARE = 0.25  # Of a person's height, from the top, in which their face is sought.
 _HEAD_FACES = 1.5  # Face heights that are searched at least, for somebody seen from close up.
 _MAX_LIMB_REACH = 0.4  # Person heights. Motion that reaches further out does not widen a region.
 _LIMB_MARGIN = 0.055  # Person heights added around such motion.
+_SHADOW_HEIGHT = 0.2  # Person heights above the feet. Flat motion below that is their shadow.
 _TOUCH_PIXELS = 2  # Thumbnail pixels. A blob this near a region touches it.
 _MIN_BLOB_PIXELS = 6  # Thumbnail pixels. A smaller blob is noise.
 _MIN_MOTION_HEIGHT = 8  # Thumbnail pixels. A shorter blob gets no region of its own.
@@ -57,7 +60,9 @@ _MOTION_MARGIN = 0.15  # Blob heights added around a region of motion.
 
 
 @dataclass(slots=True)
-class _DraftRegion:
+class Draft:
+    """A region that is not yet rounded or clipped. It may lie outside the frame."""
+
     box: Box
     core: Box
     """The box without its margin."""
@@ -67,7 +72,7 @@ class _DraftRegion:
     track: Track | None = None
 
 
-def regions(
+def drafted(
     track_boxes: dict[Track, TrackBox],
     frame: Frame,
     numbers: Iterator[int],
@@ -75,7 +80,7 @@ def regions(
     motion: tuple[Thumbnail, Mask] | None = None,
     margin_scale: float = 1,
     tracked: bool = False,
-) -> list[Region]:
+) -> list[Draft]:
     """`motion` is the frame's foreground. A confirmed track with no number draws from `numbers`.
 
     Boxes that are `tracked` rest on many detections, so people need smaller margins.
@@ -91,36 +96,47 @@ def regions(
             -detection.score,
         )
 
-    drafts: list[_DraftRegion] = []
+    drafts: list[Draft] = []
     covered = (track for track, box in track_boxes.items() if _is_covered(track, box, motion))
     for track in sorted(covered, key=rank):
         track_box = track_boxes[track]
         core, detection = track_box.box_xyxy.tolist(), track_box.detection
         padding = _NARROW if tracked and detection.label == PERSON else _WIDE
+        scale = margin_scale
+        if padding is _NARROW and not track.ever_confirmed:
+            scale *= _TENTATIVE_MARGIN
         if owner := _owner(core, track, track_box, drafts):
-            owner.box = _hull(owner.box, _padded(core, track_box, frame, padding, margin_scale / 2))
+            owner.box = _hull(
+                owner.box,
+                _padded(core, track_box, frame, padding, _DUPLICATE_MARGIN * margin_scale),
+            )
             continue
-        draft = _DraftRegion(
-            _padded(core, track_box, frame, padding, margin_scale),
+        draft = Draft(
+            _padded(core, track_box, frame, padding, scale),
             core,
             track.number,
             detection.label,
             detection.score,
             track,
         )
-        if _intersection(draft.box, (0, 0, frame.width, frame.height)):
-            if track.ever_confirmed and track.number == NO_TRACK:
-                draft.number = track.number = next(numbers)
-            drafts.append(draft)
+        in_frame = _intersection(draft.box, (0, 0, frame.width, frame.height))
+        if in_frame and track.ever_confirmed and track.number == NO_TRACK:
+            draft.number = track.number = next(numbers)
+        drafts.append(draft)
     if motion:
         drafts += _motion_regions(drafts, *motion)
-    return [_region(draft).clipped(frame.width, frame.height) for draft in drafts]
+    return drafts
 
 
-def _region(draft: _DraftRegion) -> Region:
-    left, top = map(math.floor, draft.box[:2])
-    right, bottom = map(math.ceil, draft.box[2:])
-    return Region(left, top, right, bottom, draft.number, draft.label, draft.score)
+def finished(drafts: Sequence[Draft], frame: Frame) -> list[Region]:
+    """Rounded outwards, and cut to the frame."""
+    width, height, regions = frame.width, frame.height, []
+    for draft in drafts:
+        left, top = max(math.floor(draft.box[0]), 0), max(math.floor(draft.box[1]), 0)
+        right, bottom = min(math.ceil(draft.box[2]), width), min(math.ceil(draft.box[3]), height)
+        if left < right and top < bottom:
+            regions.append(Region(left, top, right, bottom, draft.number, draft.label, draft.score))
+    return regions
 
 
 def _is_covered(track: Track, track_box: TrackBox, motion: tuple[Thumbnail, Mask] | None) -> bool:
@@ -151,16 +167,14 @@ def _padded(box: Box, track_box: TrackBox, frame: Frame, padding: _Padding, scal
     return box[0] - across, box[1] - above, box[2] + across, box[3] + padding.bottom * reach
 
 
-def _owner(
-    box: Box, track: Track, track_box: TrackBox, drafts: Sequence[_DraftRegion]
-) -> _DraftRegion | None:
+def _owner(box: Box, track: Track, track_box: TrackBox, drafts: Sequence[Draft]) -> Draft | None:
     """The region of whoever this box shows a second time, if it does.
 
     Left apart, the box would stay covered when that person is revealed. But joined to the
     region of somebody else, it would be revealed with them.
     """
 
-    def excess_overlap(draft: _DraftRegion) -> float:
+    def excess_overlap(draft: Draft) -> float:
         """Positive if the box is a duplicate of the draft's person."""
         # A scan has detected the two apart.
         if draft.track and (
@@ -204,9 +218,7 @@ def _owner(
     return None
 
 
-def _motion_regions(
-    drafts: Sequence[_DraftRegion], thumbnail: Thumbnail, moving: Mask
-) -> list[_DraftRegion]:
+def _motion_regions(drafts: Sequence[Draft], thumbnail: Thumbnail, moving: Mask) -> list[Draft]:
     """Widens regions to the limbs that stick out of them, and returns other person-like motion."""
     # Motion close to the edge of a region counts as outside, so that it gets a margin too.
     covered = [
@@ -218,6 +230,7 @@ def _motion_regions(
         thumbnail, moving & ~box_mask(thumbnail, np.array(covered)), _MIN_BLOB_PIXELS
     ).tolist():
         near = _grown(blob, _TOUCH_PIXELS * pixel)
+        width, height = blob[2] - blob[0], blob[3] - blob[1]
         touched = max(
             range(len(drafts)), key=lambda at: _intersection(near, covered[at]), default=None
         )
@@ -225,6 +238,8 @@ def _motion_regions(
             # A blob that sticks out only a little is a limb. A larger one may be somebody else.
             draft, before = drafts[touched], covered[touched]
             length = draft.core[3] - draft.core[1]
+            if width > height and blob[1] > draft.core[3] - _SHADOW_HEIGHT * length:
+                continue
             wider = _hull(draft.box, _grown(blob, _LIMB_MARGIN * length))
             if (
                 max(abs(a - b) for a, b in zip(wider, before, strict=True))
@@ -232,12 +247,9 @@ def _motion_regions(
             ):
                 draft.box = wider
                 continue
-        width, height = blob[2] - blob[0], blob[3] - blob[1]
         large = height >= _MIN_MOTION_HEIGHT * pixel and _area(blob) > _MIN_MOTION_AREA * pixel**2
         if large and width < _MAX_MOTION_ASPECT * height:
-            found.append(
-                _DraftRegion(_grown(blob, _MOTION_MARGIN * height), blob, NO_TRACK, MOTION, 0)
-            )
+            found.append(Draft(_grown(blob, _MOTION_MARGIN * height), blob, NO_TRACK, MOTION, 0))
     return found
 
 

@@ -9,13 +9,13 @@ from collections import deque
 
 import numpy as np
 
-from pixveil.detect.detections import Floats, centres, moved, sizes
+from pixveil.detect.detections import Floats, centres, moved
 from pixveil.detect.tracking.flow import correlation
 from pixveil.detect.tracking.state import BufferedFrame, Track
 
 LOST_TRACK_BUFFER = 3.0  # Seconds for which a lost confirmed track can be associated again.
 _TENTATIVE_BUFFER = 1.0  # The same for a tentative one, whose weak detections can so add up.
-_HOLD_SECONDS = 3.0  # The hold of a just confirmed track of the usual size.
+_HOLD_SECONDS = 4.0  # The hold of a just confirmed track of the usual size.
 _USUAL_SIZE = 0.05  # A box's mean side over the frame's: a person 120 pixels tall at 1080p.
 _HOLD_EXPONENT = 0.8  # The hold grows with evidence to this power,
 _MAX_HOLD_EVIDENCE = 2.0  # up to this much evidence,
@@ -29,7 +29,8 @@ _MAX_FOREGROUND_SECONDS = 2 * LOST_TRACK_BUFFER  # How long foreground alone kee
 
 def relative_size(box_xyxy: Floats, frame_wh: tuple[int, int]) -> float:
     """1 for the usual size, and 2 for a box of twice its sides."""
-    return math.sqrt(max(sizes(box_xyxy).prod(), 1) / math.prod(frame_wh)) / _USUAL_SIZE
+    left, top, right, bottom = box_xyxy.tolist()
+    return math.sqrt(max((right - left) * (bottom - top), 1) / math.prod(frame_wh)) / _USUAL_SIZE
 
 
 def hold_seconds(track: Track, frame_wh: tuple[int, int]) -> float:
@@ -81,13 +82,12 @@ def _return_to_rest(track: Track, buffer: deque[BufferedFrame]) -> None:
     """
     now = buffer[-1]
     rest = moved(track.anchor_xyxy, now.offset_xy)
-    there, here = now.thumbnail.patch(rest), now.thumbnail.patch(track.box_xyxy)
-    if track.patch is None or there is None:
+    if track.patch is None or (there := now.thumbnail.patch(rest)) is None:
         return
-    to_beat = _MIN_TEMPLATE_CORRELATION
-    if here is not None:
-        to_beat = max(to_beat, correlation(here, track.patch))
-    if correlation(there, track.patch) <= to_beat:
+    if (similarity := correlation(there, track.patch)) <= _MIN_TEMPLATE_CORRELATION:
+        return
+    here = now.thumbnail.patch(track.box_xyxy)
+    if here is not None and similarity <= correlation(here, track.patch):
         return
     track.box_xyxy, track.left_frame = rest, False
     track.velocity_xy = track.detected_velocity_xy = np.zeros(2)

@@ -1,12 +1,13 @@
 """The tracker's state: a track, its box in one frame, and a frame in the look-ahead buffer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pixveil.detect.detections import Floats, moved
+from pixveil.detect.detections import Floats, moved, stacked
 from pixveil.detect.scanner import Detection
-from pixveil.detect.tracking.appearance import colour_histogram
+from pixveil.detect.tracking.appearance import colour_histograms
 from pixveil.detect.tracking.background import Foreground
 from pixveil.detect.tracking.flow import Mask, Thumbnail
 from pixveil.frame import NO_TRACK
@@ -55,14 +56,20 @@ class Track:
     """Live tracks that one scan detected clear of this one, so that they are somebody else."""
 
     @classmethod
-    def at(cls, detection: Detection, now: "BufferedFrame | None" = None) -> "Track":
+    def at(cls, detection: Detection) -> "Track":
         box = detection.box_xyxy
-        track = cls(detection, box, box, detection.evidence, detection.evidence)
-        if now:
-            track.anchor_xyxy, track.detected_at = moved(box, -now.offset_xy), now.seconds
-            track.patch = now.thumbnail.patch(box)
-            track.histogram = colour_histogram(now.thumbnail, box, now.possible_people)
-        return track
+        return cls(detection, box, box, detection.evidence, detection.evidence)
+
+    @classmethod
+    def candidates(cls, detections: Sequence[Detection], now: "BufferedFrame") -> list["Track"]:
+        """The track that each detection would start, but for its `patch`."""
+        boxes = stacked([detection.box_xyxy for detection in detections])
+        histograms = colour_histograms(now.thumbnail, boxes, now.possible_people)
+        tracks = [cls.at(detection) for detection in detections]
+        anchors = moved(boxes, -now.offset_xy)
+        for track, anchor, histogram in zip(tracks, anchors, histograms, strict=True):
+            track.anchor_xyxy, track.detected_at, track.histogram = anchor, now.seconds, histogram
+        return tracks
 
     @property
     def confirmed(self) -> bool:
@@ -106,6 +113,8 @@ class BufferedFrame:
     """Since the shot began. It always advances, whatever the frames' own times do."""
     offset_xy: Floats
     """How far the camera has moved the scene since the shot began."""
+    skipped: Sequence[float] = ()
+    """The times of the frames just before it that were not tracked."""
     foreground: Foreground | None = None
     track_boxes: dict[Track, TrackBox] = field(default_factory=dict)
 

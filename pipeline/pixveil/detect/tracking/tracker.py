@@ -83,7 +83,7 @@ class Tracker:
         `previous_scan_at` is in seconds into the shot.
         """
         now = buffer[-1]
-        candidates = [Track.at(detection, now) for detection in detections]
+        candidates = Track.candidates(detections, now)
         matches = dict(
             associate([track for track in self.tracks if not track.left_frame], candidates, now)
         )
@@ -101,6 +101,7 @@ class Tracker:
         unmatched = [track for track in candidates if track not in matched]
         new_tracks = _worth_starting(unmatched, candidates, frame_wh)
         for track in (*matches, *new_tracks):
+            track.patch = now.thumbnail.patch(track.box_xyxy)
             track.hold_seconds = self._hold_scale * persistence.hold_seconds(track, frame_wh)
         self._starts += backwards.to_previous_scan(new_tracks, buffer, previous_scan_at)
         self.tracks += new_tracks
@@ -148,7 +149,7 @@ def _correct(track: Track, candidate: Track, buffer: deque[BufferedFrame]) -> No
     box = corners(centre, size)
     error, gap = box - track.box_xyxy, now.seconds - track.detected_at
     travel = moved(box, -now.offset_xy) - track.anchor_xyxy
-    margin = _FLOW_ERROR_MARGIN * np.tile(np.abs(centres(error)), 2) * (-1, -1, 1, 1)
+    margin = _FLOW_ERROR_MARGIN * np.abs(centres(error))[[0, 1, 0, 1]] * (-1, -1, 1, 1)
     for buffered in reversed(buffer):
         if buffered.seconds <= track.detected_at:
             break
@@ -168,7 +169,7 @@ def _correct(track: Track, candidate: Track, buffer: deque[BufferedFrame]) -> No
     track.peak_evidence = max(track.peak_evidence, track.evidence)
     track.recent_score = _SCORE_DECAY * expected
     track.detection, track.detected_at = detection, now.seconds
-    track.patch, track.misses, track.lost_seconds = now.thumbnail.patch(box), 0, 0
+    track.misses, track.lost_seconds = 0, 0
 
 
 def _worth_starting(

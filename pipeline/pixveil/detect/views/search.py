@@ -36,7 +36,7 @@ class AnyViewSearch:
             return FisheyeMounting(video=self._video)
         mounting = AutoMounting(self._probe, video=self._video)
         if file:
-            with closing(sample_file(file)) as samples:
+            with closing(sample_file(file, lambda: mounting.settled)) as samples:
                 mounting.survey(samples)
         return mounting
 

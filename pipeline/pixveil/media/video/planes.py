@@ -55,10 +55,7 @@ _swscale = _Swscale()
 def picture_of(
     frame: av.VideoFrame, layout: Layout, size: tuple[int, int], orientation: Orientation
 ) -> Pixels | Planes:
-    """An upright copy of a decoded frame, scaled to `size`. YUV stays YUV.
-
-    It shares no memory with the decoder, which predicts later frames from its own buffers.
-    """
+    """A decoded frame, upright and scaled to `size`. YUV stays YUV."""
     found = _PLANAR_YUV.fullmatch(_PACKED_YUV.get(frame.format.name, frame.format.name))
     if not found:
         return orientation.apply(pixel_formats.to_pixels(frame, layout, _swscale.to_bgr, size))
@@ -74,8 +71,11 @@ def picture_of(
     if scaled or name != frame.format.name:
         method = "BICUBIC" if scaled else "POINT"  # POINT spreads no sample beyond its pixels.
         frame = _swscale.to_planar.reformat(frame, *size, name, interpolation=method, threads=1)
+    samples = [_view(frame, index, bits) for index in range(3)]
+    for view in samples:
+        view.flags.writeable = False  # The decoder predicts later frames from this memory.
     return YuvPlanes(
-        [orientation.apply(_view(frame, index, bits).copy()) for index in range(3)],
+        [orientation.apply(view) for view in samples] if any(orientation) else samples,
         subsampling,
         bits,
         matrix=int(frame.colorspace),
@@ -104,7 +104,12 @@ class YuvPlanes(Planes):
             yuv = cv2.convertScaleAbs(yuv, alpha=2 ** (8 - self.bits))
         return np.asarray(cv2.transform(yuv, self._to_bgr_matrix()), np.uint8)
 
+    def small_grey(self, size_wh: tuple[int, int]) -> NDArray[np.uint8]:
+        luma = shrink(self.samples[0], size_wh)
+        return np.asarray(cv2.convertScaleAbs(luma, alpha=2 ** (8 - self.bits)), np.uint8)
+
     def under(self, regions: Sequence[Region]) -> Iterator[Plane]:
+        self.samples = [each if each.flags.writeable else each.copy() for each in self.samples]
         luma, *chroma = self.samples
         yield Plane(luma, regions, (127 if self.full_range else 125) << (self.bits - 8))
         height, width = chroma[0].shape[:2]
