@@ -17,6 +17,7 @@ nav:
       - guides/correct-detection.md
       - guides/evidence.md
       - guides/two-people.md
+      - guides/recorder.md
       - guides/lost-keys.md
   - Using pixveil:
       - command-line.md
@@ -25,6 +26,7 @@ nav:
       - regions-document.md
       - models.md
       - batch.md
+      - stream.md
       - live.md
       - viewer.md
       - keys.md
@@ -38,6 +40,7 @@ nav:
   - Background:
       - security.md
       - format.md
+      - stream-format.md
       - benchmarks.md
       - status.md
       - demo.md

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pixveil.jobs.read_frames import Reader
     from pixveil.jobs.rekey import rekey
     from pixveil.jobs.summary import Summary
+    from pixveil.jobs.trim import trim
     from pixveil.jobs.write_frames import Writer
     from pixveil.keys.identities import keygen
 
@@ -34,6 +35,7 @@ __all__ = [
     "protect",
     "rekey",
     "reveal",
+    "trim",
     "verify",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     "grant": "jobs.grant",
     "keygen": "keys.identities",
     "rekey": "jobs.rekey",
+    "trim": "jobs.trim",
 }
 _SUBMODULES = ["ciphers", "errors", "fields"]
 

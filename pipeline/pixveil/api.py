@@ -46,6 +46,9 @@ def protect(
     cover: str | None = None,
     quality: int | None = None,
     cover_only: bool = False,
+    keep: str | None = None,
+    codec: str | None = None,
+    pad_to: str | int | None = None,
     keep_sound: bool = False,
     keep_metadata: str | Iterable[str] = (),
     jobs: int | None = None,
@@ -66,7 +69,8 @@ def protect(
         recipients: Who can reveal it: public keys, or files of them. None is your own key, which
             is made on first use.
         mode: `regions` turns people into noise, and `frames` everything. `sealed` writes a covered
-            file that plays anywhere, with the original inside.
+            file that plays anywhere, with the original inside. `stream` writes such a video, whose
+            original outlasts remuxing and cutting.
         model: The detector, by name or path, or a list of them, which are all used.
         classes: What to hide, such as `["person", "car"]`.
         boxes: A MOTChallenge file that replaces the detector.
@@ -85,6 +89,11 @@ def protect(
             undone.
         quality: In sealed mode, that of the public picture, from 1 to 100. The default is 80.
         cover_only: Write a covered copy with no original inside. It cannot be revealed.
+        keep: In stream mode: `original`, the default; or `regions`, a lossy picture of the hidden
+            parts alone.
+        codec: In stream mode, that of the public video: `h264` or `h265`. The default is `h265`
+            for an H.265 source.
+        pad_to: In stream mode, the constant bitrate of the encrypted part, such as `2M`.
         keep_sound: Leave the sound public.
         keep_metadata: Fields to leave public, such as `creation_time` or `GPS`.
         jobs: Search a long video in pieces, this many at once, each in a process of its own.
@@ -111,6 +120,9 @@ def protect(
         cover=cover,
         quality=quality,
         cover_only=cover_only,
+        keep=keep,
+        codec=codec,
+        pad_to=pad_to,
         keep_sound=keep_sound,
         keep_metadata=keep_metadata,
         quorum=quorum,

@@ -13,6 +13,8 @@ RECORD_BYTES = 64 << 20
 SEALED_ITEM_BYTES = 1 << 20  # a header, or a record of a sealed file
 REGIONS = 4_096  # in one frame
 LABEL_BYTES = 63
+NAL_UNITS = 1_024  # in one picture of a stream
+STREAM_SPANS = 1_024  # streams, or separate runs of groups, in one file
 TRACK = (1 << 31) - 1  # the highest track number
 
 

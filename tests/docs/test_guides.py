@@ -11,6 +11,8 @@ import cv2
 import pytest
 
 import pixveil
+from footage import ffmpeg
+from streams import payloads
 from support import ROOT, program
 
 GUIDES = ROOT / "docs/guides"
@@ -113,6 +115,19 @@ def test_two_people(tmp_path, small, tiny_path):
     assert (tmp_path / "original.mp4").read_bytes() == small.clip.read_bytes()
     with pytest.raises(pixveil.WrongKey):
         pixveil.verify("sealed.mp4", "ana.txt")
+
+
+def test_recorder(tmp_path, small):
+    """tests/stream/test_proxy.py runs the first half of this guide, with a real recorder."""
+    (tmp_path / "police.pub").write_text(pixveil.keygen("police.txt"))
+    (tmp_path / "recordings/door").mkdir(parents=True)
+    pixveil.protect(small.clip, "door.ts", pixveil.keygen("key.txt"), boxes=small.clip_boxes)
+    frigate = "-f segment -segment_time 2 -segment_format mp4 -reset_timestamps 1 -c copy -an"
+    ffmpeg("-i", "door.ts", *frigate.split(), "recordings/door/%d.mp4")
+    follow("recorder.md")
+    originals = sorted((tmp_path / "originals").iterdir())
+    assert [packet for path in originals for packet in payloads(path)] == payloads(small.clip)
+    assert pixveil.verify("incident.mp4", "police.txt").frames == 10
 
 
 def test_lost_keys(tmp_path, small):

@@ -1,7 +1,7 @@
 """A reader of formats 1 and 2 that follows docs/format.md and docs/ciphers.md, and nothing else.
 
 It shares no code with pixveil, so it shows that those pages are enough and that the format has not
-drifted from them. It knows only PIPO and whole files, and holds a file in memory.
+drifted from them. It knows only PIPO, AES and whole files, and holds a file in memory.
 """
 
 import base64
@@ -24,11 +24,12 @@ import pyrage
 from blake3 import blake3
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 MAGIC = b"pixveil\0"
 CORE = struct.Struct(">8sHBBBBII16s16sI32s")
-MODES = {1: "regions", 2: "frames", 3: "sealed"}
-CIPHERS = {1: ("pipo-128", 16), 2: ("pipo-256", 32)}
+MODES = {1: "regions", 2: "frames", 3: "sealed", 4: "stream"}
+CIPHERS = {1: ("pipo-128", 16), 2: ("pipo-256", 32), 10: ("aes-256", 32)}
 KINDS = {1: "picture", 2: "video"}
 LAYOUTS = {1: ("u1", 1), 2: ("u1", 3), 3: ("u1", 4), 4: ("<u2", 1), 5: ("<u2", 3), 6: ("<u2", 4)}
 FRAME, SOURCE, BLOB, PACKET, ORIGINAL, PUBLIC = range(0x81, 0x87)
@@ -103,6 +104,13 @@ def ctr(key, iv, data):
     return (np.frombuffer(data, np.uint8) ^ stream[: len(data)]).tobytes()
 
 
+def aes_ctr(key, iv, data):
+    counters = ((int.from_bytes(iv) + n) % 2**128 for n in range(-(-len(data) // 16)))
+    blocks = b"".join(counter.to_bytes(16) for counter in counters)
+    stream = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(blocks)
+    return bytes(map(xor, data, stream))
+
+
 def ff1_decrypt(key, tweaks, runs):
     """FF1 at radix 256 with 8-byte blocks, on runs of one length with tweaks of one length."""
     n, t = len(runs[0]), len(tweaks[0])
@@ -142,7 +150,7 @@ class Header:
         self.core = cursor.take(CORE.size)
         magic, version, mode, cipher, layout, kind, width, height, *place = CORE.unpack(self.core)
         require(magic == MAGIC and version in (1, 2), "the file is of format 1 or 2")
-        self.file_id, self.stream_id, self.segment, _ = place
+        self.file_id, self.stream_id, self.segment, self.previous_segment = place
         self.signer = cursor.sized(2) if version == 2 else None
         self.core = body[: cursor.at]
         self.mode, self.kind = MODES[mode], KINDS[kind]
@@ -187,8 +195,9 @@ class Header:
         return derived[: self.key_size], derived[self.key_size :]
 
     def sliced_ctr(self, purpose_key, record, data):
+        run, block = (aes_ctr, 16) if self.cipher == "aes-256" else (ctr, 8)
         return b"".join(
-            ctr(*self.slice_keys(purpose_key, record, number, 8), data[at : at + SLICE_BYTES])
+            run(*self.slice_keys(purpose_key, record, number, block), data[at : at + SLICE_BYTES])
             for number, at in enumerate(range(0, len(data), SLICE_BYTES))
         )
 
@@ -374,7 +383,8 @@ def open_record(header, item, index, previous):
     covered = digest if header.signer else digest + signature
     require(keyed(header.mac_key, covered) == mac, "a record's MAC is right")
     require((clear[0], clear[2]) == (struct.pack(">Q", index), previous), "the chain is unbroken")
-    require(len(body) in (512, 1024, 2048) or len(body) % 4096 == 0, "a body is padded")
+    is_padded = len(body) in (512, 1024, 2048) or len(body) % 4096 == 0
+    require(is_padded or header.mode == "stream", "a body is padded")
     cursor, fields = Cursor(header.sliced_ctr(header.body_key, index, body)), []
     while cursor and (kind := cursor.number(1)):
         require(kind < 0x80 or FRAME <= kind <= PUBLIC, "every critical field is known")

@@ -29,9 +29,11 @@ from pixveil.batch.run import BatchRun
 from pixveil.batch.verify import verify_folder
 from pixveil.detect.models.convert.darknet_files import read_cfg
 from pixveil.fields import FieldCipher, decrypt_csv, encrypt_csv
-from pixveil.format import pixels, record_body
+from pixveil.format import pixels, record_body, stream
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Header, Mode
+from pixveil.format.record_body import OriginalSlice
+from pixveil.format.records import Flag, RecordWriter
 from pixveil.frame import Frame, Layout
 from pixveil.jobs.approval import Request, approve
 from pixveil.jobs.log import check as log_check
@@ -40,15 +42,18 @@ from pixveil.jobs.options import Options
 from pixveil.jobs.verify import Verifier
 from pixveil.keys import identities as keys
 from pixveil.keys.signing import load_allowed_signers
-from pixveil.media.containers import png
+from pixveil.media.containers import nal, png
 from pixveil.media.info import MediaInfo
 from pixveil.media.pictures import exif, icc, panorama, payloads
 from pixveil.media.source import open_stream
 from pixveil.regions.zones import read_zones
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.modes import reader_for
+from pixveil.storage.stream.pictures import open_piece
+from pixveil.storage.unlock import key_of
 
 VECTORS = Path(__file__).parents[1] / "format/vectors"
+STREAMS = VECTORS.parent / "stream"
 KEY = VECTORS / "key.txt"
 EVIDENCE = VECTORS.parent / "evidence"
 SCRATCH = tempfile.TemporaryDirectory()
@@ -180,6 +185,55 @@ def ssh_key(data):
 @target(lambda: [b'a,b namespaces="pix*",valid-after="20200101Z" ' + _ssh_keys()[1]])
 def allowed_signers(data):
     load_allowed_signers(as_file(data))
+
+
+def _streams():
+    return [path for path in sorted(STREAMS.glob("*.mp4")) if "--" not in path.name]
+
+
+@target(lambda: [path.read_bytes() for path in _streams()])
+def protected_stream(data):
+    _salvage(data, ".mkv")
+
+
+def _coded_pictures():
+    for path in _streams():
+        with open_piece(path) as piece:
+            configuration = bytes(piece.video.codec_context.extradata)
+            head = bytes([piece.syntax is nal.H265, len(configuration)]) + configuration
+            yield from (head + bytes(picture.packet) for picture in islice(piece.pictures(), 2))
+
+
+@target(_coded_pictures)
+def coded_picture(data):
+    """A codec, a configuration and its length, and a packet."""
+    syntax, length = (nal.H264, nal.H265)[any(data[:1])], sum(data[1:2])
+    for unit in nal.Framing.of(syntax, data[2:][:length]).split(data[2 + length :]):
+        if (carried := syntax.read_user_data(stream.UUID, unit)) is not None:
+            assert bytes(stream.Envelope.parse(carried)) == carried
+
+
+@cache
+def _first_group():
+    """Its key, its first picture, and its contents."""
+    key = key_of(ProtectedFile(STREAMS / "h264.mp4"), keys.load_identities(KEY))
+    opened = list(reader_for(STREAMS / "h264.mp4", key).opened(strict=True))[:2]
+    contents = b"".join(each.record.contents.original.data for each in opened)
+    return key, opened[0].picture, contents
+
+
+@target(lambda: [_first_group()[2]])
+def stream_contents(data):
+    """A group's decrypted contents, which anyone who has the public key can choose."""
+    key, first, _ = _first_group()
+    body = record_body.encode_unpadded(record_body.Contents(original=OriginalSlice(0, data)))
+    item = RecordWriter(key).seal_body(body, Flag.ENDED, first.envelope.stored)
+    carried = nal.H264.user_data(stream.UUID, bytes(first.envelope._replace(record=item[8:])))
+    units = [*first.sets, carried, *filter(nal.H264.is_picture_data, first.units)]
+    path = as_file(nal.Framing(nal.H264).join(units))
+    pixveil.reveal(path, Path(SCRATCH.name) / "output.mkv", KEY, force=True)
+    with pixveil.Reader(path, KEY) as reader:
+        list(reader)
 
 
 def _pictures():

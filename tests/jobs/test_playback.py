@@ -1,4 +1,4 @@
-"""A real browser shows sealed files."""
+"""A real browser shows sealed files and streams."""
 
 import pytest
 
@@ -46,6 +46,17 @@ def test_chromium_plays_a_sealed_video(
     browser.get((tmp_path / "page.html").as_uri())
     played = browser.execute_async_script(PLAY_TO_THE_END, sealed.as_uri())
     assert played == {"size": [640, 480], "seconds": pytest.approx(seconds, abs=0.15)}
+
+
+def test_chromium_plays_a_stream_and_a_piece_of_it(browser, small, key, tmp_path):
+    options = {"mode": "stream", "boxes": small.clip_boxes, "pad_to": "4M"}
+    whole = pixveil.protect(small.clip, tmp_path / "p.mp4", key.public, **options).target
+    piece = pixveil.trim(whole, tmp_path / "piece.mp4", start=1).target
+    (tmp_path / "page.html").write_text("<body>")
+    browser.get((tmp_path / "page.html").as_uri())
+    for path, seconds in ((whole, 2.5), (piece, 1.5)):
+        played = browser.execute_async_script(PLAY_TO_THE_END, path.as_uri())
+        assert played == {"size": [96, 64], "seconds": pytest.approx(seconds, abs=0.05)}
 
 
 @pytest.mark.parametrize("name", ["p.jpg", "p.png"])

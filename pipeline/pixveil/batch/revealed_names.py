@@ -32,6 +32,8 @@ def _suffix(path: Path, identities: Sequence[keys.Identity]) -> str:
     with suppress(PixveilError):  # Revealing the file reports it.
         reader = unlock_despite_damage(path, identities)
         mode = mode_of(reader.key)
+        if mode.keeps_packets:
+            return ".mkv"  # It holds every codec.
         if not mode.keeps_original:
             return mode.default_suffix(video=reader.key.core.video)
         if found := _EXTENSION.search(_stored_name(reader)):

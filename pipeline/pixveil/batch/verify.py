@@ -1,5 +1,6 @@
 """Verifies every protected file in a folder, and the recordings among them."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,16 +9,22 @@ from typing import NamedTuple
 from pixveil.batch import tree
 from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.errors import BadSignature, DamagedFile, PixveilError, TruncatedFile, WrongKey
-from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_STREAM
+from pixveil.format.stream import Keep
 from pixveil.jobs import statements
 from pixveil.jobs.verify import Verifier
 from pixveil.live.check import CheckedSegment, RecordingCheck
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.sealed import segment_names as names
+from pixveil.storage.spans import Span
+from pixveil.storage.stream.chain import missing_between
+from pixveil.storage.stream.regions_only import NOT_THE_ORIGINAL
+from pixveil.storage.unlock import key_of
 from pixveil.storage.verified import VerifiedRecord
 from pixveil.system.locks import RECORDING, is_being_recorded
 from pixveil.system.threads import Progress, no_progress
+
+log = logging.getLogger("pixveil")
 
 
 class Finding(NamedTuple):
@@ -52,6 +59,7 @@ def verify_folder(
             yield Finding(path, warning="it was written here, and is gone")
     segments: list[CheckedSegment] = []
     truncated: list[CheckedSegment] = []
+    streams: dict[str, list[Span]] = {}
     for done, path in enumerate(paths):
         progress(done, len(paths))
         if path in growing:
@@ -59,7 +67,7 @@ def verify_folder(
         elif stripped := _stripped(path, listed):
             yield Finding(path, stripped)
         elif tree.may_be_protected(path):
-            segment, error, signer = _verify(path, verifier)
+            segment, error, signer = _verify(path, verifier, streams)
             if segment:
                 segments.append(segment)
                 yield from (Finding(path, warning=note) for note in segment.notes())
@@ -89,6 +97,24 @@ def verify_folder(
             message = f"{segment.path} is cut short: its recorder was interrupted"
             yield Finding(segment.path, TruncatedFile(message, "reveal --salvage recovers it"))
     yield from (Finding(None, fault) for fault in check.faults(pruned=pruned))
+    yield from _between_pieces(folder, streams, pruned=pruned)
+
+
+def _between_pieces(
+    folder: Path, streams: dict[str, list[Span]], *, pruned: bool
+) -> Iterator[Finding]:
+    """A recorder may keep only some stretches of a stream, which `pruned` excuses."""
+    for file_id, spans in streams.items():
+        for fault, is_gap in missing_between(spans):
+            if is_gap and pruned:
+                yield Finding(folder, warning=f"in stream {file_id}, {fault}")
+            else:
+                hint = "--allow-pruned accepts gaps between files" if is_gap else None
+                yield Finding(None, DamagedFile(f"in stream {file_id}, {fault}", hint))
+        start, end = min(span.start for span in spans), max(span.end for span in spans)
+        log.info("%s holds %.2f to %.2f s of stream %s", folder, start, end, file_id)
+        if any(span.keep == Keep.REGIONS for span in spans):
+            yield Finding(folder, warning=f"in stream {file_id}, {NOT_THE_ORIGINAL}")
 
 
 def find_protected(folder: Path) -> tuple[list[Path], list[Finding]]:
@@ -128,15 +154,18 @@ def _check_export(path: Path, verifier: Verifier) -> Finding:
 def _opens(path: Path, verifier: Verifier) -> bool:
     with suppress(PixveilError):  # Its turn will report that.
         if tree.may_be_protected(path):
-            FileKey.unlock(ProtectedFile(path).header, verifier.identities)
+            key_of(ProtectedFile(path), verifier.identities)
             return True
     return False
 
 
 def _verify(
-    path: Path, verifier: Verifier
+    path: Path, verifier: Verifier, streams: dict[str, list[Span]]
 ) -> tuple[CheckedSegment | None, PixveilError | None, bytes]:
-    """The file's place in a recording, its fault and its signer, each if it has one."""
+    """The file's place in a recording, its fault and its signer, each if it has one.
+
+    What it holds of any stream is added to `streams`.
+    """
     segment = reader = None
     try:
         protected = ProtectedFile(path)
@@ -154,6 +183,8 @@ def _verify(
     except PixveilError as error:
         return segment, error, b""
     finally:
+        for span in reader.spans if reader else ():
+            streams.setdefault(span.file_id, []).append(span)
         if segment and segment.core.signer and reader and reader.chain:
             segment.signed_records = reader.chain.signatures.records
             segment.add_signed_notes(reader.chain.notes)

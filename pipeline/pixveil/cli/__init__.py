@@ -25,6 +25,7 @@ from pixveil.cli import (
     reveal,
     review,
     signals,
+    trim,
     verify,
     view,
 )
@@ -53,7 +54,7 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
         app.add_typer(group, name=name, rich_help_panel=panel)
 
 
-_add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view)
+_add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view, trim.trim)
 _add_panel("Check", audit.audit, verify.verify, reveal.inspect, log=access.log_app)
 _add_panel(
     "Keys",

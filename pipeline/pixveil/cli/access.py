@@ -10,6 +10,7 @@ import typer
 
 from pixveil.cli import arguments, console
 from pixveil.errors import BadInput, DamagedFile, PixveilError, UsageError
+from pixveil.system.atomic import check_target
 
 if TYPE_CHECKING:
     from pixveil.jobs.log.check import LogReport
@@ -22,6 +23,10 @@ Sources = Annotated[
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the disclosure log.")]
 Log = Annotated[Path | None, typer.Argument(metavar="[LOG]", help="Default: your own log.")]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Begin here: seconds, M:SS or H:MM:SS.")
+]
+End = Annotated[str | None, typer.Option(metavar="TIME", help="Stop here.")]
 _RECIPIENT = "--recipient", "-r"
 _KEY = "PUBLIC_KEY|FILE"
 
@@ -33,23 +38,44 @@ def grant(
     ],
     identity: arguments.Identity = None,
     quorum: arguments.Quorum = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="Write a copy, and leave IN as it is."),
+    ] = None,
+    start: Start = None,
+    end: End = None,
     reason: Reason = None,
     backend: arguments.Backend = "auto",
+    force: arguments.Force = False,
 ) -> None:
-    """Let another key open protected files. No frame is encrypted again."""
+    """Let another key open protected files, or a span of a stream. No frame is encrypted again."""
     from pixveil import ciphers
     from pixveil.jobs.grant import grant as granting
     from pixveil.keys import identities as keys
 
     ciphers.resolve_backend(backend)
+    if output and (len(sources) > 1 or sources[0].is_dir()):
+        raise UsageError("-o takes one file, and several were given")
+    if output:
+        check_target(output, force=force, sources=keys.key_files([*recipient, *(identity or ())]))
     viewers, paths = keys.load_recipients(recipient), files_in(sources)
     holders = keys.load_identities(identity or None)
 
     def one(path: Path, progress: "Progress") -> str:
         granting(
-            path, viewers, holders, quorum=quorum, reason=reason, backend=backend, progress=progress
+            path,
+            viewers,
+            holders,
+            target=output,
+            start=start,
+            end=end,
+            quorum=quorum,
+            reason=reason,
+            backend=backend,
+            force=force,
+            progress=progress,
         )
-        return f"{path} to {console.counted(len(viewers), 'more key')}"
+        return f"{output or path} to {console.counted(len(viewers), 'more key')}"
 
     raise typer.Exit(_each(paths, "granted", one))
 

@@ -114,8 +114,14 @@ def _show(asked: "Request") -> None:
 def _opened(wanted: "Wanted") -> str:
     """From the headers alone, since an approval is bound to those."""
     from pixveil.format.header import NO_STREAM
+    from pixveil.storage.modes import MODES
+    from pixveil.storage.spans import groups_text
 
     core = wanted.headers[0].core
+    if MODES[core.mode].keeps_packets:
+        numbers = [header.core.segment for header in wanted.headers]
+        groups = groups_text(min(numbers), max(numbers))
+        return f"{groups} of the stream {core.file_id.hex()}, and no others"
     recorded = core.stream_id != NO_STREAM
     place = f", segment {core.segment} of the recording {core.stream_id.hex()}" if recorded else ""
     return f"all of the {core.mode} file with the id {core.file_id.hex()}{place}"

@@ -66,3 +66,20 @@ View = Annotated[
     ),
 ]
 Zones = Annotated[Path | None, _finding("FILE", "Areas that are always, or never, hidden.")]
+STREAM = "Stream mode"
+Codec = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="Of the public video: h264 or h265. Default: h265 for an H.265 source.",
+        rich_help_panel=STREAM,
+    ),
+]
+PadTo = Annotated[
+    str | None,
+    typer.Option(
+        metavar="BITRATE",
+        help="Pad the encrypted part to this, such as 2M, so that its sizes show nothing.",
+        rich_help_panel=STREAM,
+    ),
+]

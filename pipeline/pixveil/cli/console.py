@@ -141,6 +141,12 @@ def report(verb: str, summary: Summary) -> None:
         facts.append(f"cipher {summary.cipher} on {summary.backend}")
     speed = f" ({summary.frames / summary.seconds:.1f} frames/s)" if summary.frames > 1 else ""
     say(" ", "", f"{', '.join(facts)}, {summary.seconds:.1f} s{speed}")
+    report_spans(summary)
+
+
+def report_spans(summary: Summary) -> None:
+    for span in summary.spans:
+        say(" ", "", f"holds {span}")
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

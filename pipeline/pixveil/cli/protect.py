@@ -34,7 +34,8 @@ def protect(
         typer.Option(
             metavar="NAME",
             help="regions: people become noise (default). frames: everything does. "
-            "sealed: a covered file that plays anywhere, with the original inside.",
+            "sealed: a covered file that plays anywhere, with the original inside. "
+            "stream: likewise, and the original outlasts remuxing, cutting and recorders.",
         ),
     ] = None,
     force: arguments.Force = False,
@@ -88,6 +89,16 @@ def protect(
             rich_help_panel=_PUBLIC,
         ),
     ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="original (default), or regions: a lossy picture of the hidden parts alone.",
+            rich_help_panel=arguments.STREAM,
+        ),
+    ] = None,
+    codec: arguments.Codec = None,
+    pad_to: arguments.PadTo = None,
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -132,6 +143,9 @@ def protect(
         cover=cover,
         quality=quality,
         cover_only=cover_only,
+        keep=keep,
+        codec=codec,
+        pad_to=pad_to,
         keep_sound=keep_sound,
         keep_metadata=keep_metadata or (),
         quorum=quorum,

@@ -39,8 +39,14 @@ def record(
         ),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="This camera's own folder.")
-    ],
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="This camera's own folder. A stream that is published needs none.",
+        ),
+    ] = None,
     recipient: arguments.Recipients = None,
     quorum: arguments.Quorum = None,
     sign: arguments.Sign = None,
@@ -51,7 +57,12 @@ def record(
     duration: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop after this. Default: never.")
     ] = None,
-    mode: Annotated[str, typer.Option(metavar="NAME", help="Only sealed can record.")] = "sealed",
+    mode: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="sealed; or stream, which also publishes the original, encrypted."
+        ),
+    ] = "sealed",
     timeout: Annotated[float, _camera("SECONDS", "Reconnect after so long a silence.")] = 10,
     transport: Annotated[str, _camera("NAME", "For RTSP: tcp or udp.")] = "tcp",
     tls_ca: Annotated[
@@ -91,10 +102,12 @@ def record(
         int | None,
         typer.Option(metavar="N", help="Cores for the detector.", rich_help_panel="Finding people"),
     ] = None,
+    codec: arguments.Codec = None,
+    pad_to: arguments.PadTo = None,
     cipher: Annotated[str, typer.Option(metavar="NAME", help="The block cipher.")] = "pipo-128",
     backend: arguments.Backend = "auto",
 ) -> None:
-    """Record a live camera as sealed segments, until stopped."""
+    """Record a live camera until stopped, or stand between it and your recorder."""
     from pixveil import detect
     from pixveil.jobs.options import Options
     from pixveil.keys import identities as keys
@@ -112,6 +125,8 @@ def record(
         backend=backend,
         cover=cover,
         quality=quality,
+        codec=codec,
+        pad_to=pad_to,
         quorum=quorum,
         sign=sign,
     )
@@ -120,6 +135,9 @@ def record(
             f"{mode} mode cannot record: under load it would have to drop the only copy of a frame",
             "leave --mode out; --cover-all hides the whole picture",
         )
+    options.mode_for(None)  # It refuses options that are for another mode.
+    if not output and not (publish and options.mode and MODES[options.mode].keeps_packets):
+        raise UsageError("the recording needs a folder", "name one with -o")
     if cover_all and (model or zones or cover):
         raise UsageError("--cover-all hides everything, so it takes no model, zones or cover")
     wall, wall_trust = None, _trust(publish_tls_ca, publish_tls_name, "--publish-tls")

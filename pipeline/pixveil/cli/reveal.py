@@ -154,10 +154,15 @@ def inspect(
         print(json.dumps(facts, indent=2))
         return
     tracks, trail = facts.pop("tracks", []), facts.pop("trail", [])
+    spans = facts.pop("spans", [])
     for name, value in facts.items():
         if value is not None:
             shown = ("no", "yes")[value] if isinstance(value, bool) else str(value)
             print(f"{name.replace('_', ' '):12} {console.plain(shown)}")
+    for span in spans:
+        groups = f"groups {span['first_group']} to {span['last_group']}"
+        times = f"{span['start']:.2f} to {span['end']:.2f} s"
+        print(f"{'holds':12} {times} of stream {span['file_id']}, {groups}")
     for step in trail:
         print(f"{'made by':12} {console.plain(step_text(step))}")
     for track in tracks:

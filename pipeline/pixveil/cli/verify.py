@@ -70,7 +70,7 @@ def verify(
         bool,
         typer.Option(
             "--allow-pruned",
-            help="Accept that the oldest segments were deleted.",
+            help="Accept that the oldest segments were deleted, or any files of a stream.",
             rich_help_panel=_RECORDINGS,
         ),
     ] = False,
@@ -114,6 +114,7 @@ def _report(summary: Summary) -> None:
         kind = "an export that matches its statement" if export else f"{summary.mode} mode"
         verb = "verified" if summary.signer_name is not None else "checked"
         console.say(verb, "bold green", f"{summary.source}: {kind}")
+        console.report_spans(summary)
     console.say(" ", "", f"{'SHA-256' if export else 'digest'} {summary.digest}")
     if summary.signer:
         console.say(" ", "", f"signed by {_named(summary.signer, summary.signer_name)}")
@@ -128,6 +129,8 @@ def _report(summary: Summary) -> None:
     elif not export and not summary.opened:
         lossless = summary.mode in ("regions", "frames")
         unseen = "times, metadata or public sound" if lossless else "or the public picture"
+        if summary.spans:
+            unseen = "the key slots, or the container's times"
         console.say("note:", "cyan", _NOT_OPENED if summary.signer else _UNSIGNED.format(unseen))
 
 

@@ -11,6 +11,7 @@ from blake3 import blake3
 
 from pixveil import ciphers, limits
 from pixveil.errors import DamagedFile
+from pixveil.format import aes
 from pixveil.format.header import Core, Header, Slot
 from pixveil.keys import identities as keys
 from pixveil.keys import wrapping
@@ -42,6 +43,9 @@ class FileKey:
         self.backend = backend
         self.opened_by: str | None = None  # the public keys that unlocked it
         self.signer: Signer | None = None  # who signs what is written under it
+        self._cipher = (
+            aes.CIPHER if core.cipher == aes.CIPHER.name else ciphers.CIPHERS[core.cipher]
+        )
         self._secret = secret
         self._keys = {
             purpose: blake3(secret + self.core_bytes, derive_key_context=purpose).digest()
@@ -85,15 +89,19 @@ class FileKey:
 
     def slice_key(self, purpose: Purpose, index: int, part: int, extra: int) -> tuple[bytes, bytes]:
         """The cipher key of one slice of one record, and `extra` bytes for its IV or tweak."""
-        size = ciphers.CIPHERS[self.core.cipher].key_size
+        size = self._cipher.key_size
         derived = blake3(_SLICE.pack(index, part), key=self._keys[purpose]).digest(size + extra)
         return derived[:size], derived[size:]
 
     def ctr(self, purpose: Purpose, index: int, data: memoryview) -> None:
         """Encrypts or decrypts bytes in place, under a fresh key and IV for each slice."""
-        block_size = ciphers.CIPHERS[self.core.cipher].block_size
+        block_size = self._cipher.block_size
         parts = range(-(-len(data) // SLICE_BYTES))
         derived = [self.slice_key(purpose, index, part, block_size) for part in parts]
+        if self._cipher is aes.CIPHER:
+            for part, (key, iv) in enumerate(derived):
+                aes.ctr(key, iv, data[part * SLICE_BYTES :][:SLICE_BYTES])
+            return
         ciphers.ctr_slices(
             self.core.cipher,
             b"".join(key for key, _ in derived),

@@ -30,10 +30,11 @@ class Mode(StrEnum):
     REGIONS = "regions"
     FRAMES = "frames"
     SEALED = "sealed"
+    STREAM = "stream"
 
 
 # A name's stored number is its place here, counted from 1.
-_MODES = (Mode.REGIONS, Mode.FRAMES, Mode.SEALED)
+_MODES = (Mode.REGIONS, Mode.FRAMES, Mode.SEALED, Mode.STREAM)
 CIPHER_NAMES = (
     "pipo-128",
     "pipo-256",
@@ -44,6 +45,7 @@ CIPHER_NAMES = (
     "cham-64-128",
     "cham-128-128",
     "cham-128-256",
+    "aes-256",
 )
 
 
@@ -99,6 +101,8 @@ class Core:
             raise cursor.malformed()
         limits.check_size(width, height, video=kind == 2)
         mode, cipher = _MODES[mode - 1], CIPHER_NAMES[cipher - 1]
+        if (mode, cipher) == (Mode.REGIONS, "aes-256"):
+            raise needs_later_release("aes-256 in regions mode")
         core = cls(mode, cipher, Layout(layout), kind == 2, width, height, *identity)
         if version != SIGNED_VERSION:
             return core

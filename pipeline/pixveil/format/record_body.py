@@ -92,10 +92,15 @@ class Contents:
         return bytes(self.public) if self.public else b""
 
 
-def encode(contents: Contents) -> bytearray:
+def encode_unpadded(contents: Contents) -> bytearray:
     body = bytearray()
     for kind, value in _fields(contents):
         body += bytes([kind]) + wire.sized(value, 4)
+    return body
+
+
+def encode(contents: Contents) -> bytearray:
+    body = encode_unpadded(contents)
     # Coarse steps blur the number of people and the loudness of the sound.
     length = len(body)
     padded = (

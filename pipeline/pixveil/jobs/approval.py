@@ -5,16 +5,20 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from pixveil.errors import BadInput, BadKey, DamagedFile, UsageError, WrongKey
 from pixveil.format.header import Header
+from pixveil.jobs.disclose import time_range
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys import identities as keys
 from pixveil.keys import wrapping
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.keyless import stated_digest
+from pixveil.storage.modes import MODES
+from pixveil.storage.stream.timeline import groups_between
 from pixveil.system import textfile
 from pixveil.system.atomic import atomic_output
 
@@ -31,14 +35,18 @@ class Wanted:
     headers: Sequence[Header]
 
     @classmethod
-    def of(cls, path: Path) -> "Wanted":
+    def of(cls, path: Path, start: float | None, end: float | None) -> list["Wanted"]:
+        """One for each stream in the file, of which only the span is asked for."""
         headers, digest = [ProtectedFile(path).header], stated_digest(path)
+        if MODES[headers[0].core.mode].keeps_packets:
+            headers = groups_between(path, *time_range(start, end)).headers
         if not all(wrapping.quorum_of(header.slots) for header in headers):
             raise UsageError(
                 f"{path} has no quorum, so it needs no approval",
                 "any one of its recipients can open it, or add you with: pixveil grant",
             )
-        return cls(path.name, digest.hex() if digest else None, headers)
+        streams = groupby(headers, lambda header: header.core.file_id)
+        return [cls(path.name, digest.hex() if digest else None, [*own]) for _, own in streams]
 
     @property
     def cores(self) -> set[bytes]:
@@ -66,7 +74,8 @@ class Request:
         if not reason.strip():
             raise UsageError("the reason is empty", "the other holders decide by it")
         time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        return cls(one_key(requester), reason, time, start, end, list(map(Wanted.of, paths)))
+        files = [each for path in paths for each in Wanted.of(path, start, end)]
+        return cls(one_key(requester), reason, time, start, end, files)
 
     @classmethod
     def read(cls, path: Path) -> "Request":
@@ -105,7 +114,7 @@ class Request:
 
     def check_against(self, paths: Iterable[Path]) -> None:
         """Raises unless the request asks for nothing but these files, as they are here."""
-        own = [Wanted.of(path) for path in paths]
+        own = [each for path in paths for each in Wanted.of(path, self.start, self.end)]
         for wanted in self.files:
             if not any(wanted.cores <= each.cores and wanted.digest == each.digest for each in own):
                 raise DamagedFile(f"what the request calls {wanted.name} is not in your copy")

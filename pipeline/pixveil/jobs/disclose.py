@@ -112,10 +112,7 @@ class Selection:
             )
         if not (chosen or regions or pointed):
             raise UsageError("no track was chosen", "inspect -i KEY lists them")
-        first = 0 if start is None else _microseconds(start)
-        stop = FOR_EVER if end is None else _microseconds(end)
-        if stop <= first:
-            raise UsageError("the end is not after the start")
+        first, stop = time_range(start, end)
         audible = bool(regions) if sound is None else sound
         return cls(chosen, first, stop, regions, audible, pointed, model)
 
@@ -366,6 +363,15 @@ def _listed(numbers: Iterable[int]) -> str:
         run = [str(number) for _, number in pairs]
         parts += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
     return ", ".join(parts)
+
+
+def time_range(start: Time | None, end: Time | None) -> tuple[int, int]:
+    """In microseconds. None is the start of the file, or its end."""
+    first = 0 if start is None else _microseconds(start)
+    stop = FOR_EVER if end is None else _microseconds(end)
+    if stop <= first:
+        raise UsageError("the end is not after the start")
+    return first, stop
 
 
 def _microseconds(time: Time) -> int:

@@ -81,6 +81,11 @@ def check_has_tracks(reader: ModeReader) -> None:
 
 def _of_source(clips: list[Clip], reader: ModeReader) -> list[Clip]:
     """By the source's hash where the file tells it, and otherwise by its name and size."""
+    if mode_of(reader.key).keeps_packets:
+        for _ in reader.intact_records():
+            pass
+        if [span.first_group for span in reader.spans] != [0]:
+            return []  # Its times are no longer the source's.
     source: dict[str, Any] = {}
     original, has_original = hashlib.sha256(), False
     with closing(reader.intact_records()) as records:

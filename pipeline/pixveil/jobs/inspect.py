@@ -12,7 +12,9 @@ from pixveil.keys import ssh, wrapping
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.keyless import stated_digest
+from pixveil.storage.modes import MODES
 from pixveil.storage.reader import ModeReader
+from pixveil.storage.stream import keyless as stream_keyless
 from pixveil.storage.unlock import unlock
 
 
@@ -41,6 +43,8 @@ def inspect(
         facts["quorum"] = "{} of {}".format(*quorum)
     if core.signer:
         facts["signer"] = ssh.fingerprint(core.signer)
+    if MODES[core.mode].keeps_packets:
+        facts |= stream_keyless.stated_facts(path)
     if identities:
         reader = unlock(path, identities)
         disclosure_log.record("inspect", path, reader.key, tracks=[], reason=reason)

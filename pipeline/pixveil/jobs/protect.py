@@ -4,13 +4,15 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pixveil import ciphers, detect, limits
+from pixveil import detect, limits
 from pixveil.errors import BadInput, UsageError
-from pixveil.format.filekey import FileKey
+from pixveil.format import aes
 from pixveil.format.header import Core
+from pixveil.format.stream import Keep
 from pixveil.frame import Frame, Layout, Region
 from pixveil.jobs.conditions import watched
 from pixveil.jobs.kept_metadata import public_part
@@ -33,6 +35,7 @@ from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.header import is_marked
 from pixveil.storage.modes import StorageMode
 from pixveil.storage.sealed.covered import open_covered
+from pixveil.storage.stream.write import KEPT_IN_PACKETS
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output, atomic_output, check_target
 from pixveil.system.logged import noting_warnings
@@ -87,6 +90,8 @@ class Protector:
         target = target or self.default_target(path)
         check_target(target, force=force, sources=[path, *self.inputs])
         mode = self.options.mode_for(target)
+        if not mode.picture_suffixes and not is_video(path):
+            raise UsageError(f"{path} is a picture, and {mode.name} mode takes only video")
         as_video = target.suffix.lower() in mode.video_suffixes
         # Sealing is for evidence, and only PyAV tells when a decoder has concealed damage.
         source = open_source(
@@ -138,9 +143,10 @@ class Protector:
             return open_covered(output, plan)
         self._recipients = self._recipients or keys.load_recipients(None)
         core = Core(mode.name, options.cipher, info.layout, info.video, info.width, info.height)
-        key = FileKey.generate(core, options.backend, options.sign)
-        summary.cipher, summary.backend = options.cipher, ciphers.resolve_backend(options.backend)
-        return mode.writer(output, plan, key, key.header(self._recipients, quorum=options.quorum))
+        summary.cipher = options.cipher
+        summary.backend = aes.backend_of(options.cipher, options.backend)
+        new_key = partial(options.new_key, self._recipients)
+        return mode.writer(output, replace(plan, new_key=new_key), *new_key(core))
 
     def _write(
         self,
@@ -204,6 +210,9 @@ class Protector:
             encoder=options.encoder,
             crop=source.crop,
             normalised=isinstance(source, PictureSource) and source.normalised,
+            keep=options.keep,
+            codec=options.codec,
+            pad_to=options.pad_to,
         )
 
     def _warn(self, source: Source, summary: Summary, mode: StorageMode) -> None:
@@ -219,9 +228,12 @@ class Protector:
             summary.warn("it is itself a protected file, and its encrypted part is left out")
         if source.losses and cover_only and not source.info.video:
             summary.warn(f"the copy leaves out {'; '.join(source.losses)}")
-        if source.losses and not mode.keeps_original:
+        losses = source.losses
+        if mode.keeps_packets and self.options.keep != Keep.REGIONS:
+            losses = [loss for loss in losses if not loss.startswith(KEPT_IN_PACKETS)]
+        if losses and not mode.keeps_original:
             summary.warn(
-                f"{mode.name} mode does not keep {'; '.join(source.losses)}. "
+                f"{mode.name} mode does not keep {'; '.join(losses)}. "
                 "--mode sealed keeps the whole file"
             )
         if source.has_muted_sound and self.options.keep_sound:

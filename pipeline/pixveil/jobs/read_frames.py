@@ -1,5 +1,6 @@
 """Gives a program the frames of a protected file, without writing them anywhere."""
 
+import logging
 import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
@@ -13,6 +14,8 @@ from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys.identities import KeySources, load_identities
 from pixveil.storage.modes import reader_for
 from pixveil.storage.unlock import unlock
+
+log = logging.getLogger("pixveil")
 
 
 class Reader:
@@ -81,6 +84,9 @@ class Reader:
         self._check_open()
 
     def _frames(self) -> Generator[Frame]:
-        with closing(reader_for(self._path, self._key).frames(0, FOR_EVER)) as frames:
-            for verified in frames:
+        reader = reader_for(self._path, self._key)
+        with closing(reader.frames(0, FOR_EVER)) as frames:
+            for number, verified in enumerate(frames):
+                for caution in () if number else reader.cautions():
+                    log.warning("%s: %s", self._path, caution)
                 yield verified.entry.frame(verified.plain())

@@ -11,19 +11,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pixveil.errors import DamagedFile, PixveilError, UsageError
+from pixveil.errors import DamagedFile, PixveilError
 from pixveil.format import notes
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_DIGEST, NO_STREAM, Core
 from pixveil.format.records import Flag, Record
-from pixveil.jobs.grant import check_finished, check_written, named_recipients
+from pixveil.jobs import stream_access
+from pixveil.jobs.grant import check_finished, check_suffix, check_written, named_recipients
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys import identities as keys
 from pixveil.keys import wrapping
 from pixveil.keys.signing import SignerSource, load_signer
-from pixveil.storage.header import SUFFIXES, ProtectedFile
+from pixveil.storage.header import ProtectedFile
 from pixveil.storage.keyless import stated_digest
-from pixveil.storage.modes import mode_of, reader_for
+from pixveil.storage.modes import MODES, reader_for
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import Citation, citations_in
@@ -156,11 +157,17 @@ class Rekeyer:
             self._check_not_cited(path)
             writing = replacement(path)
         else:
-            _check_suffix(ProtectedFile(path), target)
+            check_suffix(ProtectedFile(path), target, "rekey")
             writing = atomic_output(target, force=force, sources=self._inputs)
         ends: list[Record] = []
         with writing as output:
             protected = ProtectedFile(path)
+            if (reencrypt := MODES[protected.header.core.mode].reencrypt) is None:
+                who = self._viewers, self._identities, self._quorum
+                change = stream_access.Change(*who, self._reason, self._backend, progress)
+                stream_access.rekey(path, target or path, output, self._signer, change)
+                self._warn_of_losses(protected)
+                return
             old = FileKey.unlock(protected.header, self._identities, self._backend)
             new = FileKey.generate(self._next_core(old.core), self._backend, self._signer)
             # The header is written first, so the digest is taken on trust and checked at the end.
@@ -169,7 +176,7 @@ class Rekeyer:
             header = new.header(self._viewers, slots, self._quorum)
             with closing(_noting(reader_for(path, old), ends, progress)) as records:
                 cited = map(self._cite_again, records)
-                mode_of(old).reencrypt(protected, cited, old, new, header, output)
+                reencrypt(protected, cited, old, new, header, output)
                 if next(records, None):  # This also runs the reader to its last check.
                     raise DamagedFile("the file changed while it was read")
             if ends[0].digest != stated:
@@ -313,12 +320,6 @@ def _noting(
         log.warning(
             "%s: its signatures cover the old ciphertext, and are not carried over", reader.path
         )
-
-
-def _check_suffix(protected: ProtectedFile, target: Path) -> None:
-    fitting = SUFFIXES[protected.container]
-    if target.suffix.lower() not in (*fitting, protected.path.suffix.lower()):
-        raise UsageError("rekey keeps the kind of file", f"name the output {fitting[0]}")
 
 
 def _cut_off(path: Path) -> BrokenChain:

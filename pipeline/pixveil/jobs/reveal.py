@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pixveil import ciphers
 from pixveil.errors import DamagedFile
-from pixveil.jobs import export
+from pixveil.jobs import export, export_stream
 from pixveil.jobs.disclose import Check, Disclosure, Selection
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.jobs.summary import Summary
@@ -86,6 +86,19 @@ class _Request:
                 self.check.prepare(disclosure, self.inputs)
             announce = partial(self._log, reader, disclosure)
             disclosure.write(self.target, force=self.force, announce=announce)
+            summary.describe(reader)
+            return summary
+        if mode_of(reader.key).keeps_packets:
+            export_stream.write(
+                reader,
+                self.target,
+                summary,
+                force=self.force,
+                damaged=damaged,
+                announce=lambda: self._log(reader),
+                progress=self.progress,
+            )
+            summary.describe(reader)
             return summary
         if not mode_of(reader.key).keeps_original:  # An original is given under any name.
             export.check_suffix(reader.key.core, self.target)

@@ -50,7 +50,7 @@ def muted_in_public(
         sound_tracks=list(muted.numbers.values()),
         muted_tracks=[] if keeps_original else plan.public.sound_tracks,
     )
-    blobs = plan.blobs if keeps_original else plan.blobs | template
+    blobs = plan.blobs if keeps_original or mode.keeps_packets else plan.blobs | template
     return replace(plan, public=public, blobs=blobs), packets
 
 

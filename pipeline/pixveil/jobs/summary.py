@@ -10,6 +10,9 @@ from pixveil.storage.gaps import Gap
 
 if TYPE_CHECKING:
     from pixveil.format.notes import Step
+    from pixveil.storage.keyless import KeylessReader
+    from pixveil.storage.reader import ModeReader
+    from pixveil.storage.spans import Span
 
 log = logging.getLogger("pixveil")
 
@@ -21,7 +24,7 @@ class Summary:
     Attributes:
         source: The file that was read. For a `Writer`, the file that it wrote.
         target: The file that was written, if any.
-        mode: `regions`, `frames`, `sealed` or `cover-only`.
+        mode: `regions`, `frames`, `sealed`, `stream` or `cover-only`.
         cipher: The block cipher, such as `pipo-128`.
         backend: What ran the cipher, such as `avx2`.
         model: Where the regions came from.
@@ -33,6 +36,8 @@ class Summary:
         damage: After a salvage, what was wrong with the file. Otherwise None.
         gaps: After a salvage, what is missing: each has a `unit` ("frames" or "bytes"), a `start`
             counted from 0, and an exclusive `stop`, which is None at the end of the file.
+        spans: In stream mode, what the file holds of each stream: its `file_id`, and its `start`
+            and `end` in seconds since that stream began.
         digest: After `verify`, the file's digest in hexadecimal.
         signer: After `verify`, the fingerprint of the key that signed it, if any did.
         signer_name: What the allowed signers call that key. None if none were given.
@@ -56,6 +61,7 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     damage: str | None = None
     gaps: list[Gap] = field(default_factory=list)
+    spans: "list[Span]" = field(default_factory=list)
     digest: str | None = None
     signer: str | None = None
     signer_name: str | None = None
@@ -68,6 +74,12 @@ class Summary:
         if text not in self.warnings:
             self.warnings.append(text)
             log.warning("%s: %s", self.source, text)
+
+    def describe(self, reader: "ModeReader | KeylessReader") -> None:
+        """Takes over what a reader has learnt of its file."""
+        self.spans = reader.spans
+        for caution in reader.cautions():
+            self.warn(caution)
 
     def count(self, index: TrackIndex) -> None:
         self.frames, self.people = index.frames, index.people

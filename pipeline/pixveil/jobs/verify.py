@@ -15,7 +15,7 @@ from pixveil.errors import (
     UsageError,
     WrongKey,
 )
-from pixveil.format import notes
+from pixveil.format import aes, notes
 from pixveil.format.filekey import FileKey
 from pixveil.format.records import ChainChecker
 from pixveil.jobs import statements
@@ -27,6 +27,7 @@ from pixveil.storage.header import ProtectedFile
 from pixveil.storage.keyless import KeylessReader
 from pixveil.storage.modes import MODES, mode_of, reader_for
 from pixveil.storage.reader import ModeReader
+from pixveil.storage.unlock import key_of
 from pixveil.storage.verified import VerifiedRecord
 from pixveil.system.threads import Progress, no_progress
 
@@ -73,8 +74,7 @@ class Verifier:
             self.allowed.require(protected.header.core.signer or None)
         if not self.identities:
             return KeylessReader(protected)
-        key = FileKey.unlock(protected.header, self.identities, self.backend)
-        return reader_for(protected.path, key)
+        return reader_for(protected.path, key_of(protected, self.identities, self.backend))
 
     def verify(
         self,
@@ -129,14 +129,15 @@ class Verifier:
                 summary.count(index)
             else:
                 for _ in reader.records():
+                    summary.frames += 0 if mode.keeps_original else 1
                     progress(reader.position, reader.total)
-                summary.frames = 0 if mode.keeps_original else reader.chain.next_index
         except TruncatedFile:  # What a power cut left is evidence too.
             _write_statement(reader.chain, statement, force)
             raise
         _write_statement(reader.chain, statement, force)
         assert reader.chain
         self._describe(reader.chain, summary)
+        summary.describe(reader)
         return summary
 
     def _describe(self, chain: ChainChecker, summary: Summary) -> None:
@@ -163,7 +164,7 @@ def indexed(records: Iterable[VerifiedRecord], index: TrackIndex) -> Iterator[Ve
 
 
 def summary_of(source: Path, target: Path | None, key: FileKey) -> Summary:
-    mode, backend = mode_of(key), ciphers.resolve_backend(key.backend)
+    mode, backend = mode_of(key), aes.backend_of(key.core.cipher, key.backend)
     return Summary(
         source, target, mode.name.value, key.core.cipher, backend, searched=mode.has_tracks
     )

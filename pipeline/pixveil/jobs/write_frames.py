@@ -103,9 +103,9 @@ class Writer:
         )
         detection.check()
         self._mode = options.mode_for(self._target)
-        if self._mode.keeps_original:
+        if self._mode.covers:
             raise UsageError(
-                f"{mode} mode keeps a source file, and a Writer has none",
+                f"{self._mode.name} mode keeps a source file, and a Writer has none",
                 "use regions or frames mode, or save the frames and call protect",
             )
         if not _MIN_FPS <= fps <= _MAX_FPS:

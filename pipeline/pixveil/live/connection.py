@@ -10,8 +10,9 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pixveil.errors import PixveilError
+from pixveil.format.record_body import FrameEntry
 from pixveil.jobs.options import Options
-from pixveil.live.public_stream import PublicStream, RestartingFinder, is_backlog
+from pixveil.live.public_stream import Covered, PublicStream, RestartingFinder, is_backlog
 from pixveil.live.publisher import Publisher
 from pixveil.live.recording import Recording
 from pixveil.live.segment import PublicFrame, Segment
@@ -24,11 +25,11 @@ _CHECKPOINT_INTERVAL = 0.5  # seconds between writes to the disk
 # Seconds for which a segment's end waits for its last public frames. The next segment's packets
 # are in memory meanwhile, so this bounds what a crash can cost.
 _SEGMENT_GRACE = 1.3
-_DRAIN_TIMEOUT = 2.6  # seconds that the public stream gets to finish once reading has stopped
-_THREAD_EXIT_TIMEOUT = 5.0  # real seconds to wait for its threads, which a detector may hang
-_READER_EXIT_TIMEOUT = 0.5  # real seconds to wait for the reader, which a silent camera blocks
-_READ_AHEAD = 2.0  # seconds by which reading may lead a source that sends faster than it plays
-_MAX_INBOX = 10_000  # messages, at which reading pauses because the disk has stalled
+DRAIN_TIMEOUT = 2.6  # seconds that the public stream gets to finish once reading has stopped
+THREAD_EXIT_TIMEOUT = 5.0  # real seconds to wait for its threads, which a detector may hang
+READER_EXIT_TIMEOUT = 0.5  # real seconds to wait for the reader, which a silent camera blocks
+READ_AHEAD = 2.0  # seconds by which reading may lead a source that sends faster than it plays
+MAX_INBOX = 10_000  # messages, at which reading pauses because the disk has stalled
 _KEYFRAME_JITTER = 20  # milliseconds by which a keyframe may be early and still start a segment
 
 
@@ -64,7 +65,7 @@ class Connection:
         self._inbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
         self._encoder = LiveEncoder(camera.info, self._quality)
         cover = options.cover or Cover.FILL
-        self._public = PublicStream(camera, finder, self._encoder, cover, self._delivered, clock)
+        self._public = PublicStream(camera, finder, cover, self._encode, self._inbox.put, clock)
         self._segment: Segment | None = None
         self._held: deque[_Received] = deque()  # from the start of the next segment on
         self._newest: CameraPacket | None = None
@@ -90,11 +91,11 @@ class Connection:
             return reason
         finally:
             self._stop_reading()
-            self._public.abandon(_THREAD_EXIT_TIMEOUT)
+            self._public.abandon(THREAD_EXIT_TIMEOUT)
             if self._publisher:
                 self._publisher.send(None, self._camera.info)
             self._done.set()
-            reader.join(_READER_EXIT_TIMEOUT)
+            reader.join(READER_EXIT_TIMEOUT)
 
     def _read(self) -> None:
         camera, origin = self._camera, None
@@ -113,8 +114,8 @@ class Connection:
                     self._inbox.put(_Received(packet, starts))
                     if packet.track == VIDEO:
                         self._public.feed(packet, starts_segment=starts)
-                self._clock.sleep_until(packet.due - _READ_AHEAD, lambda: not self._accepting)
-                while self._accepting and is_backlog(self._inbox.qsize(), _MAX_INBOX, packet):
+                self._clock.sleep_until(packet.due - READ_AHEAD, lambda: not self._accepting)
+                while self._accepting and is_backlog(self._inbox.qsize(), MAX_INBOX, packet):
                     time.sleep(POLL_INTERVAL)
             self._inbox.put(_Ended(None if camera.finite else "it ended the stream"))
         except Exception as error:
@@ -122,10 +123,12 @@ class Connection:
         self._done.wait()
         camera.close()
 
-    def _delivered(self, message: PublicFrame | Exception | None) -> None:
-        if self._publisher and isinstance(message, PublicFrame) and not self._done.is_set():
-            self._publisher.send(message.coded, self._camera.info)
-        self._inbox.put(message)
+    def _encode(self, covered: Covered) -> None:
+        coded = self._encoder.encode(covered.frame, keyframe=covered.starts_segment)
+        if self._publisher and not self._done.is_set():
+            self._publisher.send(coded, self._camera.info)
+        entry = FrameEntry.of(covered.frame, covered.regions, covered.captured_us)
+        self._inbox.put(PublicFrame(covered.origin, coded, entry, covered.blanked))
 
     def _stop_reading(self) -> None:
         with self._intake_lock:
@@ -153,9 +156,7 @@ class Connection:
                 continue
             if drain_deadline is None:
                 # Packets that were read ahead are not due yet, and get their full time.
-                drain_deadline = (
-                    max(now, self._newest.due if self._newest else now) + _DRAIN_TIMEOUT
-                )
+                drain_deadline = max(now, self._newest.due if self._newest else now) + DRAIN_TIMEOUT
             if self._inbox.empty() and (not self._public_running or now > drain_deadline):
                 return
 

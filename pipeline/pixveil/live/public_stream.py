@@ -1,21 +1,19 @@
-"""The public side of a recording: decode, find people, cover, encode. It may fall behind."""
+"""The public side of a recording: decode, find people, cover. It may fall behind."""
 
 import logging
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import av
 
 from pixveil import limits
 from pixveil.errors import ModelError
-from pixveil.format.record_body import FrameEntry
 from pixveil.frame import WHOLE_FRAME, Frame, Region
-from pixveil.live.segment import PublicFrame
 from pixveil.media.camera.read import Camera, CameraPacket
 from pixveil.media.camera.timestamps import TIME_BASE
-from pixveil.media.camera.write import LiveEncoder
 from pixveil.regions.cover import Cover, cover_frame
 from pixveil.regions.finder import Finder
 from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
@@ -37,6 +35,17 @@ _Found = tuple[Frame, Sequence[Region] | None]
 def is_backlog(waiting: int, limit: int, newest: CameraPacket) -> bool:
     """Whether a queue is full, taking its packets to be the size of the newest."""
     return waiting > limit or waiting * len(newest.data) > _MAX_QUEUED_BYTES
+
+
+class Covered(NamedTuple):
+    """A frame that is fit to be published. Its times are still the camera's."""
+
+    frame: Frame
+    regions: Sequence[Region]
+    captured_us: int
+    blanked: bool
+    origin: int  # the time of its segment's first frame
+    starts_segment: bool
 
 
 class RestartingFinder:
@@ -82,19 +91,19 @@ class RestartingFinder:
 class PublicStream:
     """Works on threads of its own, and never makes `feed` wait.
 
-    `deliver` gets each public frame, and at the end None, or the error that stopped the work.
+    `deliver` gets each covered frame. `ended` then gets None, or the error that stopped the work.
     """
 
     def __init__(
         self,
         camera: Camera,
         finder: RestartingFinder,
-        encoder: LiveEncoder,
         cover: Cover,
-        deliver: Callable[[PublicFrame | Exception | None], None],
+        deliver: Callable[[Covered], None],
+        ended: Callable[[Exception | None], None],
         clock: LiveClock,
     ) -> None:
-        self._camera, self._finder, self._encoder = camera, finder, encoder
+        self._camera, self._finder, self._ended = camera, finder, ended
         self._cover, self._deliver, self._clock = cover, deliver, clock
         self._packets: queue.SimpleQueue[CameraPacket | None] = queue.SimpleQueue()
         self._origins: deque[int] = deque()
@@ -130,13 +139,13 @@ class PublicStream:
                 in_thread(self._finder.find(self._timely(decoded))) as found,
             ):
                 try:
-                    self._encode(found)
+                    self._cover_all(found)
                 finally:
                     self._abandoned = True
                     self.finish()
         except Exception as error:
             self._error = error
-        self._deliver(self._error)
+        self._ended(self._error)
 
     def _decoded(self) -> Iterator[tuple[av.VideoFrame, float]]:
         """Each frame with the time at which it was due."""
@@ -177,7 +186,7 @@ class PublicStream:
         except Exception as error:  # Raised from here, it would pass for the detector's.
             self._error = error
 
-    def _encode(self, found: Iterator[_Found]) -> None:
+    def _cover_all(self, found: Iterator[_Found]) -> None:
         origin, captured = None, 0
         for frame, regions in found:
             before = origin
@@ -191,12 +200,10 @@ class PublicStream:
                 cover = Cover.FILL
                 regions = [Region(0, 0, frame.width, frame.height, label=WHOLE_FRAME)]
             cover_frame(frame, regions, cover)
-            coded = self._encoder.encode(frame, keyframe=origin != before)
             # Small corrections of the clock must not put frames out of order; a real step may.
             stated = self._camera.pace.captured_us(frame.pts)
             if 0 <= captured - stated < _MAX_CLOCK_CORRECTION_US:
                 captured += 1
             else:
                 captured = stated
-            entry = FrameEntry.of(frame, regions, captured)
-            self._deliver(PublicFrame(origin, coded, entry, blanked))
+            self._deliver(Covered(frame, regions, captured, blanked, origin, origin != before))

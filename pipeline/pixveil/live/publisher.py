@@ -15,8 +15,10 @@ import av
 
 from pixveil.media.camera import tls
 from pixveil.media.camera.address import Address
+from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.media.camera.write import EncodedFrame, LiveEncoder
 from pixveil.media.info import MediaInfo
+from pixveil.media.video.packets import CodedTrack
 from pixveil.system.processes import Child
 
 log = logging.getLogger("pixveil")
@@ -25,6 +27,9 @@ SCHEMES = ("rtsp", "rtsps")
 
 _MAX_QUEUED_FRAMES = 500  # with more, the child has hung and is started again
 _MAX_FRAME_AGE = 1.0  # seconds, after which a monitor is better off without the frame
+_MAX_RECORDED_AGE = 60.0  # seconds, likewise for a recorder
+_RECORDER_DRAIN = 10.0  # seconds that a recorder gets to take the last frames
+_RECORDER_LINGER = 1.0  # seconds before hanging up, when MediaMTX drops what it has not written
 _RETRY_DELAY = 2.0  # seconds between attempts to reach the server, or to start the child
 _OPTIONS = {
     "rtsp_transport": "tcp",
@@ -37,33 +42,39 @@ class _QueuedFrame(NamedTuple):
     frame: EncodedFrame | None  # None ends the stream, so that a monitor does not freeze on it
     info: MediaInfo
     sent: float
+    track: CodedTrack | None  # None for that of a `LiveEncoder`
 
 
 class Publisher:
-    def __init__(self, address: Address, quality: int) -> None:
-        self._address, self._quality = address, quality
+    """For a `recorder`, a late frame is still sent, since it carries the original."""
+
+    def __init__(self, address: Address, quality: int, *, recorder: bool = False) -> None:
+        self._address, self._recorder = address, recorder
+        self._arguments = address, quality, recorder
         self._waiting: queue.Queue[_QueuedFrame] = queue.Queue(_MAX_QUEUED_FRAMES)
         self._closed = threading.Event()
-        self._child = Child(_serve, address, quality)
+        self._child = Child(_serve, *self._arguments)
         self._thread = threading.Thread(target=self._forward, name="pixveil-publish", daemon=True)
         self._thread.start()
 
-    def send(self, frame: EncodedFrame | None, info: MediaInfo) -> None:
+    def send(
+        self, frame: EncodedFrame | None, info: MediaInfo, track: CodedTrack | None = None
+    ) -> None:
         try:
-            self._waiting.put_nowait(_QueuedFrame(frame, info, time.monotonic()))
+            self._waiting.put_nowait(_QueuedFrame(frame, info, time.monotonic(), track))
         except queue.Full:
             self._child.kill()
 
     def close(self) -> None:
         self._closed.set()
-        self._thread.join(_MAX_FRAME_AGE)
+        self._thread.join(_RECORDER_DRAIN if self._recorder else _MAX_FRAME_AGE)
         self._child.kill()
         self._thread.join()
         self._child.close()
 
     def _forward(self) -> None:
         """Feeds the child, and logs each change in the state that it reports."""
-        reported = ""
+        reported: str | None = ""
         while not (self._closed.is_set() and self._waiting.empty()):
             try:
                 with suppress(queue.Empty):
@@ -75,22 +86,31 @@ class Publisher:
                 with suppress(queue.Empty):
                     while True:
                         self._waiting.get_nowait()
-                ended, self._child = self._child, Child(_serve, self._address, self._quality)
+                ended, self._child = self._child, Child(_serve, *self._arguments)
                 state = f"the sender ended ({ended.close()})"
-            if state != reported and state is None:
-                log.info("publishing to %s", self._address)
-            elif state != reported:
-                log.warning("cannot publish to %s: %s; trying again", self._address, state)
-            reported = state
+            reported = self._report(state, reported)
+        with suppress(EOFError, OSError):  # The child ends once it has sent all that it has.
+            self._child.pipe.send(None)
+            while self._recorder:
+                reported = self._report(self._child.pipe.recv(), reported)
+
+    def _report(self, state: str | None, reported: str | None) -> str | None:
+        if state != reported and state is None:
+            log.info("publishing to %s", self._address)
+        elif state != reported:
+            loss = ". The recorder misses this footage" if self._recorder else ""
+            log.warning("cannot publish to %s: %s; trying again%s", self._address, state, loss)
+        return state
 
 
-def _serve(pipe: Connection, address: Address, quality: int) -> None:
+def _serve(pipe: Connection, address: Address, quality: int, recorder: bool) -> None:
     """Reports None once it is publishing, and the reason whenever it is not."""
+    max_age, linger = (_MAX_RECORDED_AGE, _RECORDER_LINGER) if recorder else (_MAX_FRAME_AGE, 0)
     output: Any = None
     origin, retry_at, decodable = 0, 0.0, False
-    while True:
-        frame, info, sent = pipe.recv()
-        fresh = time.monotonic() < sent + _MAX_FRAME_AGE
+    while queued := pipe.recv():
+        frame, info, sent, track = queued
+        fresh = time.monotonic() < sent + max_age
         # After a frame is left out, a monitor can decode nothing until the next keyframe.
         if frame is None or not fresh:
             decodable = False
@@ -99,9 +119,10 @@ def _serve(pipe: Connection, address: Address, quality: int) -> None:
         try:
             if frame is None and output:
                 ended, output = output, None
+                time.sleep(linger)
                 ended.close()
             if decodable and not output and frame.keyframe and time.monotonic() > retry_at:
-                output, origin = _connect(address, info, quality), frame.pts
+                output, origin = _connect(address, info, quality, track), frame.pts
                 pipe.send(None)
             if decodable and output:
                 output.mux(frame.packet(output.streams[0], origin))
@@ -116,9 +137,12 @@ def _serve(pipe: Connection, address: Address, quality: int) -> None:
                 pipe.send(reason)
 
 
-def _connect(address: Address, info: MediaInfo, quality: int) -> Any:
+def _connect(address: Address, info: MediaInfo, quality: int, track: CodedTrack | None) -> Any:
     options = _OPTIONS | tls.options(address.trust)
     output = av.open(address.url, "w", "rtsp", container_options=options)
-    LiveEncoder(info, quality).add_stream(output)
+    if track:
+        track.add_to(output, TIME_BASE, info.rate)
+    else:
+        LiveEncoder(info, quality).add_stream(output)
     output.start_encoding()
     return output

@@ -18,10 +18,13 @@ from pixveil.live.connection import Connection, reason_for
 from pixveil.live.public_stream import RestartingFinder
 from pixveil.live.publisher import Publisher
 from pixveil.live.recording import OnSegment, Recording
+from pixveil.live.stream_connection import StreamConnection
+from pixveil.live.stream_outputs import StreamOutputs
 from pixveil.media.camera import tls
 from pixveil.media.camera.address import Address
 from pixveil.media.camera.read import Camera, CameraLost, LoginRefused
 from pixveil.regions.finder import Finder
+from pixveil.storage.modes import MODES
 from pixveil.system.clock import POLL_INTERVAL, SYSTEM_CLOCK, LiveClock
 from pixveil.system.locks import sole_writer
 
@@ -41,7 +44,7 @@ _MAX_OUTAGE = 60.0  # seconds without the camera, after which the open segment i
 @dataclass(frozen=True)
 class Settings:
     source: Address
-    folder: Path
+    folder: Path | None  # A stream that is published needs none.
     segment: float = 300.0  # seconds, after which the next keyframe starts a new segment
     timeout: float = 10.0  # seconds of silence, after which the camera counts as lost
     duration: float | None = None  # seconds from the first connection; None records until stopped
@@ -71,6 +74,7 @@ class Recorder:
     ) -> None:
         wrapping.check_quorum(options.quorum, len(recipients))
         self._settings, self._options, self._recipients = settings, options, recipients
+        self._is_stream = options.mode is not None and MODES[options.mode].keeps_packets
         self._finder = RestartingFinder(finder, clock)
         self._on_segment, self._clock = on_segment, clock
         model = finder.model if finder else None
@@ -99,52 +103,76 @@ class Recorder:
                 )
         try:
             with ExitStack() as stack:
-                stack.enter_context(sole_writer(settings.folder))
-                recording = Recording(
-                    settings.folder,
-                    self._recipients,
-                    self._options,
-                    self._description,
-                    self._on_segment,
-                    self._clock,
-                )
-                stack.enter_context(closing(recording))
-                publisher = None
-                if settings.publish:
-                    publisher = Publisher(settings.publish, self._options.public_quality)
-                    stack.callback(publisher.close)
-                self._record(recording, publisher)
-                recording.end()
+                if settings.folder:
+                    stack.enter_context(sole_writer(settings.folder))
+                if self._is_stream:
+                    self._record_streams(stack)
+                else:
+                    self._record_sealed(stack)
         except OSError as error:
             if isinstance(error, PixveilError):
                 raise
             raise OutputError(f"cannot write in {settings.folder}: {error.strerror}") from error
 
-    def _record(self, recording: Recording, publisher: Publisher | None) -> None:
+    def _record_sealed(self, stack: ExitStack) -> None:
+        settings, options = self._settings, self._options
+        if not settings.folder:
+            raise UsageError("the recording needs a folder", "name one with -o")
+        recording = Recording(
+            settings.folder,
+            self._recipients,
+            options,
+            self._description,
+            self._on_segment,
+            self._clock,
+        )
+        stack.enter_context(closing(recording))
+        publisher = self._publisher(stack)
+
+        def connection(camera: Camera) -> Connection:
+            return Connection(
+                camera, recording, self._finder, options, settings.segment, publisher, self._clock
+            )
+
+        self._record(connection, recording.end)
+        recording.end()
+
+    def _record_streams(self, stack: ExitStack) -> None:
+        """Each connection to the camera is a stream of its own."""
+        settings, publisher = self._settings, self._publisher(stack)
+        outputs = StreamOutputs(settings.folder, settings.segment, publisher, self._on_segment)
+
+        def connection(camera: Camera) -> StreamConnection:
+            who = self._options, self._recipients, self._description
+            return StreamConnection(camera, outputs, self._finder, *who, self._clock)
+
+        self._record(connection, outputs.end)
+
+    def _publisher(self, stack: ExitStack) -> Publisher | None:
+        if not (address := self._settings.publish):
+            return None
+        publisher = Publisher(address, self._options.public_quality, recorder=self._is_stream)
+        stack.callback(publisher.close)
+        return publisher
+
+    def _record(
+        self, connection: Callable[[Camera], Connection | StreamConnection], end: Callable[[], None]
+    ) -> None:
         settings = self._settings
         camera = self._connect_at_startup()
         if settings.duration is not None:
             self._stop_at = self._clock.monotonic() + settings.duration
         while camera:
             log.info("recording %s, %dx%d", settings.source, camera.info.width, camera.info.height)
-            connection = Connection(
-                camera,
-                recording,
-                self._finder,
-                self._options,
-                settings.segment,
-                publisher,
-                self._clock,
-            )
             try:
-                reason = connection.run(self._watching(camera))
+                reason = connection(camera).run(self._watching(camera))
             except CameraLost as error:
-                recording.end()
+                end()
                 raise CameraLost(f"cannot record {settings.source}: {error}") from None
             if reason is None:
                 return
             log.warning("lost %s: %s; reconnecting", settings.source, reason)
-            camera = self._reconnect(recording)
+            camera = self._reconnect(end)
 
     def _connect_at_startup(self) -> Camera | None:
         """Gives up soon, since a source that never answered is most likely mistyped."""
@@ -164,7 +192,7 @@ class Recorder:
                 last_reason = str(error)
             self._sleep(_STARTUP_RETRY_DELAY)
 
-    def _reconnect(self, recording: Recording) -> Camera | None:
+    def _reconnect(self, end: Callable[[], None]) -> Camera | None:
         """Never gives up, but ends the recording if the outage is long."""
         lost_at = self._clock.monotonic()
         delay, last_reason = _MIN_RECONNECT_DELAY, ""
@@ -182,7 +210,7 @@ class Recorder:
                 last_reason = str(error)
             # Judged before the sleep, which would otherwise keep the segment open past the limit.
             if self._clock.monotonic() + delay > lost_at + _MAX_OUTAGE:
-                recording.end()
+                end()
 
     def _connect(self) -> Camera | None:
         """None if told to stop, which must not wait for a silent camera's timeout."""

@@ -40,7 +40,7 @@ class Recording:
         self._after = names.take_over(folder)
 
     def begin(self, camera: Camera, encoder: LiveEncoder, origin: int) -> Segment:
-        writers = OriginalWriter(camera, origin), FragmentWriter(encoder, origin)
+        writers = OriginalWriter(camera, origin), FragmentWriter(encoder.add_stream, origin)
         before, info, captured = self.current, camera.info, camera.pace.captured_us(origin)
         if before:
             number, previous = before.number + 1, before.finish(Flag.CONTINUES)

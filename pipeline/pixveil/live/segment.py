@@ -69,7 +69,7 @@ class Segment:
         except BaseException:
             self.abandon()
             raise
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
     def add_packet(self, packet: CameraPacket) -> None:
         if packet.track == VIDEO:
@@ -141,7 +141,7 @@ class Segment:
         """Gives the finished segment its final name."""
         self._unfinished.rename(self.path)
         self._file.close()
-        _sync_folder(self.path.parent)
+        sync_folder(self.path.parent)
 
     def abandon(self) -> None:
         """After an error. A file with no footage in it would only fail `verify`, so it goes."""
@@ -165,7 +165,7 @@ class Segment:
         self._pending, self._holds_footage = False, bool(self._times)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     with suppress(OSError):  # Some network file systems cannot.
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:

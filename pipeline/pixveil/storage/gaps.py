@@ -8,7 +8,7 @@ from typing import Literal
 class Gap:
     """What salvage could not recover, counted from 0. `stop` is exclusive; None means the end."""
 
-    unit: Literal["frames", "bytes"]
+    unit: Literal["frames", "bytes", "groups"]
     start: int
     stop: int | None
 

@@ -14,6 +14,7 @@ from pixveil.format.header import Header
 from pixveil.media.containers import jpeg, matroska, mp4, png
 from pixveil.media.containers.parts import Part
 from pixveil.media.source import open_file
+from pixveil.storage.stream import pictures as stream_pictures
 
 _MARKER_BYTES = 1024  # Every marker lies this near the start.
 _SEARCH_BYTES = 32 << 20  # at each end of a file without a marker, for a header
@@ -24,6 +25,7 @@ class Container(StrEnum):
     JPEG = "jpeg"
     MP4 = "mp4"
     MATROSKA = "matroska"
+    ANY = "any"  # A stream lies in the video itself.
 
 
 SUFFIXES = {
@@ -31,6 +33,7 @@ SUFFIXES = {
     Container.JPEG: (".jpg", ".jpeg"),
     Container.MP4: (".mp4",),
     Container.MATROSKA: (".mkv",),
+    Container.ANY: (".mp4", ".mkv", ".ts"),
 }
 _PARTS = {Container.PNG: png.parts, Container.JPEG: jpeg.parts, Container.MP4: mp4.parts}
 WRAPPERS: dict[Container, Callable[[bytes], bytes]] = {
@@ -57,6 +60,9 @@ class ProtectedFile:
                 self.container = container
                 self.header = self._first_header(file)
             except DamagedFile:
+                if not marked and (header := stream_pictures.first_header(path)):
+                    self.container, self.header = Container.ANY, header
+                    return
                 if not marked and not _holds_a_header(file, self.size):
                     raise NotProtected(
                         f"{path} is not a protected file",
@@ -106,7 +112,7 @@ def read_item(file: BinaryIO, part: Part) -> bytes:
 
 def is_marked(path: Path) -> bool:
     with open_file(path) as file:
-        return _sniff(file)[1]
+        return _sniff(file)[1] or stream_pictures.starts_as_stream(path)
 
 
 def stray_headers(file: BinaryIO, start: int = 0, stop: int | None = None) -> Iterator[Header]:

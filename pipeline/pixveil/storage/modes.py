@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pixveil.errors import BadInput
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Header, Mode
 from pixveil.storage.header import ProtectedFile
@@ -20,6 +21,9 @@ from pixveil.storage.sealed import keyless as sealed_keyless
 from pixveil.storage.sealed import reencrypt as sealed_reencrypt
 from pixveil.storage.sealed import write as sealed_write
 from pixveil.storage.sealed.read import SealedReader
+from pixveil.storage.stream import keyless as stream_keyless
+from pixveil.storage.stream import write as stream_write
+from pixveil.storage.stream.read import StreamReader
 from pixveil.storage.verified import SeenRecord, VerifiedRecord
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output
@@ -38,13 +42,14 @@ class StorageMode:
     has_tracks: bool = False  # People are searched for, and stored as regions.
     covers: bool = False  # The public picture is a covered copy, and not ciphertext.
     keeps_original: bool = False  # A key holder gets the source's own bytes.
+    keeps_packets: bool = False  # A key holder gets its packets, from any piece of the video.
     encrypts_regions: bool = False  # FF1 changes the regions, and no pixel outside them.
     can_record: bool = False  # It can drop a public frame under load, and lose nothing.
     writer: Callable[[Output, WritePlan, FileKey, Header], AbstractContextManager[FrameWriter]]
     reader: Callable[[Path, FileKey], ModeReader]
-    reencrypt: Reencrypt
+    reencrypt: Reencrypt | None  # None, here and below, where each group is a file of its own.
     # These two need no key.
-    seen_records: Callable[[ProtectedFile], Generator[SeenRecord]]
+    seen_records: Callable[[ProtectedFile], Generator[SeenRecord]] | None
     last_record: Callable[[ProtectedFile], SeenRecord | None]
 
     @property
@@ -52,6 +57,8 @@ class StorageMode:
         return self.video_suffixes + self.picture_suffixes
 
     def default_suffix(self, *, video: bool) -> str:
+        if not (video or self.picture_suffixes):
+            raise BadInput(f"{self.name} mode takes no pictures", "use --mode sealed for those")
         return self.video_suffixes[0] if video else self.picture_suffixes[0]
 
 
@@ -92,6 +99,20 @@ _TABLE = (
         reencrypt=sealed_reencrypt.reencrypt,
         seen_records=sealed_keyless.seen_records,
         last_record=sealed_keyless.last_record,
+    ),
+    StorageMode(
+        name=Mode.STREAM,
+        video_suffixes=(".mp4", ".mkv", ".ts"),
+        picture_suffixes=(),
+        has_tracks=True,
+        covers=True,
+        keeps_packets=True,
+        can_record=True,
+        writer=stream_write.open_writer,
+        reader=StreamReader,
+        reencrypt=None,
+        seen_records=None,
+        last_record=stream_keyless.last_record,
     ),
 )
 MODES = {mode.name: mode for mode in _TABLE}

@@ -15,6 +15,7 @@ from pixveil.media.source import open_file
 from pixveil.media.video.muting import Sound
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import ProtectedFile
+from pixveil.storage.spans import Span
 from pixveil.storage.verified import VerifiedFrame, VerifiedRecord
 
 
@@ -36,6 +37,7 @@ class ModeReader(ABC):
         # How far `records` or `frames` has got, and where it will end, for progress.
         self.position = self.total = 0
         self.chain: ChainChecker | None = None  # what `records` has checked so far
+        self.spans: list[Span] = []  # of a stream: what has been read so far
 
     def records(self) -> Generator[VerifiedRecord]:
         """Yields every record in order, and raises unless the whole file is as it was written."""
@@ -80,6 +82,10 @@ class ModeReader(ABC):
     def sound(self) -> AbstractContextManager[Sound | None]:
         """The source's sound, as far as it is intact, or None. It can be read beside the frames."""
         return nullcontext()
+
+    def cautions(self) -> list[str]:
+        """What a user should know of the file, once it has been read."""
+        return []
 
     def close(self) -> None:
         """Frees what `intact_frames` keeps open between calls. The reader can still be used."""

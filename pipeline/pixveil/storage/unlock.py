@@ -5,15 +5,26 @@ from pathlib import Path
 
 from pixveil.errors import DamagedFile, WrongKey
 from pixveil.format.filekey import FileKey
+from pixveil.format.header import Mode
 from pixveil.keys.identities import Identity
 from pixveil.media.source import open_file
 from pixveil.storage.header import ProtectedFile, stray_headers
 from pixveil.storage.modes import reader_for
 from pixveil.storage.reader import ModeReader
+from pixveil.storage.stream.keys import StreamKey
+from pixveil.storage.stream.pictures import NoHeader
 
 
 def unlock(path: Path, identities: Sequence[Identity], backend: str = "auto") -> ModeReader:
-    return reader_for(path, FileKey.unlock(ProtectedFile(path).header, identities, backend))
+    return reader_for(path, key_of(ProtectedFile(path), identities, backend))
+
+
+def key_of(
+    protected: ProtectedFile, identities: Sequence[Identity], backend: str = "auto"
+) -> FileKey:
+    if protected.header.core.mode == Mode.STREAM:
+        return StreamKey.of(protected.path, identities, backend)
+    return FileKey.unlock(protected.header, identities, backend)
 
 
 def unlock_despite_damage(
@@ -22,6 +33,8 @@ def unlock_despite_damage(
     """Falls back on any intact copy of the header."""
     try:
         return unlock(path, identities, backend)
+    except NoHeader:
+        raise
     except DamagedFile:
         return reader_for(path, _key_from_any_header(path, identities, backend))
 

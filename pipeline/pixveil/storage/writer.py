@@ -5,11 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from pixveil.format.filekey import FileKey
+from pixveil.format.header import Core, Header
+from pixveil.format.stream import Keep
 from pixveil.frame import Frame, Region
 from pixveil.media.info import Crop, MediaInfo, Opener
 from pixveil.media.video.encode import DEFAULT_QUALITY
 from pixveil.media.video.write import Extras
 from pixveil.regions.cover import Cover
+
+NewKey = Callable[[Core], tuple[FileKey, Header]]
+"""Makes a random key for a core, and the header that wraps it for the recipients."""
 
 
 class FrameWriter(Protocol):
@@ -53,6 +59,11 @@ class WritePlan:
     encoder: str | None = None  # a hardware one, in place of x264
     crop: Crop | None = None  # the part that players show
     normalised: bool = False  # whether the samples were scaled to 16 bits when they were read
+    # These are for a mode that keeps packets.
+    new_key: NewKey | None = None
+    keep: Keep | None = None
+    codec: str | None = None
+    pad_to: int | None = None
 
     @property
     def suffix(self) -> str:

@@ -45,6 +45,7 @@ class BackgroundCheck:
                 "done": self._done,
                 "progress": self._reader.position / max(self._reader.total, 1),
                 "damage": self.damage,
+                "cautions": self._reader.cautions(),
                 "frames": self._index.frames,
                 "reached": self._reached,
                 "gaps": list(self._gaps),

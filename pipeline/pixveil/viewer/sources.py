@@ -35,7 +35,7 @@ class SourceFile(OpenFile):
     def survey(self) -> dict[str, Any]:
         clip = self._draft.clip
         known = {"frames": clip.frames, "reached": clip.times[-1], "gaps": [], "tracks": []}
-        return {"done": True, "progress": 1, "damage": None, **known}
+        return {"done": True, "progress": 1, "damage": None, "cautions": [], **known}
 
     def look(self, time: int, tracks: Collection[int] | None) -> Look:
         if tracks is not None:

@@ -21,6 +21,7 @@ from pixveil.media.camera.timestamps import TIME_BASE, Pace, Timeline
 from pixveil.media.demux import Packet
 from pixveil.media.info import Colour, MediaInfo
 from pixveil.media.orientation import Orientation
+from pixveil.media.video.packets import CodedTrack
 from pixveil.media.video.planes import picture_of
 from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
 
@@ -120,6 +121,10 @@ class Camera:
             raise CameraLost("its picture changed size")
         return picture_of(frame, self.info.layout, self.stored_size, self._orientation)
 
+    def coded_track(self) -> CodedTrack:
+        """Raises `BadInput` for a codec that needs more than its packets."""
+        return CodedTrack.of(self._decoder, self._first, self.streams[VIDEO].sample_aspect_ratio)
+
     def close(self) -> None:
         """Not while another thread is in `packets`."""
         with suppress(av.FFmpegError):
@@ -158,6 +163,7 @@ class Camera:
         if first is None:
             raise CameraLost("none of its frames can be decoded")
         self.decode(None)
+        self._first = first
         self._describe(first)
 
     def _describe(self, first: av.VideoFrame) -> None:

@@ -1,5 +1,6 @@
 """Video that is written as it happens, and is whole at every step: nothing is gone back to."""
 
+import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from pixveil.media.camera.timestamps import MAX_REORDER_MS, TIME_BASE
 from pixveil.media.containers import mp4
 from pixveil.media.demux import Packet
 from pixveil.media.info import MediaInfo, note
-from pixveil.media.video import side_codecs
+from pixveil.media.video import side_codecs, side_streams
 from pixveil.media.video.encode import Coding, VideoEncoder
 
 _UNBUFFERED = {"flush_packets": "1", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
@@ -31,7 +32,7 @@ _LIVE_MATROSKA = _UNBUFFERED | {
 
 
 class EncodedFrame(NamedTuple):
-    """One frame of H.264."""
+    """One frame of H.264 or H.265."""
 
     data: bytes
     pts: int
@@ -85,15 +86,23 @@ def _open(kind: str, options: dict[str, str], write: Callable[[bytes], object]) 
 
 
 class FragmentWriter:
-    """A fragmented MP4 that bears pixveil's marker, with `origin` as its time 0."""
+    """A fragmented MP4 with `origin` as its time 0. Without `tags`, it is marked as sealed."""
 
-    def __init__(self, encoder: LiveEncoder, origin: int) -> None:
+    def __init__(
+        self,
+        add_stream: Callable[[OutputContainer], Any],
+        origin: int,
+        *,
+        tags: dict[str, str] | None = None,
+    ) -> None:
         self._origin = origin
         self._made = bytearray()
         self._output = _open("mp4", _FRAGMENTED, self._made.extend)
-        self._stream = encoder.add_stream(self._output)
+        self._output.metadata.update(tags or {})
+        self._stream = add_stream(self._output)
         self._output.start_encoding()
-        self._made[:] = mp4.marked(bytes(self._made))
+        if tags is None:
+            self._made[:] = mp4.marked(bytes(self._made))
 
     def write(self, frame: EncodedFrame) -> None:
         self._output.mux(frame.packet(self._stream, self._origin))
@@ -121,8 +130,9 @@ class OriginalWriter:
         self._output = _open("matroska", _LIVE_MATROSKA, self._made.extend)
         self._tracks: dict[int, side_codecs.Convert] = {}
         self._decode_times: dict[int, int] = {}
-        for track, stream in enumerate(camera.streams):
-            self._add(camera, track, stream)
+        for track in range(len(camera.streams)):
+            if convert := _add_track(self._output, camera, track):
+                self._tracks[track] = convert
         try:
             self._output.start_encoding()
         except av.FFmpegError as error:
@@ -152,23 +162,56 @@ class OriginalWriter:
     def close(self) -> None:
         self._output.close()
 
-    def _add(self, camera: Camera, track: int, stream: Any) -> None:
-        source = stream.codec_context
-        configuration = camera.configurations.get(track)
-        if source.name == "aac" and not (source.extradata or configuration):
-            note(self._left_out, "AAC sound that has no configuration")
-            return
+
+class CameraSound:
+    """The camera's sound as `side_streams` has it. `template` is None if there is none."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._left_out = camera.left_out
+        buffer = io.BytesIO()
+        self._output = side_streams.new_template(buffer)  # It owns the encoders.
+        self._tracks: dict[int, tuple[int, side_codecs.Convert]] = {}
+        for track in range(VIDEO + 1, len(camera.streams)):
+            if convert := _add_track(self._output, camera, track):
+                self._tracks[track] = len(self._tracks), convert
         try:
-            self._tracks[track] = side_codecs.copy(self._output, stream, labelled=False)
-        except ValueError:  # Matroska has no place of its own for G.711 and the like.
-            if track == VIDEO:
-                raise CameraLost(f"its {source.name} video cannot be stored") from None
-            self._tracks[track] = side_codecs.to_pcm(self._output, stream)
-            return
-        copy: Any = self._output.streams[-1]
-        if configuration:
-            copy.codec_context.extradata = configuration
+            self.template = side_streams.described(self._output, buffer) if self._tracks else None
+        except av.FFmpegError as error:
+            raise CameraLost(f"its sound cannot be stored: {error.strerror}") from None
+
+    def packed(self, unit: CameraPacket, origin: int) -> list[bytes]:
+        if unit.track not in self._tracks:
+            return []
+        number, convert = self._tracks[unit.track]
+        packet: Packet = av.Packet(unit.data)
+        packet.time_base, packet.is_keyframe = TIME_BASE, unit.keyframe
+        packet.pts = packet.dts = unit.pts - origin
+        packet.duration = unit.duration
+        try:
+            return [side_streams.packed(number, converted) for converted in convert(packet)]
+        except (av.FFmpegError, ValueError):
+            note(self._left_out, "packets that are malformed")
+            return []
+
+
+def _add_track(output: OutputContainer, camera: Camera, track: int) -> side_codecs.Convert | None:
+    """Adds one of the camera's tracks to a Matroska file."""
+    stream = camera.streams[track]
+    source, configuration = stream.codec_context, camera.configurations.get(track)
+    if source.name == "aac" and not (source.extradata or configuration):
+        note(camera.left_out, "AAC sound that has no configuration")
+        return None
+    try:
+        convert = side_codecs.copy(output, stream, labelled=False)
+    except ValueError:  # Matroska has no place of its own for G.711 and the like.
         if track == VIDEO:
-            copy.codec_context.width, copy.codec_context.height = camera.stored_size
-            if source.name == "rawvideo":
-                copy.codec_context.codec_tag = source.codec_tag
+            raise CameraLost(f"its {source.name} video cannot be stored") from None
+        return side_codecs.to_pcm(output, stream)
+    copy: Any = output.streams[-1]
+    if configuration:
+        copy.codec_context.extradata = configuration
+    if track == VIDEO:
+        copy.codec_context.width, copy.codec_context.height = camera.stored_size
+        if source.name == "rawvideo":
+            copy.codec_context.codec_tag = source.codec_tag
+    return convert

@@ -15,8 +15,9 @@ from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 from pixveil.frame import Frame, Layout, Pixels
 from pixveil.media import pixel_formats
 from pixveil.media.demux import Packet
-from pixveil.media.info import UNSPECIFIED, Crop, MediaInfo
+from pixveil.media.info import UNSPECIFIED, Colour, Crop, MediaInfo
 from pixveil.media.video.hardware import encoder_settings
+from pixveil.media.video.packets import CodedTrack
 from pixveil.media.video.planes import YuvPlanes, padded
 
 DEFAULT_QUALITY = 80  # of 100; x264's CRF is 51 - quality / 3
@@ -35,6 +36,7 @@ _BT601 = 6  # the H.273 matrix for sources whose own swscale cannot make
 _MATRICES = {UNSPECIFIED: "ITU601", 1: "ITU709", 5: "ITU601", _BT601: "ITU601", 9: "BT2020"}
 # Without accurate rounding, swscale takes a short cut from BGR that costs 1.7 dB.
 _INTERPOLATION = Interpolation.BICUBIC | Interpolation.ACCURATE_RND
+_X265_CRF_STEP = 2  # above x264's, for about the same quality
 _LOW_LATENCY = {"tune": "zerolatency", "forced-idr": "1", "x264-params": "repeat-headers=1"}
 
 
@@ -51,6 +53,7 @@ class VideoEncoder:
     With `output`, it encodes for a new stream of that container, which is `stream`.
     `crop` applies to the playable codings. `protected` leaves out tags that OpenCV would act on.
     `hardware` names an encoder that replaces x264 for `output`.
+    `grouped` is "h264" or "hevc", for a playable video with keyframes only on request.
     """
 
     def __init__(
@@ -63,9 +66,10 @@ class VideoEncoder:
         crop: Crop | None = None,
         protected: bool = False,
         hardware: str | None = None,
+        grouped: str | None = None,
     ) -> None:
         self._info = info
-        self._coding = coding
+        self._coding, self._grouped = coding, grouped
         self._playable = coding in (Coding.PLAYABLE, Coding.LIVE)
         self._crop = crop or Crop(0, 0, info.width, info.height)
         # The source's own where possible, so that players show both alike.
@@ -81,6 +85,8 @@ class VideoEncoder:
             codec, pixel_format, options, device = encoder_settings(
                 hardware, self._crop.size, quality, options
             )
+        if grouped:
+            codec, options = _grouped_codec(grouped, coding, options)
         self.stream: Any = None
         if output:
             self.stream = output.add_stream(
@@ -95,13 +101,26 @@ class VideoEncoder:
         self._context.options = options
         self._configure(protected)
 
+    @property
+    def track(self) -> CodedTrack:
+        """Its configuration is known once a frame has been encoded."""
+        context = self._context
+        return CodedTrack(
+            context.codec.canonical_name,
+            context.width,
+            context.height,
+            bytes(context.extradata or b""),
+            self._info.pixel_aspect,
+            colour=Colour(self._matrix, int(context.color_primaries), int(context.color_trc)),
+        )
+
     def starts_group(self, frame: Frame) -> bool:
         """Whether `frame`, encoded next, is made a keyframe.
 
         One a second keeps damage local, and lets a monitor join a live stream.
         """
-        if self._coding == Coding.PLAYABLE:
-            return False  # x264 places them.
+        if self._coding == Coding.PLAYABLE or self._grouped:
+            return False  # x264 places them, or the caller does.
         if self._keyframe_seconds is None or self._since_keyframe >= _MAX_GOP_FRAMES:
             return True
         return frame.pts * frame.time_base - self._keyframe_seconds >= 1
@@ -169,6 +188,20 @@ class VideoEncoder:
         if not self._info.field_order:
             return samples
         return cv2.GaussianBlur(samples, (1, 3), 0).reshape(samples.shape)
+
+
+def _grouped_codec(codec: str, coding: Coding, h264: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """The encoder and its options, given those of an ordinary H.264 video."""
+    options = {name: h264[name] for name in ("preset", "crf", "bf")} | {"forced-idr": "1"}
+    if coding == Coding.LIVE:
+        options["tune"] = "zerolatency"
+    if codec == "h264":
+        return "libx264", options | {"x264-params": "keyint=infinite:scenecut=0"}
+    return "libx265", options | {
+        "preset": "superfast",
+        "crf": f"{min(51, float(options['crf']) + _X265_CRF_STEP):.1f}",
+        "x265-params": "keyint=-1:scenecut=0:open-gop=0:bframes=0:info=0:log-level=none",
+    }
 
 
 def _choose_codec(

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -206,6 +207,7 @@ class SideWriter:
         skipped: Collection[int] = (),
     ) -> None:
         self.left_out = left_out
+        self.converted: list[str] = []  # sound that is not written as its own packets
         self._output = output
         self._shift = shift
         self._last_dts: dict[int, Fraction] = {}
@@ -254,8 +256,23 @@ class SideWriter:
             self.left_out.append("a sound track that does not decode")
         elif self._output.format.name == "mov":
             self._tracks[stream.index] = converting.to_pcm(self._output, stream)
+            self.converted.append(f"{stream.codec_context.name} sound, which became PCM")
         else:
             self._tracks[stream.index] = converting.to_aac(self._output, stream)
+            self.converted.append(f"{stream.codec_context.name} sound, which became AAC")
+
+
+@lru_cache(4)
+def are_alike(template: bytes, other: bytes) -> bool:
+    """Whether the packets of one template's tracks can go into the other's."""
+
+    def tracks(data: bytes) -> list[tuple[object, ...]]:
+        with open_template(data) as container:
+            settings = "name", "extradata", "sample_rate", "channels"
+            contexts = (stream.codec_context for stream in container.streams)
+            return [tuple(getattr(each, name, None) for name in settings) for each in contexts]
+
+    return tracks(template) == tracks(other)
 
 
 def new_template(buffer: io.BytesIO) -> OutputContainer:

@@ -24,7 +24,7 @@ export async function open(file, time = 0) {
   $("file-list").children[file].ariaCurrent = "true";
   $("file-list").children[file].scrollIntoView({ block: "nearest" });
   for (const id of ["facts", "clock", "frame", "verdict", "saved"]) $(id).replaceChildren();
-  $("damage").hidden = $("toast").hidden = true;
+  $("damage").hidden = $("cautions").hidden = $("toast").hidden = true;
   $("verdict").dataset.state = "";
   document.body.dataset.kind = "none";
   blank("waiting", "Opening…");
@@ -96,5 +96,7 @@ function takeSurvey(survey) {
   $("verdict").textContent = survey.damage ? "Damaged" : passed ? "Verified" : checking;
   $("damage").hidden = !survey.damage;
   $("damage").textContent = `Damaged: ${survey.damage}. Only what passes its check is shown.`;
+  $("cautions").hidden = !survey.cautions.length;
+  $("cautions").textContent = `Note: ${survey.cautions.join("; ")}.`;
   changed("survey");
 }

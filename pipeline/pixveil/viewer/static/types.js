@@ -28,6 +28,7 @@
  * @property {boolean} done
  * @property {number} progress
  * @property {string | null} damage
+ * @property {string[]} cautions
  * @property {number} reached
  * @property {Span[]} gaps
  */

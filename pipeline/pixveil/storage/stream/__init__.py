@@ -1,0 +1,1 @@
+"""Stream mode: covered video that carries its original in SEI, through any container."""
