@@ -3,13 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from pixveil.batch import ledger as ledgers
+from pixveil.batch import side_files
 from pixveil.batch.ledger import BatchLedger, LedgerEntry
 from pixveil.batch.recipe import Recipe
 from pixveil.batch.tree import Names, walk, why_no_input
@@ -24,6 +25,7 @@ from pixveil.system.atomic import check_target
 class Status(StrEnum):
     PLANNED = "planned"
     PROTECTED = "protected"
+    COPIED = "copied"  # a side file
     SKIPPED = "skipped"  # finished by an earlier run
     IGNORED = "ignored"  # no input
     FAILED = "failed"
@@ -39,6 +41,7 @@ class Item:
     size: int = 0
     summary: Summary | None = None
     warnings: list[str] = field(default_factory=list)
+    is_side_file: bool = False
 
     def fail(self, error: PixveilError | OSError) -> None:
         self.status, self.hint = Status.FAILED, getattr(error, "hint", None)
@@ -59,8 +62,8 @@ class Planner:
             self._by_owner[entry.owner].append(target)
             self._by_stamp[entry.stamp].append(target)
 
-    def plan(self, sources: Sequence[Path]) -> list[Item]:
-        items, pending = self._gather(sources)
+    def plan(self, sources: Sequence[Path], side_suffixes: Collection[str] = ()) -> list[Item]:
+        items, pending = self._gather(sources, side_suffixes)
         folders = {parent for _, folder in pending for parent in (folder, *folder.parents)}
         # The sources, the folders to come, and the outputs that this run has assigned.
         used = Names([*(item.source for item, _ in pending), *self._inputs, *folders])
@@ -71,7 +74,10 @@ class Planner:
         present = {ledgers.owner_of(item.source) for item, _ in pending}
         for item, folder in pending:
             try:
-                self._name(item, folder, present, used, names)
+                if item.is_side_file:
+                    self._name_side_file(item, folder / item.source.name)
+                else:
+                    self._name(item, folder, present, used, names)
             except (PixveilError, OSError) as error:
                 item.fail(error)
         return items
@@ -87,7 +93,9 @@ class Planner:
                 "move it away, or add --force",
             )
 
-    def _gather(self, sources: Sequence[Path]) -> tuple[list[Item], list[tuple[Item, Path]]]:
+    def _gather(
+        self, sources: Sequence[Path], side_suffixes: Collection[str]
+    ) -> tuple[list[Item], list[tuple[Item, Path]]]:
         """All items, and those that are inputs with the folder of their output."""
         output, sources = self._ledger.folder, list({s.resolve(): s for s in sources}.values())
         outputs = Names(self._ledger.entries)
@@ -106,9 +114,11 @@ class Planner:
                     continue
                 item = Item(path)
                 items.append(item)
+                wanted = path.suffix.lower() in side_suffixes and not path.name.startswith("._")
+                item.is_side_file = bool(wanted and walked and output)
                 if path in outputs:
                     item.status, item.reason = Status.IGNORED, "it is an output"
-                elif walked and (reason := why_no_input(path)):
+                elif walked and not item.is_side_file and (reason := why_no_input(path)):
                     item.status, item.reason = Status.IGNORED, reason
                 else:
                     # Several source folders each get a subfolder of their own name.
@@ -116,6 +126,13 @@ class Planner:
                     folder = output / prefix / inside.parent if output else path.parent
                     pending[path.absolute()] = item, folder
         return items, list(pending.values())
+
+    def _name_side_file(self, item: Item, target: Path) -> None:
+        item.target = target
+        if side_files.is_copied(item.source, target):
+            item.status = Status.SKIPPED
+        else:
+            side_files.check(item.source, target, force=self._force, inputs=self._inputs)
 
     def _name(self, item: Item, folder: Path, present: set[str], used: Names, names: Names) -> None:
         """Gives the item its earlier output or a free name, and skips it if that is up to date."""
@@ -152,8 +169,10 @@ class Planner:
         same = [target for target in earlier if unchanged(entries[target])]
         # An earlier output tells the kind of an unchanged source, which then need not be opened.
         video = same[0].suffix in VIDEO_SUFFIXES if same else is_video(source)
-        suffix = self._mode.default_suffix(video=video)
-        kept = next((t for t in earlier if t.suffix == suffix and t not in used), None)
+        suffix = self._recipe.options.suffix_for(source, video=video)
+        # An archive that 0.2.0 began has the mode's own extension throughout.
+        fitting = suffix, self._mode.default_suffix(video=video)
+        kept = next((t for t in earlier if t.suffix in fitting and t not in used), None)
         item.target = kept or names.first_free(folder, stems, suffix)
         used.take(item.target)
         names.take(item.target)

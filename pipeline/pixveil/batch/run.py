@@ -5,10 +5,11 @@ import os
 import secrets
 import shutil
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from pixveil.batch import side_files
 from pixveil.batch.cluster import ClusterPool
 from pixveil.batch.ledger import BatchLedger, LedgerEntry, owner_of
 from pixveil.batch.local import LocalPool
@@ -38,13 +39,14 @@ class BatchRun:
         recipe: Recipe,
         *,
         inputs: Sequence[Path] = (),
+        side_suffixes: Collection[str] = (),
         force: bool = False,
     ) -> None:
         if output:
             check_folder(output)
         self.items: list[Item] = []
         self._sources, self._output, self._recipe = sources, output, recipe
-        self._inputs, self._force = inputs, force
+        self._inputs, self._side_suffixes, self._force = inputs, side_suffixes, force
         # Named after the locked folder, drafts can belong to no other run that is still alive.
         self._drafts = f"{OWN_PREFIX}drafts-{owner_of(output) if output else secrets.token_hex(12)}"
         self._noted: set[str] = set()
@@ -53,7 +55,7 @@ class BatchRun:
         """Fills `items`, and writes nothing."""
         self._ledger = BatchLedger(self._output)
         self._planner = Planner(self._recipe, self._ledger, self._inputs, self._force)
-        self.items = self._planner.plan(self._sources)
+        self.items = self._planner.plan(self._sources, self._side_suffixes)
 
     def run(
         self,
@@ -68,6 +70,7 @@ class BatchRun:
             if self._output:
                 stack.enter_context(sole_writer(self._output))
             self.plan()
+            self._copy_side_files()
             waiting = deque(item for item in self.items if item.status == Status.PLANNED)
             for item in self.items:
                 if item.status != Status.PLANNED:
@@ -82,6 +85,15 @@ class BatchRun:
                 else LocalPool(self._recipe, jobs, [item.target for item in waiting if item.target])
             )
             self._drive(stack.enter_context(closing(pool)), waiting, on_item, progress)
+
+    def _copy_side_files(self) -> None:
+        for item in self.items:
+            if item.is_side_file and item.target and item.status == Status.PLANNED:
+                try:
+                    side_files.copy(item.source, item.target, force=self._force)
+                    item.status = Status.COPIED
+                except (PixveilError, OSError) as error:
+                    item.fail(error)
 
     def _drive(
         self, pool: Pool, waiting: deque[Item], on_item: Callable[[Item], None], progress: Progress

@@ -28,6 +28,7 @@ class BatchWishes(NamedTuple):
     dry_run: bool
     reports: list[Path]
     force: bool
+    side_files: list[str]
 
 
 def protect_many(
@@ -41,6 +42,7 @@ def protect_many(
     from pixveil.batch.recipe import Recipe
     from pixveil.batch.report import check_report, write_report
     from pixveil.batch.run import BatchRun
+    from pixveil.batch.side_files import parse_suffixes
     from pixveil.keys import identities as keys
 
     started = time.perf_counter()
@@ -49,8 +51,12 @@ def protect_many(
         inputs.append(options.sign.path)
     for path in wishes.reports:
         check_report(path, force=wishes.force, sources=[*sources, *inputs])
+    side_suffixes = parse_suffixes(wishes.side_files)
     recipe = Recipe.of(options, detection, recipients, make_key=not wishes.dry_run)
-    batch = BatchRun(sources, output, recipe, inputs=inputs, force=wishes.force)
+    batch = BatchRun(
+        sources, output, recipe, inputs=inputs, side_suffixes=side_suffixes, force=wishes.force
+    )
+    teller = _Teller(keeps_boxes=bool(wishes.reports))
     try:
         if wishes.dry_run:
             batch.plan()
@@ -61,14 +67,16 @@ def protect_many(
                 batch.run(
                     jobs=wishes.jobs,
                     scheduler=wishes.scheduler,
-                    on_item=_tell,
+                    on_item=teller.tell,
                     progress=_logged(progress),
                 )
     finally:
+        teller.finish()
         for path in wishes.reports if batch.items else ():
             write_report(path, batch.items)
     counts = Counter(item.status.value for item in batch.items)
-    if not (total := len(batch.items) - counts["ignored"]):
+    total = len(batch.items) - counts["ignored"]
+    if not any(item.status != "ignored" and not item.is_side_file for item in batch.items):
         raise BadInput("there is no picture or video to protect")
     wording = {"planned": "to protect", "skipped": "already done", "ignored": "not inputs"}
     facts = [f"{count:,} {wording.get(status, status)}" for status, count in counts.items()]
@@ -87,18 +95,44 @@ def _list(item: "Item") -> None:
         console.error(item.reason, item.hint)
         return
     verb = {"planned": "protect", "skipped": "skip", "ignored": "ignore"}[item.status]
+    if item.is_side_file and item.status == "planned":
+        verb = "copy"
     arrow = f" -> {item.target}" if item.target else ""
     reason = f" ({item.reason})" if item.reason else ""
     print(console.plain(f"{verb:8}{item.source}{arrow}{reason}"))
 
 
-def _tell(item: "Item") -> None:
-    for warning in item.warnings:
-        console.say("warning:", "yellow", f"{item.source}: {warning}")
-    if item.status == "failed":
-        console.error(item.reason, item.hint)
-    elif item.summary:
-        console.say("protected", "bold green", f"{item.source} -> {item.target}")
+class _Teller:
+    """Says what became of each file. A warning that all of them have is said once, at the end."""
+
+    def __init__(self, *, keeps_boxes: bool) -> None:
+        self._keeps_boxes = keeps_boxes
+        self._done: list[Path] = []
+        self._common: list[str] = []
+
+    def tell(self, item: "Item") -> None:
+        if item.summary:
+            if not self._done:
+                self._common = list(item.warnings)
+            for warning in [each for each in self._common if each not in item.warnings]:
+                self._common.remove(warning)
+                for source in self._done:
+                    console.say("warning:", "yellow", f"{source}: {warning}")
+            self._done.append(item.source)
+            if not self._keeps_boxes:
+                item.summary.boxes = None
+        for warning in item.warnings:
+            if not (item.summary and warning in self._common):
+                console.say("warning:", "yellow", f"{item.source}: {warning}")
+        if item.status == "failed":
+            console.error(item.reason, item.hint)
+        elif item.summary:
+            console.say("protected", "bold green", f"{item.source} -> {item.target}")
+
+    def finish(self) -> None:
+        for warning in self._common:
+            about = f"all {len(self._done):,} files" if len(self._done) > 1 else self._done[0]
+            console.say("warning:", "yellow", f"{about}: {warning}")
 
 
 def _logged(bar: Callable[[int, int | None], None]) -> Callable[[int, int | None], None]:

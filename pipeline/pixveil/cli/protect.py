@@ -123,6 +123,14 @@ def protect(
             rich_help_panel=_MANY,
         ),
     ] = None,
+    side_files: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="Copy the files with these extensions too, such as txt,json.",
+            rich_help_panel=_MANY,
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.", rich_help_panel=_MANY),
@@ -173,12 +181,14 @@ def protect(
     if many or _names_a_folder(output):
         if output is None and any(source.is_dir() for source in sources):
             raise UsageError("a folder needs a folder for its outputs", "name one with -o")
-        wishes = folders.BatchWishes(jobs, scheduler, dry_run, report or [], force)
+        wishes = folders.BatchWishes(
+            jobs, scheduler, dry_run, report or [], force, side_files or []
+        )
         folders.protect_many(sources, target, options, detection, recipient or None, wishes)
         return
-    if dry_run or report:
+    if dry_run or report or side_files:
         raise UsageError(
-            "--dry-run and --report are for a batch",
+            "--dry-run, --report and --side-files are for a batch",
             "give a folder as the output, as in -o out/",
         )
     protector = Protector(

@@ -13,6 +13,7 @@ from pixveil.format.filekey import FileKey
 from pixveil.format.header import CIPHER_NAMES, Core, Header, Mode
 from pixveil.format.stream import Keep
 from pixveil.keys.signing import Signer, SignerSource, load_signer
+from pixveil.media.pictures.write import PLAIN_SUFFIXES
 from pixveil.media.video import hardware
 from pixveil.media.video.encode import DEFAULT_QUALITY
 from pixveil.regions.cover import Cover
@@ -102,9 +103,19 @@ class Options:
         key = FileKey.generate(core, self.backend, self.sign)
         return key, key.header(recipients, quorum=self.quorum)
 
+    def suffix_for(self, source: Path, *, video: bool) -> str:
+        """That of a source's output in a batch. A picture keeps its own where the mode allows."""
+        mode = self.mode_for(None)
+        able = mode.picture_suffixes + (PLAIN_SUFFIXES if self.cover_only else ())
+        if mode.covers and not video and source.suffix.lower() in able:
+            return source.suffix
+        return mode.default_suffix(video=video)
+
     def mode_for(self, target: Path | None) -> StorageMode:
         """The mode that was asked for, or else the first that can write `target`."""
         suffix = target.suffix.lower() if target else None
+        if self.cover_only and suffix in PLAIN_SUFFIXES:
+            suffix = ".png"  # What can write one can write these.
         able = [mode for mode in MODES.values() if suffix in (None, *mode.suffixes)]
         if not able:
             raise UsageError(

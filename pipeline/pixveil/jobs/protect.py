@@ -103,6 +103,8 @@ class Protector:
                 raise UsageError(f"{path} is a video, not a picture", hint)
             name = "cover-only" if self.options.cover_only else mode.name.value
             summary = Summary(path, target, name, searched=mode.has_tracks)
+            if mode.has_tracks and (self.options.cover_only or not source.info.video):
+                summary.boxes = []
             self._write(source, summary, target, mode, force, progress)
         self._warn(source, summary, mode)
         summary.seconds = time.perf_counter() - started
@@ -184,6 +186,7 @@ class Protector:
                             "its 16-bit samples use a narrow range, so the public video looks flat"
                         )
                     index.add(frame, regions)
+                    summary.note_boxes(frame.index, regions)
                     writer.write_side(side_packets(frame.seconds))
                     writer.write(frame, regions)
                     progress(index.frames, source.expected_frames)

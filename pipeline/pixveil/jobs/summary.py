@@ -1,10 +1,12 @@
 """What a job reports when it is done."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pixveil.frame import Region
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.gaps import Gap
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from pixveil.storage.spans import Span
 
 log = logging.getLogger("pixveil")
+
+_MAX_BOXES = 20_000
 
 
 @dataclass
@@ -68,6 +72,8 @@ class Summary:
     opened: bool = True
     trail: "list[Step]" = field(default_factory=list)
     report: Path | None = None
+    # For a batch's report: each region with its frame's number, unless there were too many.
+    boxes: list[tuple[int, Region]] | None = field(default=None, repr=False)
     searched: bool = field(default=True, repr=False)  # False where `people` means nothing
 
     def warn(self, text: str) -> None:
@@ -80,6 +86,12 @@ class Summary:
         self.spans = reader.spans
         for caution in reader.cautions():
             self.warn(caution)
+
+    def note_boxes(self, frame: int, regions: Sequence[Region]) -> None:
+        if self.boxes is not None:
+            self.boxes += ((frame, region) for region in regions)
+            if len(self.boxes) > _MAX_BOXES:
+                self.boxes = None
 
     def count(self, index: TrackIndex) -> None:
         self.frames, self.people = index.frames, index.people

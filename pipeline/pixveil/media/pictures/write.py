@@ -1,4 +1,4 @@
-"""Encodes a PNG or JPEG afresh, with only the metadata that it is given."""
+"""Encodes a picture afresh, with only the metadata that it is given."""
 
 import zlib
 
@@ -9,6 +9,9 @@ from pixveil.errors import OutputError
 from pixveil.frame import Pixels
 from pixveil.media.containers import jpeg, png
 from pixveil.media.pictures import exif, icc
+
+PLAIN_SUFFIXES = (".bmp", ".tif", ".tiff", ".webp")
+"""Lossless formats for a covered copy, which get no metadata."""
 
 _XMP_IN_PNG = "XML:com.adobe.xmp"
 _XMP_IN_JPEG = b"http://ns.adobe.com/xap/1.0/\0"
@@ -54,7 +57,9 @@ def encode_jpeg(
 def encode(
     suffix: str, pixels: Pixels, blobs: dict[str, bytes], tags: dict[str, str], quality: int
 ) -> bytes:
-    """A PNG for the suffix `.png`, and otherwise a JPEG of `quality`."""
+    """A PNG or one of `PLAIN_SUFFIXES`, as `suffix` says, and otherwise a JPEG of `quality`."""
+    if suffix in PLAIN_SUFFIXES:  # OpenCV's WebP is lossless unless it is given a quality.
+        return _encode(suffix, pixels if suffix.startswith(".tif") else _eight_bit(pixels), [])
     if suffix == ".png":
         return encode_png(pixels, blobs, tags)
     return encode_jpeg(pixels, blobs, tags, quality)
