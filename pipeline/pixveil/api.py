@@ -249,6 +249,8 @@ def reveal(
         shown = selection.detail if selection else {}
         if selection and selection.tracks:
             shown = {"tracks": sorted(selection.tracks), **shown}
+        if summary.spans:  # The keys may open only a part of a stream.
+            shown["spans"] = [span.to_json() for span in summary.spans]
         statements.cite_export(summary, shown, signer, reason=reason, force=force)
     return summary
 
@@ -268,7 +270,7 @@ def verify(
     """Checks that a protected file is as it was written. With a key, also that it opens.
 
     Args:
-        source: The protected file, or an export that has its statement beside it.
+        source: The protected file, or an export with its statement beside it, or that statement.
         identity: A secret key, a key file, or several. None is your own key if that opens the file,
             and otherwise no key: the summary's `opened` says which.
         signer: Who must have signed it: an SSH public key, an `allowed_signers` file, or several.

@@ -1,12 +1,13 @@
 """Cutting a stream, and handing over a span of it."""
 
 import json
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
 
 import pixveil
-from pixveil.errors import DamagedFile, UsageError, WrongKey
+from pixveil.errors import BadInput, DamagedFile, UsageError, WrongKey
 from pixveil.format.filekey import FileKey
 from pixveil.format.records import open_record
 from pixveil.jobs import approval
@@ -115,9 +116,38 @@ def test_an_approval_opens_only_the_span_that_was_asked_for(shared, h264, tmp_pa
     request = approval.Request.read(tmp_path / "request")
     request.check_against([path])
     approval.approve(request, tmp_path / "approval", load_identities(approver))
-    summary = pixveil.reveal(path, tmp_path / "a.mp4", [requester, tmp_path / "approval"])
+    keys = [requester, tmp_path / "approval"]
+    summary = pixveil.reveal(path, tmp_path / "a.mp4", keys, statement=True)
+    assert '"start": 1.0, "end": 3.0' in (tmp_path / "a.mp4.statement").read_text()
+    with pytest.raises(UsageError):
+        approval.Request.of([path, path], requester, "theft", 1.0, 3.0)
     assert payloads(summary.target) == payloads(h264.source)[10:30]
     assert len(json.loads((tmp_path / "approval").read_text())["slots"]) == 2
     greedy = approval.Request.of([path], requester, "theft")
     with pytest.raises(DamagedFile):
         approval.Request(**vars(greedy) | {"start": 1.0, "end": 3.0}).check_against([path])
+
+
+def test_a_whole_file_cannot_be_requested_as_a_group(shared, small, tmp_path):
+    path, holders = shared
+    whole = pixveil.protect(small.picture, tmp_path / "a.png", holders, mode="frames", quorum=2)
+    request, (hidden,) = (
+        approval.Request.of([path], holders[0], "theft", end=1.0),
+        approval.Wanted.of(whole.target, None, None)[0].headers,
+    )
+    (group,) = request.files[0].headers
+    disguise = replace(group, core=replace(group.core, file_id=hidden.core.file_id))
+    replace(request, files=[approval.Wanted("a", None, [disguise, hidden])]).write(tmp_path / "ask")
+    with pytest.raises(BadInput):
+        approval.Request.read(tmp_path / "ask")
+
+
+def test_a_trim_keeps_the_cameras_signature_and_adds_its_own(
+    shared, signer, other_signer, tmp_path
+):
+    piece = pixveil.trim(shared[0], tmp_path / "cut.ts", 1, 2, sign=other_signer.path).target
+    assert pixveil.verify(piece, signer=signer.public).frames == 10
+    (step,) = pixveil.verify(f"{piece}.statement", signer=other_signer.public).trail
+    assert (step["step"], step["digest"]) == ("trim", pixveil.inspect(shared[0])["digest"])
+    with pytest.raises(DamagedFile):
+        pixveil.verify(piece, signer=other_signer.public)

@@ -27,7 +27,7 @@ _ANY_SIGNER = "anybody can sign a file. Name the key that you trust with --signe
 def verify(
     source: Annotated[
         Path,
-        typer.Argument(metavar="IN", help="A protected file, a folder, or a signed export."),
+        typer.Argument(metavar="IN", help="A protected file, a folder, or an export's statement."),
     ],
     identity: Annotated[
         list[str] | None,

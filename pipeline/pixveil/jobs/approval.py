@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
@@ -65,7 +66,7 @@ class Request:
     @classmethod
     def of(
         cls,
-        paths: Iterable[Path],
+        paths: Sequence[Path],
         requester: keys.KeySources | None,
         reason: str,
         start: float | None = None,
@@ -73,6 +74,11 @@ class Request:
     ) -> "Request":
         if not reason.strip():
             raise UsageError("the reason is empty", "the other holders decide by it")
+        if len(paths) > 1 and (start is not None or end is not None):
+            raise UsageError(
+                "--start and --end count from the start of one file, and several were given",
+                "write a request for each file; their approvals can be used together",
+            )
         time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         files = [each for path in paths for each in Wanted.of(path, start, end)]
         return cls(one_key(requester), reason, time, start, end, files)
@@ -114,7 +120,10 @@ class Request:
 
     def check_against(self, paths: Iterable[Path]) -> None:
         """Raises unless the request asks for nothing but these files, as they are here."""
-        own = [each for path in paths for each in Wanted.of(path, self.start, self.end)]
+        own: list[Wanted] = []
+        for path in paths:
+            with suppress(UsageError):  # A folder may hold shorter files, or some with no quorum.
+                own += Wanted.of(path, self.start, self.end)
         for wanted in self.files:
             if not any(wanted.cores <= each.cores and wanted.digest == each.digest for each in own):
                 raise DamagedFile(f"what the request calls {wanted.name} is not in your copy")
@@ -171,8 +180,9 @@ def _wanted(entry: object, path: Path) -> Wanted:
                 headers = [Header.parse(base64.b64decode(each, validate=True)) for each in encoded]
             except (ValueError, TypeError, DamagedFile):
                 raise _not_a_request(path) from None
-            # The approver is shown one file id, so no other may hide behind it.
-            if len({header.core.file_id for header in headers}) == 1:
+            # The approver is shown one file id and mode, so no other may hide behind them.
+            alike = len({(header.core.file_id, header.core.mode) for header in headers}) == 1
+            if alike and (len(headers) == 1 or MODES[headers[0].core.mode].keeps_packets):
                 return Wanted(name, digest, headers)
     raise _not_a_request(path)
 

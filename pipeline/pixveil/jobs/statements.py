@@ -20,11 +20,12 @@ from pixveil.system import textfile
 from pixveil.system.atomic import atomic_output, check_target
 
 _EXPORT = "pixveil export 1"
+_SUFFIX = ".statement"
 _STATEMENT_BYTES = 1 << 20  # A larger one is refused.
 
 
 def beside(export: Path) -> Path:
-    return Path(f"{export}.statement")
+    return Path(f"{export}{_SUFFIX}")
 
 
 def _signature_of(statement: Path) -> Path:
@@ -59,6 +60,7 @@ def cite_export(
     *,
     reason: str | None,
     force: bool,
+    step: str = "export",
 ) -> None:
     """Says, beside the export and in the log, what it was made from. `shown` is the selection."""
     source, export = summary.source, summary.target
@@ -69,12 +71,12 @@ def cite_export(
     if digest and not summary.damage:  # Otherwise only the SHA-256 says what was read.
         header = ProtectedFile(source).header
         facts |= {"file_id": header.core.file_id.hex(), "digest": digest.hex()}
-        trail = notes.after_step(notes.read(header.slots), "export", header.core, digest)["from"]
+        trail = notes.after_step(notes.read(header.slots), step, header.core, digest)["from"]
     members = {
         "name": export.name,
         "sha256": sha256,
         "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "shows": shown or "everything",
+        "shows": _without_folders(shown) or "everything",
         "salvaged": summary.damage is not None,
         "source sha256": facts["sha256"],
         "from": trail,
@@ -86,6 +88,16 @@ def cite_export(
     disclosure_log.add("statement", key, facts, tracks=[], reason=reason, detail=detail)
     signature = signing.armoured(signer.public, signer.sign(text)) if signer else None
     write(beside(export), text, signature, force=force)
+
+
+def _without_folders(shown: dict[str, Any]) -> dict[str, Any]:
+    """A statement leaves this machine."""
+    return shown | {"regions": Path(shown["regions"]).name} if "regions" in shown else shown
+
+
+def described_by(path: Path) -> Path | None:
+    """The export whose statement `path` is, going by its name."""
+    return path.with_suffix("") if path.suffix == _SUFFIX else None
 
 
 def check_export(export: Path, allowed: signing.AllowedSigners | None) -> tuple[Summary, bytes]:

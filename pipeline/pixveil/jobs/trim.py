@@ -80,7 +80,7 @@ def trim(
     summary.describe(reader)
     if signer:
         shown = {"protected spans": detail["spans"]}
-        statements.cite_export(summary, shown, signer, reason=reason, force=force)
+        statements.cite_export(summary, shown, signer, reason=reason, force=force, step="trim")
     summary.seconds = time.perf_counter() - started
     return summary
 

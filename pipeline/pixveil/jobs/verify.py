@@ -96,8 +96,9 @@ class Verifier:
             summary = self._verify(ProtectedFile(path), statement, force, progress)
         except NotProtected as error:
             must_open = self.identities and not self.own_key
-            if statements.beside(path).exists() and not (statement or must_open):
-                summary, _ = statements.check_export(path, self.allowed)
+            export = statements.described_by(path) or path
+            if statements.beside(export).exists() and not (statement or must_open):
+                summary, _ = statements.check_export(export, self.allowed)
             elif self.allowed:
                 raise BadSignature(f"{error}, so it is not signed", error.hint) from None
             else:
