@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +49,12 @@ def measure(*command: object) -> Cost:
 
 def pixveil(*arguments: object) -> Cost:
     return measure(sys.executable, "-m", "pixveil", *arguments)
+
+
+def in_turn(turns: int, *commands: Callable[[], Cost]) -> list[Cost]:
+    """The median run of each. A shared machine's speed drifts, and this way all of them see it."""
+    runs = [[command() for command in commands] for _ in range(turns)]
+    return [sorted(costs)[turns // 2] for costs in zip(*runs, strict=True)]
 
 
 def import_tiny(folder: Path) -> Path:

@@ -3,20 +3,13 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import PETS_FRAMES, Cost, import_tiny, measure, pixveil, shared
+from harness import PETS_FRAMES, Cost, import_tiny, in_turn, measure, pixveil, shared
 
 REPEATS = 10
 TURNS = 3
-
-
-def in_turn(*commands: Callable[[], Cost]) -> list[Cost]:
-    """The median run of each. A shared machine's speed drifts, and this way all of them see it."""
-    turns = [[command() for command in commands] for _ in range(TURNS)]
-    return [sorted(costs)[TURNS // 2] for costs in zip(*turns, strict=True)]
 
 
 def main() -> None:
@@ -36,7 +29,7 @@ def main() -> None:
             return pixveil("protect", source, "-o", target, "--mode", mode, "--force", *options)
 
         deface = partial(measure, "deface", video, "-o", folder / "deface.mp4")
-        peer, *costs = in_turn(deface, *(partial(protect, video, mode) for mode in outputs))
+        peer, *costs = in_turn(TURNS, deface, *(partial(protect, video, mode) for mode in outputs))
 
         def row(label: str, cost: Cost, output: Path, repeats: int = 1) -> None:
             frames, size = PETS_FRAMES * repeats, video.stat().st_size * repeats
