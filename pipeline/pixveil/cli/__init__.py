@@ -1,6 +1,5 @@
 """The `pixveil` command: a thin client of the jobs. Commands import what is heavy when they run."""
 
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, NoReturn
@@ -30,7 +29,7 @@ from pixveil.cli import (
     view,
 )
 from pixveil.errors import PixveilError
-from pixveil.system import leftovers
+from pixveil.system import leftovers, tuning
 
 _INTERRUPTED = 130  # Exit status: 128 + SIGINT, as shells report it.
 
@@ -89,8 +88,7 @@ def _options(
 def main() -> NoReturn:
     # A service manager's stop, or a closed terminal, then unwinds as Ctrl-C does.
     signals.on_stop(signals.interrupt)
-    # A job's stages already run side by side. OpenCV's workers spin, for 4% more CPU time.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    tuning.tune_for_one_job()
     console.replace_closed_streams()
     console.show_log()
     sys.exit(_run())

@@ -12,7 +12,7 @@ T = TypeVar("T")
 Progress = Callable[[int, int | None], None]
 """Called with the work done and the total expected, if that is known."""
 
-_DEPTH = 4  # Items that may wait between two threads.
+_DEPTH = 2  # Items that may wait between two threads. A frame of 4K is 12 MB.
 _POLL_SECONDS = 0.05  # How soon a blocked thread notices that the other has stopped.
 
 
