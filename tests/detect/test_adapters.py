@@ -15,7 +15,7 @@ from pixveil.detect.models.catalogue import entry_named
 from pixveil.detect.models.runtime import Runtime
 from pixveil.errors import ModelError, UsageError
 from pixveil.frame import Frame
-from support import ROOT
+from support import ROOT, run_cli
 
 PLATE = [100.0, 200.0, 180.0, 240.0]  # In the model's 640 by 640.
 
@@ -60,6 +60,11 @@ def test_each_ultralytics_layout_places_the_box(tmp_path, layout, names):
     (region,) = regions_of(np.zeros((320, 320, 3), np.uint8), model=model, classes=("plate",))
     assert (region.label, region.track) == ("plate", 1)
     assert 30 < region.left < 50 < 90 < region.right < 110
+
+
+def test_plates_are_not_counted_as_people(tmp_path, small):
+    options = ["--model", export(tmp_path, "v8"), "--classes", "plate", "-o", tmp_path / "a.txt"]
+    assert "1 object," in run_cli("detect", small.picture, *options).stderr
 
 
 def test_what_an_export_cannot_do_is_an_error_with_a_hint(tmp_path):

@@ -124,6 +124,12 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
             bar.stop()
 
 
+def found(summary: Summary) -> str:
+    if summary.only_people:
+        return counted(summary.people, "person", "people")
+    return counted(summary.people, "object")
+
+
 def report(verb: str, summary: Summary) -> None:
     say(
         verb,
@@ -132,7 +138,7 @@ def report(verb: str, summary: Summary) -> None:
     )
     facts = [counted(summary.frames, "frame")]
     if summary.searched:
-        facts.append(counted(summary.people, "person", "people"))
+        facts.append(found(summary))
     facts.append(f"{summary.mode} mode")
     if summary.model:
         device = "" if summary.device == "none" else f" on {summary.device}"

@@ -69,7 +69,7 @@ def detect(
             source, target, settings, files=files, sheet=sheet, force=force, progress=progress
         )
     console.say("detected", "bold green", f"{source} -> {target}")
-    counts = console.counted(done.frames, "frame"), console.counted(done.people, "person", "people")
+    counts = console.counted(done.frames, "frame"), console.found(done)
     finder = done.model if boxes else f"model {done.model} on {done.device}"
     console.say(" ", "", f"{', '.join(counts)}, {finder}, {done.seconds:.1f} s")
     if sheet:

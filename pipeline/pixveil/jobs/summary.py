@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pixveil.frame import Region
+from pixveil.frame import PERSON, Region
 from pixveil.regions.tracks import TrackIndex
 from pixveil.storage.gaps import Gap
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("pixveil")
 
 _MAX_BOXES = 20_000
+_OF_PEOPLE = {PERSON, "head", "face"}
 
 
 @dataclass
@@ -75,6 +76,7 @@ class Summary:
     # For a batch's report: each region with its frame's number, unless there were too many.
     boxes: list[tuple[int, Region]] | None = field(default=None, repr=False)
     searched: bool = field(default=True, repr=False)  # False where `people` means nothing
+    only_people: bool = field(default=True, repr=False)  # False where it counts plates or cars too
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -95,3 +97,4 @@ class Summary:
 
     def count(self, index: TrackIndex) -> None:
         self.frames, self.people = index.frames, index.people
+        self.only_people = index.labels <= _OF_PEOPLE

@@ -23,6 +23,7 @@ class TrackIndex:
 
     def __init__(self) -> None:
         self.tracks: dict[int, TrackHistory] = {}
+        self.labels: set[str] = set()  # of all that `people` counts
         self.frames = 0
         self.regions = 0
         self.end = Fraction(0)  # of the last frame, in seconds
@@ -43,7 +44,9 @@ class TrackIndex:
         self.frames += 1
         self.regions += len(regions)
         self._previous_frame = frame.index
-        self._most_at_once = max(self._most_at_once, sum(region.is_person for region in regions))
+        labels = [region.label for region in regions if region.is_person]
+        self.labels.update(labels)
+        self._most_at_once = max(self._most_at_once, len(labels))
 
     def _extend(self, region: Region, number: int, start: Fraction) -> None:
         track = self.tracks.get(region.track)
