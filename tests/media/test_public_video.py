@@ -145,3 +145,11 @@ def test_a_small_copy_from_the_planes_has_the_right_colours(options, tmp_path):
     source.close()
     assert np.abs(frame.small_bgr(size).astype(int) - expected).mean() < 1.5
     assert frame.planes is not None
+
+
+def test_the_fast_preset_takes_less_trouble_and_still_looks_right(tmp_path):
+    source = tmp_path / "source.mkv"
+    ffmpeg("-f", "lavfi", "-i", "mandelbrot=s=320x240:r=10", "-frames:v", 20, *LOSSLESS, source)
+    quick = cover(source, (0, 0, 4, 4), preset="fast")
+    assert b" subme=0 " in quick.read_bytes()  # x264 writes its settings into the stream.
+    assert psnr(samples(quick), samples(source)) > 33

@@ -23,18 +23,23 @@ class Preset:
     """The most seconds from one tracked frame to the next; see `Shot`."""
     exhaustive: bool = False
     """Whether a still is seen at every scale, and a small fixed view is zoomed in on too."""
+    quick_encoding: bool = False
+    """Whether a sealed or covered video is encoded with less effort."""
 
 
 PRESETS = {
-    "fast": Preset(frames=12, seconds=1.2, pixels=0.8, tiles=0.5, margin=1.0),
+    "fast": Preset(
+        frames=14, seconds=1.4, pixels=0.8, tiles=0.5, margin=1.0, stride=0.25, quick_encoding=True
+    ),
     "balanced": Preset(frames=7, seconds=0.7, pixels=1.0, tiles=1.0, margin=1.0),
     "thorough": Preset(
         frames=4,
         seconds=0.4,
         pixels=1.0,
         tiles=2.0,
-        margin=1.45,
-        hold=2.0,
+        margin=1.3,
+        hold=1.5,
+        stride=0.08,
         exhaustive=True,
     ),
 }

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from pixveil import detect, limits
+from pixveil.detect.presets import preset_named
 from pixveil.errors import BadInput, UsageError
 from pixveil.format import aes
 from pixveil.format.header import Core
@@ -210,6 +211,7 @@ class Protector:
             original=None if options.cover_only else partial(open_file, path),
             cover=options.cover or Cover.FILL,
             quality=options.public_quality,
+            quick=preset_named(self._detection.preset).quick_encoding,
             encoder=options.encoder,
             crop=source.crop,
             normalised=isinstance(source, PictureSource) and source.normalised,

@@ -56,6 +56,7 @@ class WritePlan:
     # These are for a mode that covers.
     cover: Cover = Cover.FILL
     quality: int = DEFAULT_QUALITY
+    quick: bool = False  # whether speed matters more than size
     encoder: str | None = None  # a hardware one, in place of x264
     crop: Crop | None = None  # the part that players show
     normalised: bool = False  # whether the samples were scaled to 16 bits when they were read

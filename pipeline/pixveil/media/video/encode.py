@@ -37,6 +37,11 @@ _MATRICES = {UNSPECIFIED: "ITU601", 1: "ITU709", 5: "ITU601", _BT601: "ITU601", 
 # Without accurate rounding, swscale takes a short cut from BGR that costs 1.7 dB.
 _INTERPOLATION = Interpolation.BICUBIC | Interpolation.ACCURATE_RND
 _X265_CRF_STEP = 2  # above x264's, for about the same quality
+# Plain ultrafast doubles the size. These tools win most of that back, and cost little.
+_QUICK = {
+    "preset": "ultrafast",
+    "x264-params": "cabac=1:deblock=1:aq-mode=1:mbtree=1:rc-lookahead=8",
+}
 _LOW_LATENCY = {"tune": "zerolatency", "forced-idr": "1", "x264-params": "repeat-headers=1"}
 
 
@@ -44,7 +49,11 @@ class Coding(Enum):
     LOSSLESS = auto()
     NOISE = auto()  # lossless, with no attempt to compress
     PLAYABLE = auto()
+    QUICK = auto()  # playable, for half the work and a larger file
     LIVE = auto()  # playable, and holds no frame back
+
+
+_PLAYABLE = Coding.PLAYABLE, Coding.QUICK, Coding.LIVE
 
 
 class VideoEncoder:
@@ -70,7 +79,7 @@ class VideoEncoder:
     ) -> None:
         self._info = info
         self._coding, self._grouped = coding, grouped
-        self._playable = coding in (Coding.PLAYABLE, Coding.LIVE)
+        self._playable = coding in _PLAYABLE
         self._crop = crop or Crop(0, 0, info.width, info.height)
         # The source's own where possible, so that players show both alike.
         self._matrix = info.colour.matrix if info.colour.matrix in _MATRICES else _BT601
@@ -119,7 +128,7 @@ class VideoEncoder:
 
         One a second keeps damage local, and lets a monitor join a live stream.
         """
-        if self._coding == Coding.PLAYABLE or self._grouped:
+        if self._coding in (Coding.PLAYABLE, Coding.QUICK) or self._grouped:
             return False  # x264 places them, or the caller does.
         if self._keyframe_seconds is None or self._since_keyframe >= _MAX_GOP_FRAMES:
             return True
@@ -209,12 +218,14 @@ def _choose_codec(
 ) -> tuple[str, str, dict[str, str]]:
     """The (codec, pixel format, options)."""
     layout = info.layout
-    if coding in (Coding.PLAYABLE, Coding.LIVE):
+    if coding in _PLAYABLE:
         # Without B-frames an MP4's duration is exact at any frame rate.
         group = str(min(250, max(1, round(2 * info.rate))))
         options = {"preset": "veryfast", "crf": f"{51 - quality / 3:.1f}", "bf": "0", "g": group}
         if coding == Coding.LIVE:
             options |= _LOW_LATENCY
+        elif coding == Coding.QUICK:
+            options |= _QUICK
         return "libx264", "yuv420p", options
     if coding == Coding.NOISE and layout.dtype.itemsize == 1:  # Matroska has no raw 16-bit.
         return "rawvideo", pixel_formats.PACKED[layout], {}

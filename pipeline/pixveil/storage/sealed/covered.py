@@ -24,7 +24,7 @@ def open_covered(output: Output, plan: WritePlan) -> Iterator[FrameWriter]:
         output.path,
         "mp4",
         plan.info,
-        Coding.PLAYABLE,
+        Coding.QUICK if plan.quick else Coding.PLAYABLE,
         extras=plan.public.as_extras(),
         quality=plan.quality,
         crop=plan.crop,
