@@ -85,9 +85,10 @@ def protect(
         backend: What runs it: `auto`, `portable`, `avx2`, `avx512`, `neon` or `cuda`.
         decoder: In sealed mode, hardware that decodes video: `nvdec`, `vaapi` or `videotoolbox`.
         encoder: Likewise, hardware that encodes it: `nvenc`, `vaapi` or `videotoolbox`.
-        cover: In sealed mode: `fill`, the default; or `blur` or `mosaic`, which can be partly
-            undone.
-        quality: In sealed mode, that of the public picture, from 1 to 100. The default is 80.
+        cover: In sealed and stream mode: `fill`, the default; or `blur` or `mosaic`, which can be
+            partly undone.
+        quality: That of a covered public picture, from 1 to 100. The default is 80, or 74 for a
+            stream that keeps its original.
         cover_only: Write a covered copy with no original inside. It cannot be revealed.
         keep: In stream mode: `original`, the default; or `regions`, a lossy picture of the hidden
             parts alone.

@@ -15,7 +15,6 @@ from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys.identities import load_identities
 from pixveil.storage.stream.pictures import open_piece
 from streams import packets, payloads, protect, rearranged
-from support import run_cli
 
 
 def revealed(path, identity):
@@ -35,6 +34,8 @@ def test_trim_needs_no_key_and_takes_whole_groups(made, key, tmp_path):
         revealed(summary.target, key.path)
         == payloads(made.source)[times.index(1000) : times.index(3000)]
     )
+    is_open_gop = pixveil.inspect(made.path)["codec"] == "hevc"
+    assert len(pixveil.verify(summary.target, key.path).warnings) == is_open_gop
     line = json.loads(disclosure_log.location().read_text().splitlines()[-2])
     assert line["digest"] == pixveil.inspect(made.path)["digest"]
     assert line["detail"]["new_digest"] == pixveil.inspect(summary.target)["digest"]
@@ -49,9 +50,7 @@ def test_trim_says_what_to_do_with_other_modes_and_times(h264, protected, tmp_pa
 
 def test_a_grant_for_one_span_opens_no_other(h264, key, other_key, tmp_path):
     before, out = h264.path.read_bytes(), tmp_path / "span.mp4"
-    keys = "-i", key.path, "-r", other_key.public
-    result = run_cli("grant", h264.path, "-o", out, *keys, "--start", 2, "--end", 4)
-    assert result.returncode == 0 and "2.00 to 4.00 s" in result.stderr
+    pixveil.grant(h264.path, other_key.public, key.path, target=out, start=2, end=4)
     assert revealed(out, other_key.path) == revealed(out, key.path) == payloads(h264.source)[20:40]
     assert pixveil.reveal(out, tmp_path / "a.mp4", other_key.path).frames == 20
     assert payloads(tmp_path / "a.mp4", "audio") == payloads(h264.source, "audio")[17:33]

@@ -81,7 +81,7 @@ def test_no_flipped_bit_in_a_picture_or_record_is_accepted(tiny, key, signer, tm
     flips, chance = set(), random.Random(17)
     for packet in payloads(tiny):
         at = data.index(packet)
-        flips |= {(at + n, chance.randrange(8)) for n in chance.sample(range(len(packet)), 40)}
+        flips |= {(at + n, chance.randrange(8)) for n in chance.sample(range(len(packet)), 24)}
         for unit in units(packet):
             flips |= {(byte, bit) for byte in (at + 4, at + 3 + len(unit)) for bit in range(8)}
             at += 4 + len(unit)

@@ -7,12 +7,16 @@ import pytest
 
 import pixveil
 from footage import boxes_in, read_frames, same_frames
+from pixveil.batch.recipe import Recipe
+from pixveil.batch.run import BatchRun
+from pixveil.detect import DetectSettings
 from pixveil.errors import UsageError
+from pixveil.format.header import Mode
+from pixveil.jobs.options import Options
 from pixveil.storage.stream import seal
 from pixveil.storage.stream.pictures import open_piece
 from pixveil.storage.stream.settings import parse_bitrate
-from streams import SOUND, X264, copy, decoded, packets, payloads, protect, write_source
-from support import run_cli
+from streams import SOUND, X264, copy, decoded, packets, protect, write_source
 
 
 def record_sizes(path):
@@ -89,12 +93,14 @@ def test_aes_256_works_wherever_no_format_is_preserved(small, key, tmp_path):
         pixveil.protect(small.clip, tmp_path / "d.mkv", key.public, **options)
 
 
-def test_a_batch_passes_over_streams_and_its_folder_is_revealed(h264, key, tiny_path, tmp_path):
+def test_a_batch_passes_over_streams_and_finished_work(h264, small, key, tmp_path):
     (tmp_path / "in").mkdir()
-    copy(h264.source, tmp_path / "in/door.mp4", "-frames:v", 3)
+    shutil.copy(small.clip, tmp_path / "in/door.mp4")
     shutil.copy(h264.path, tmp_path / "in/done.mp4")
-    options = "--mode", "stream", "--model", tiny_path, "--preset", "fast", "--view", "upright"
-    made = run_cli("protect", tmp_path / "in", "-o", tmp_path / "out", "-r", key.public, *options)
-    assert made.returncode == 0 and not (tmp_path / "out/done.mp4").exists()
-    assert run_cli("reveal", tmp_path / "out", "-o", tmp_path / "b", "-i", key.path).returncode == 0
-    assert payloads(tmp_path / "b/door.mkv") == payloads(h264.source)[:3]
+    recipe = Recipe.of(Options(Mode.STREAM), DetectSettings(boxes=small.clip_boxes), key.public)
+    for expected in ("protected", "skipped"):
+        batch = BatchRun([tmp_path / "in"], tmp_path / "out", recipe)
+        batch.run(jobs=1)
+        assert [item.status for item in batch.items] == ["ignored", expected]
+    back = pixveil.reveal(tmp_path / "out/door.mp4", tmp_path / "back.mp4", key.path)
+    assert packets(back.target) == packets(small.clip)

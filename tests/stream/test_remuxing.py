@@ -1,5 +1,7 @@
 """The source's packets come back exact from whatever ffmpeg makes of a stream."""
 
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import pixveil
 from footage import boxes_in, ffmpeg
 from pixveil.errors import BadInput, DamagedFile, NotProtected, UsageError
+from pixveil.media.video.packets import CODECS, CodedTrack
 from streams import (
     FRAMES,
     SOUND,
@@ -109,6 +112,22 @@ def test_awkward_sources_keep_their_packets_and_each_frame_its_regions(name, cod
         frames = list(reader)
     assert np.array_equal([frame.pixels for frame in frames], bgr(source))
     assert [f.regions[0].left for f in frames] == [boxes_in(n + 1)[0][0] for n in range(count)]
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_every_codec_that_is_carried_can_be_revealed(codec, tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as output:
+        track = CodedTrack(codec, 96, 64)
+        stream = track.add_to(output, Fraction(1, 10), Fraction(10))
+        assert stream.codec_context.codec.id == track.decoder().codec.id
+
+
+def test_sound_is_not_converted_where_the_container_holds_it(key, tmp_path):
+    source = write_source(tmp_path / "source.ts", f"{X264} -ar 48000", frames=10, sound=SOUND)
+    protect(source, tmp_path / "stream.mp4", key, frames=10)
+    target, summary = revealed(tmp_path / "stream.mp4", key, "revealed.ts")
+    assert payloads(target, "audio") == payloads(source, "audio") and not summary.warnings
+    assert "became AAC" in revealed(tmp_path / "stream.mp4", key)[1].warnings[0]
 
 
 def test_frames_that_an_edit_list_hides_stay_hidden(h264, key, tmp_path):

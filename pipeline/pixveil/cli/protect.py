@@ -62,13 +62,15 @@ def protect(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Sealed: fill (default), or blur or mosaic, which can be partly undone.",
+            help="Sealed, stream: fill (default); blur or mosaic can be partly undone.",
             rich_help_panel=_PUBLIC,
         ),
     ] = None,
     quality: Annotated[
         int | None,
-        typer.Option(metavar="1-100", help="Sealed: 80 by default.", rich_help_panel=_PUBLIC),
+        typer.Option(
+            metavar="1-100", help="By default 80, or 74 for a stream.", rich_help_panel=_PUBLIC
+        ),
     ] = None,
     cover_only: Annotated[
         bool,

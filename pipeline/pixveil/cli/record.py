@@ -91,7 +91,7 @@ def record(
             rich_help_panel="What anyone sees",
         ),
     ] = False,
-    quality: Annotated[int | None, _public("1-100", "80 by default.")] = None,
+    quality: Annotated[int | None, _public("1-100", "By default 80, or 74 for a stream.")] = None,
     model: arguments.Model = None,
     classes: arguments.Classes = "person",
     preset: arguments.Preset = "balanced",

@@ -19,6 +19,7 @@ from pixveil.media.video.encode import DEFAULT_QUALITY
 from pixveil.regions.cover import Cover
 from pixveil.storage.modes import MODES, StorageMode
 from pixveil.storage.stream.settings import CODECS, parse_bitrate
+from pixveil.storage.stream.settings import QUALITY as STREAM_QUALITY
 from pixveil.system.textfile import split_names
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -93,6 +94,12 @@ class Options:
     @property
     def public_quality(self) -> int:
         return self.quality or DEFAULT_QUALITY
+
+    def quality_in(self, mode: StorageMode) -> int:
+        """Where only the regions are kept, the public picture is all that is left of the rest."""
+        if mode.keeps_packets and self.keep != Keep.REGIONS:
+            return self.quality or STREAM_QUALITY
+        return self.public_quality
 
     @property
     def infix(self) -> str:

@@ -151,7 +151,7 @@ class _Carrier:
         settings = StreamSettings(
             lambda core: options.new_key(recipients, core),
             public_codec(options.codec, track.codec),
-            options.public_quality,
+            options.quality_in(options.mode_for(None)),
             options.pad_to,
         )
         core = Core(Mode.STREAM, options.cipher, info.layout, True, info.width, info.height)

@@ -22,10 +22,10 @@ from pixveil.media.info import Colour, Opener
 from pixveil.media.orientation import Orientation
 from pixveil.media.video import decode
 
-# By FFmpeg's names. Each decodes from its packets and a configuration alone.
+# By FFmpeg's names. Each decodes from its packets and a configuration alone, and fits in Matroska.
 CODECS = (
-    *("h264", "hevc", "av1", "vp8", "vp9", "mpeg1video", "mpeg2video", "mpeg4", "h263", "flv1"),
-    *("msmpeg4v2", "msmpeg4v3", "wmv1", "wmv2", "mjpeg", "prores", "dnxhd", "dvvideo", "ffv1"),
+    *("h264", "hevc", "av1", "vp8", "vp9", "mpeg1video", "mpeg2video", "mpeg4", "msmpeg4v3"),
+    *("mjpeg", "prores", "ffv1"),
 )
 REORDER_WINDOW = 64
 """Packets by which decoding order and display order are taken to differ at most."""
@@ -113,7 +113,7 @@ class CodedTrack:
     def add_to(self, output: OutputContainer, time_base: Fraction, rate: Fraction) -> Any:
         """Raises ValueError if the container cannot hold the codec."""
         # PyAV takes a configuration only on a copied stream, so an unopened encoder's is copied.
-        with av.open(io.BytesIO(), "w", "nut") as scratch:
+        with av.open(io.BytesIO(), "w", "null") as scratch:
             template = scratch.add_stream(self.codec, rate, time_base=time_base)
             stream: Any = output.add_stream_from_template(template, opaque=True)
         context = stream.codec_context

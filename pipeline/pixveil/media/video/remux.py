@@ -23,7 +23,17 @@ CONTAINERS = {
     ".avi": "avi",
 }
 # These muxers take any codec, and write what nothing can read.
-_ONLY = {"mpegts": ("h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"), "flv": ("h264", "flv1")}
+_ONLY = {"mpegts": ("h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"), "flv": ("h264",)}
+_PLAYABLE = ("aac", "mp3")
+_PCM = ("pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le")
+# The sound that each holds as it is. Matroska holds all.
+_SOUND = {
+    "mp4": (*_PLAYABLE, "ac3", "eac3", "opus", "flac", "alac"),
+    "mov": (*_PLAYABLE, *_PCM, "ac3", "eac3", "alac"),
+    "mpegts": (*_PLAYABLE, "mp2", "ac3", "eac3", "opus"),
+    "avi": (*_PLAYABLE, *_PCM, "mp2", "ac3"),
+    "flv": _PLAYABLE,
+}
 
 
 def container_for(suffix: str) -> str:
@@ -135,6 +145,7 @@ class PacketWriter:
                 self.left_out,
                 sound_only=extras.sound_only,
                 skipped=extras.skipped,
+                copied=_PLAYABLE if extras.sound_only else _SOUND.get(self._output.format.name, ()),
             )
         return self._origin
 

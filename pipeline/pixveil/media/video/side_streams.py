@@ -205,7 +205,10 @@ class SideWriter:
         *,
         sound_only: bool,
         skipped: Collection[int] = (),
+        copied: Collection[str] = _PLAYS_IN_MP4,
     ) -> None:
+        """Outside Matroska, only the codecs in `copied` stay as they are."""
+        self._copied = copied
         self.left_out = left_out
         self.converted: list[str] = []  # sound that is not written as its own packets
         self._output = output
@@ -248,7 +251,7 @@ class SideWriter:
             return
         if stream.type != "audio" and not matroska:
             self.left_out.append(f"a {stream.type} track")
-        elif matroska or stream.codec_context.codec.canonical_name in _PLAYS_IN_MP4:
+        elif matroska or stream.codec_context.codec.canonical_name in self._copied:
             self._tracks[stream.index] = converting.copy(
                 self._output, stream, labelled=not sound_only
             )

@@ -1,9 +1,11 @@
 """Reads a piece of a stream with a key. Times count from the file's first picture."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from heapq import nlargest
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -13,10 +15,12 @@ import av
 from pixveil.errors import BadInput, DamagedFile, WrongKey
 from pixveil.format.filekey import FileKey
 from pixveil.format.header import Core, Header
+from pixveil.format.record_body import Contents
 from pixveil.format.records import Flag, open_record
-from pixveil.format.stream import VIDEO_TRACK
+from pixveil.format.stream import VIDEO_TRACK, StoredPacket
 from pixveil.frame import SECOND, overlaps, span
 from pixveil.media.video.muting import Sound
+from pixveil.media.video.packets import REORDER_WINDOW
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.reader import ModeReader
@@ -44,6 +48,25 @@ class _Pass:
     reached: dict[bytes, int] = field(default_factory=dict)  # each stream's latest such group
     locked: tuple[int, int] | None = None  # the first and last group since, if for other keys
     locked_groups: int = 0
+    # The times of the latest video packets, and of FRAMEs' packets that have not come yet.
+    carried: deque[int] = field(default_factory=lambda: deque(maxlen=REORDER_WINDOW))
+    awaited: set[int] = field(default_factory=set)
+
+    @property
+    def lacks_frames(self) -> bool:
+        """Whether some packets lay in later pictures, as with padding or an open GOP."""
+        return bool(self.awaited or (self.group and self.group.has_unfinished_field))
+
+    def pair(self, contents: Contents, packets: list[StoredPacket]) -> None:
+        times = [packet.pts for packet in packets if packet.track == VIDEO_TRACK]
+        self.awaited.update(
+            entry.source_pts
+            for entry in contents.frames
+            if entry.source_pts is not None and entry.source_pts not in self.carried
+        )
+        self.carried += times
+        if self.awaited:
+            self.awaited = set(nlargest(REORDER_WINDOW, self.awaited.difference(times)))
 
     def has_just_lost(self, number: int) -> bool:
         """Whether the picture before this one was skipped."""
@@ -93,8 +116,8 @@ class StreamReader(ModeReader):
         cautions = keyless.cautions(reading.spans, has_public_sound=self._has_public_sound)
         if count := reading.locked_groups:
             cautions.append(f"your keys do not open {count:,} of its groups, which are left out")
-        if reading.group and reading.group.has_unfinished_field:
-            cautions.append("the original of its last pictures lay in the part that was cut off")
+        if reading.lacks_frames:
+            cautions.append("the original of a few pictures lay in a part that was cut off")
         return cautions
 
     def frames(self, start: int, end: int) -> Generator[VerifiedFrame]:
@@ -191,6 +214,7 @@ class StreamReader(ModeReader):
                     raise DamagedFile(f"{error} (frame {number + 1:,})") from None
                 reading.lose(number)
                 continue
+            reading.pair(contents, packets)
             stamp = envelope.stamp
             end = reading.timeline.place(core, envelope) + stamp.duration
             yield Opened(group, picture, number, end, stamp.keep, record, contents, packets)

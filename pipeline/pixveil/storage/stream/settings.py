@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pixveil.errors import UsageError
 from pixveil.storage.writer import NewKey
 
+QUALITY = 74  # of the public video by default. Without B-frames, 80 would nearly double the size.
 CODECS = {"h264": "h264", "h265": "hevc"}  # A user's name for it, and FFmpeg's.
 
 _BITRATE = re.compile(r"(?i)\s*(\d{1,12}(?:\.\d{1,9})?)\s*([km]?)(?:b/s|bps|bit/s)?\s*")
