@@ -44,11 +44,10 @@ def test_the_public_video_has_the_codec_of_the_source_and_shows_nobody(made):
         assert [s.codec_context.name for s in public.streams] == [source.streams[0].name]
     frames = decoded(made.path)
     assert len(frames) == FRAMES
-    for number, frame in enumerate(frames, 1):
+    for number, pair in enumerate(zip(frames, decoded(made.source), strict=True), 1):
         left, top, width, height = boxes_in(number)[0]
-        assert (
-            abs(frame[top + 4 : top + height - 4, left + 4 : left + width - 4] - 127.0).max() < 30
-        )
+        public, own = (abs(f[top : top + height, left : left + width] - 127.0).mean() for f in pair)
+        assert public < own / 10
     data = made.path.read_bytes()
     assert not any(packet[8:40] in data for packet in payloads(made.source) if len(packet) > 40)
 
@@ -83,7 +82,7 @@ def test_segments_reveal_alone_and_joined_again(made, key, tmp_path):
 
 
 def test_two_streams_joined_are_both_revealed_and_named(h264, key, tmp_path):
-    protect(h264.source, tmp_path / "other.mp4", key, quality=40)
+    protect(h264.source, tmp_path / "other.mp4", key, preset="fast")
     joined = concatenate(tmp_path / "joined.mp4", h264.path, tmp_path / "other.mp4")
     target, summary = revealed(joined, key)
     assert payloads(target) == 2 * payloads(h264.source)

@@ -25,6 +25,7 @@ from pixveil.live.stream_outputs import StreamOutputs
 from pixveil.media.camera.read import VIDEO, Camera, CameraPacket
 from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.media.camera.write import CameraSound
+from pixveil.media.video.encode import Coding
 from pixveil.media.video.packets import CodedPacket
 from pixveil.regions.cover import Cover
 from pixveil.storage.stream.encode import StreamEncoder
@@ -164,7 +165,7 @@ class _Carrier:
             description | info.to_json(),
             self._emit,
             side_tracks=self._sound.template,
-            live=True,
+            coding=Coding.LIVE,
         )
         self._schedule = Schedule(TIME_BASE)
         self._step = max(1, round(1 / (info.rate * TIME_BASE)))

@@ -205,9 +205,12 @@ def _grouped_codec(codec: str, coding: Coding, h264: dict[str, str]) -> tuple[st
     if coding == Coding.LIVE:
         options["tune"] = "zerolatency"
     if codec == "h264":
-        return "libx264", options | {"x264-params": "keyint=infinite:scenecut=0"}
+        tools = [h264["x264-params"]] if coding == Coding.QUICK else []
+        return "libx264", options | {
+            "x264-params": ":".join([*tools, "keyint=infinite:scenecut=0"])
+        }
     return "libx265", options | {
-        "preset": "superfast",
+        "preset": "ultrafast" if coding == Coding.QUICK else "superfast",
         "crf": f"{min(51, float(options['crf']) + _X265_CRF_STEP):.1f}",
         "x265-params": "keyint=-1:scenecut=0:open-gop=0:bframes=0:info=0:log-level=none",
     }

@@ -42,9 +42,8 @@ class _PictureEncoder:
     """Gives each frame's slices, apart from the parameter sets and the encoder's notes."""
 
     def __init__(
-        self, syntax: nal.Syntax, info: MediaInfo, quality: int, crop: Crop | None, live: bool
+        self, syntax: nal.Syntax, info: MediaInfo, quality: int, crop: Crop | None, coding: Coding
     ) -> None:
-        coding = Coding.LIVE if live else Coding.PLAYABLE
         self._encoder = VideoEncoder(info, coding, quality, crop=crop, grouped=syntax.codec)
         self.framing = nal.Framing(syntax)
         self.coded: deque[list[bytes]] = deque()
@@ -88,21 +87,22 @@ class StreamEncoder:
         *,
         side_tracks: bytes | None = None,
         crop: Crop | None = None,
-        live: bool = False,
+        coding: Coding = Coding.PLAYABLE,
     ) -> None:
         self._info, self._track, self._emit, self._crop = info, track, emit, crop
         syntax = nal.SYNTAXES[settings.codec]
-        self._public = _PictureEncoder(syntax, info, settings.quality, crop, live)
+        self._public = _PictureEncoder(syntax, info, settings.quality, crop, coding)
         self._hidden: _PictureEncoder | None = None
         self._source = source | {"time_base": info.time_base.as_integer_ratio(), "crop": crop}
         if track is None:
-            self._hidden = _PictureEncoder(syntax, info, regions_only.QUALITY, crop, live)
+            self._hidden = _PictureEncoder(syntax, info, regions_only.QUALITY, crop, coding)
             self._source["grid"] = regions_only.GRID
         keep = Keep.ORIGINAL if track else Keep.REGIONS
         self._sealer = Sealer(syntax, first, settings.new_key, keep, settings.pad_to)
         self.tally = self._sealer.tally
         self._blobs = {side_streams.TEMPLATE: side_tracks} if side_tracks else {}
-        self._lag = 0 if live or not side_tracks else _SOUND_LAG / info.time_base
+        waits = side_tracks and coding != Coding.LIVE
+        self._lag = _SOUND_LAG / info.time_base if waits else 0
         self._waiting: deque[_Picture] = deque()
         self._sound: list[tuple[Fraction, bytes]] = []
         self._count = 0

@@ -11,6 +11,7 @@ from pixveil.format.header import Header
 from pixveil.format.stream import Keep
 from pixveil.frame import Frame, Region
 from pixveil.media.video import side_streams
+from pixveil.media.video.encode import Coding
 from pixveil.media.video.packets import CodedPacket, PacketSource
 from pixveil.media.video.remux import PacketWriter, container_for
 from pixveil.regions.cover import cover_frame
@@ -68,6 +69,7 @@ class _Writer:
             self._mux,
             side_tracks=plan.blobs.get(side_streams.TEMPLATE),
             crop=plan.crop,
+            coding=Coding.QUICK if plan.quick else Coding.PLAYABLE,
         )
         self.tally: Tally = self._encoder.tally
         self._schedule = Schedule(info.time_base)
