@@ -271,11 +271,12 @@ def verify(
     """Checks that a protected file is as it was written. With a key, also that it opens.
 
     Args:
-        source: The protected file, or an export with its statement beside it, or that statement.
-        identity: A secret key, a key file, or several. None is your own key if that opens the file,
-            and otherwise no key: the summary's `opened` says which.
+        source: The protected file, or an export's statement. With `signer` or `keyless`, it may
+            also be the export.
+        identity: A secret key, a key file, or several. None is your own key. A signed file that
+            this does not open is checked without a key: the summary's `opened` says which.
         signer: Who must have signed it: an SSH public key, an `allowed_signers` file, or several.
-        keyless: Do not try your own key. `signer` implies it.
+        keyless: Check only what needs no key. `signer` without `identity` implies it.
         digest: What the file's digest must be, in hexadecimal.
         statement: Write the signed statement here, and its signature to that name with `.sig`.
         backend: What runs the cipher.
@@ -283,7 +284,7 @@ def verify(
         progress: Called with the bytes done, and the total.
 
     Raises:
-        WrongKey: No given identity opens the file.
+        WrongKey: No identity opens the file.
         DamagedFile: It was altered or cut short, or no allowed signer signed it.
 
     Examples:

@@ -5,11 +5,14 @@ import json
 import shutil
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 
 import pixveil
 from pixveil.errors import WrongKey
+from pixveil.keys import wrapping
+from pixveil.keys.identities import load_identities
 from pixveil.storage.header import ProtectedFile
 from pixveil.viewer.library import Library
 
@@ -98,3 +101,12 @@ def test_a_request_with_the_slots_of_another_file_is_refused(tmp_path, cli):
         (tmp_path / "ask").write_text(json.dumps(asked | broken))
         assert cli(*approve).status == status
     assert not (tmp_path / "ok").exists()
+
+
+def test_a_false_slot_that_a_stranger_adds_does_not_hide_the_shares():
+    header, holders = ProtectedFile(Path("one.jpg")).header, load_identities(["a", "b"])
+    context = bytes(header.core)
+    false = wrapping.wrap(bytes(32), [holders[0].public], context)
+    assert wrapping.unwrap([*header.slots, *false], holders, context) == wrapping.unwrap(
+        header.slots, holders, context
+    )

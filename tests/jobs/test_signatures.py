@@ -11,10 +11,10 @@ import pytest
 
 import pixveil
 from footage import ffmpeg
-from format.surgery import flipped, with_blocks
+from format.surgery import checksummed, flipped, with_blocks, with_items
 from pixveil.batch.recipe import Recipe
 from pixveil.detect import DetectSettings
-from pixveil.errors import BadSignature, DamagedFile, UsageError, WrongKey
+from pixveil.errors import BadSignature, DamagedFile, NotProtected, UsageError, WrongKey
 from pixveil.jobs.options import Options
 from support import program
 
@@ -85,10 +85,14 @@ def test_the_trail(name, signed, key, other_key, signer, other_signer, tmp_path,
     assert [step["digest"] for step in third.trail] == [first.digest, second.digest]
     assert ssh_accepts(tmp_path / f"out-{name}.statement", signer)
 
-    _, rekey, reveal, statement = logged()
+    _, rekey, reveal, result, statement = logged()
     assert (rekey["digest"], rekey["detail"]["new_digest"]) == (first.digest, second.digest)
-    assert reveal["digest"] == statement["digest"] == second.digest
-    assert statement["detail"]["new_sha256"] == hashlib.sha256(export.read_bytes()).hexdigest()
+    assert reveal["digest"] == result["digest"] == statement["digest"] == second.digest
+    sha256 = hashlib.sha256(export.read_bytes()).hexdigest()
+    assert result["detail"]["new_sha256"] == statement["detail"]["new_sha256"] == sha256
+    with pytest.raises(NotProtected):  # With no option, a revealed file must never pass.
+        pixveil.verify(export)
+    assert pixveil.verify(f"{export}.statement").digest == sha256
     for altered in (export, tmp_path / f"out-{name}.statement"):
         altered.write_bytes(flipped(whole := altered.read_bytes(), -3))
         with pytest.raises(DamagedFile):
@@ -139,17 +143,58 @@ def test_a_file_without_an_index_has_its_digest(signed, key, signer, tmp_path):
     pixveil.rekey(path, None, key.public, key.path)
 
 
-def test_without_a_key_that_opens_it_verify_says_so(
-    protected, other_key, tmp_path, monkeypatch, cli
-):
+def test_a_user_without_a_key_is_told_what_was_not_checked(protected, tmp_path, monkeypatch, cli):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    for _ in ("no key of one's own", "a key that does not open them"):
-        for source in (protected, protected / "sealed.mp4"):
-            result = cli("verify", source)
-            assert result.status == 0 and "does not show who wrote it" in result.said
-        cli("keygen")
+    for source in (protected, protected / "sealed.mp4"):
+        result = cli("verify", source)
+        assert result.status == 0 and "does not show who wrote it" in result.said
+    with pytest.raises(UsageError):  # A caller would not see that warning.
+        pixveil.verify(protected / "sealed.mp4")
+
+
+def test_ones_own_key_must_open_an_unsigned_file(protected, signed, tmp_path, monkeypatch, cli):
+    """Otherwise a lost key, or a spoilt slot beside an altered picture, would pass."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    cli("keygen")
+    for name in ("", "sealed.mp4"):
+        result = cli("verify", protected / name)
+        assert result.status == 3 and "--keyless" in result.said
+        assert cli("verify", protected / name, "--keyless").status == 0
+        result = cli("verify", signed / name)
+        assert result.status == 0 and "no key was used" in result.said
     with pytest.raises(WrongKey):
-        pixveil.verify(protected / "sealed.mp4", other_key.path)
+        pixveil.verify(protected / "sealed.mp4")
+
+
+@pytest.mark.parametrize("hint", ["54cc8104", "76704000"], ids=["PixelCropLeft", "Projection"])
+def test_a_signed_picture_cannot_be_cropped_or_turned(hint, signed, key, signer, tmp_path):
+    data, path = bytearray((signed / "regions.mkv").read_bytes()), tmp_path / "edited.mkv"
+    display_unit = data.index(bytes.fromhex("54b28104"))
+    data[data.rindex(b"\xbf\x84", 0, data.index(b"\xae\x01\0\0\0"))] = 0xEC  # Voids the CRC.
+    path.write_bytes(data)
+    pixveil.verify(path, signer=signer.public)
+    data[display_unit : display_unit + 4] = bytes.fromhex(hint)
+    path.write_bytes(data)
+    for identity in (None, key.path):
+        with pytest.raises(BadSignature):
+            pixveil.verify(path, identity, signer=signer.public)
+
+
+@pytest.mark.parametrize("name", ["sealed.mp4", "regions.mkv", "frames.png"])
+def test_what_verifies_is_not_lost_with_its_header_mac(name, signed, key, signer, tmp_path):
+    def spoil(items):
+        for item in items:
+            if item[0] == b"pxvH":
+                item[1] = checksummed(flipped(item[1], -40), bytes)
+
+    path = tmp_path / name
+    path.write_bytes(with_items((signed / name).read_bytes(), path.suffix, spoil))
+    pixveil.verify(path, signer=signer.public)
+    with pytest.raises(DamagedFile):
+        pixveil.verify(path, key.path)
+    whole = pixveil.reveal(signed / name, tmp_path / f"whole-{name}", key.path)
+    saved = pixveil.reveal(path, tmp_path / f"saved-{name}", key.path, salvage=True)
+    assert saved.damage and not saved.gaps and saved.frames == whole.frames
 
 
 def test_a_batch_signs_and_a_plain_file_among_it_fails(small, key, signer, tmp_path, cli):

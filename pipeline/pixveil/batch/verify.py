@@ -49,7 +49,7 @@ def verify_folder(
     paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
     growing = list(filter(is_being_recorded, paths))
     yield from unreadable
-    if verifier.own_key and verifier.identities and not any(_opens(p, verifier) for p in paths):
+    if verifier.own_key and verifier.identities and not any(_needs_key(p, verifier) for p in paths):
         # Where it opens some, the others stay faults: their slots may have been swapped.
         yield Finding(folder, warning="your own key opens none of it, so no key is used")
         verifier.identities = []
@@ -151,10 +151,12 @@ def _check_export(path: Path, verifier: Verifier) -> Finding:
         return Finding(path, error)
 
 
-def _opens(path: Path, verifier: Verifier) -> bool:
+def _needs_key(path: Path, verifier: Verifier) -> bool:
+    """Whether a file is unsigned, or the user's own key opens it."""
     with suppress(PixveilError):  # Its turn will report that.
         if tree.may_be_protected(path):
-            key_of(ProtectedFile(path), verifier.identities)
+            if (protected := ProtectedFile(path)).header.core.signer:
+                key_of(protected, verifier.identities)
             return True
     return False
 

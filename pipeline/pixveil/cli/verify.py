@@ -35,7 +35,7 @@ def verify(
             "--identity",
             "-i",
             metavar="KEY",
-            help="Also check that it opens. Repeatable. Default: your own key, if that opens it.",
+            help="Also check that it opens. Repeatable. Default: your own key, if you have one.",
         ),
     ] = None,
     signer: Annotated[
@@ -88,7 +88,9 @@ def verify(
 
     if source.is_dir() and (digest is not None or statement):
         raise UsageError("--digest and --statement take one file, not a folder")
-    verifier = Verifier(identity or None, signer or None, keyless=keyless, backend=backend)
+    verifier = Verifier(
+        identity or None, signer or None, keyless=keyless, may_lack_key=True, backend=backend
+    )
     if source.is_dir():
         _verify_folder(source, verifier, pruned=pruned, interrupted=interrupted)
         return
@@ -126,12 +128,14 @@ def _report(summary: Summary) -> None:
         console.say(
             "note:", "cyan", "its statement is not signed, so anybody could have written it"
         )
+    elif not export and not summary.opened and summary.signer:
+        console.say("note:", "cyan", _NOT_OPENED)
     elif not export and not summary.opened:
         lossless = summary.mode in ("regions", "frames")
         unseen = "times, metadata or public sound" if lossless else "or the public picture"
         if summary.spans:
             unseen = "the key slots, or the container's times"
-        console.say("note:", "cyan", _NOT_OPENED if summary.signer else _UNSIGNED.format(unseen))
+        console.say("warning:", "yellow", _UNSIGNED.format(unseen))
 
 
 def _verify_folder(folder: Path, verifier: "Verifier", *, pruned: bool, interrupted: bool) -> None:
@@ -148,7 +152,7 @@ def _verify_folder(folder: Path, verifier: "Verifier", *, pruned: bool, interrup
         console.say("note:", "cyan", _ANY_SIGNER)
     if unsigned and not verifier.identities:
         unseen = "a sealed file's public picture, or the links between runs of a recorder"
-        console.say("note:", "cyan", f"{unsigned:,} {_UNSIGNED.format(unseen)}")
+        console.say("warning:", "yellow", f"{unsigned:,} {_UNSIGNED.format(unseen)}")
     elif not verifier.identities:
         console.say("note:", "cyan", _NOT_OPENED)
 

@@ -64,9 +64,17 @@ class FileKey:
     def unlock(
         cls, header: Header, identities: Sequence[keys.Identity], backend: str = "auto"
     ) -> "FileKey":
-        secret, opener = wrapping.unwrap(header.slots, identities, bytes(header.core))
-        key = cls(header.core, secret, backend)
+        key = cls.unwrap(header.core, header.slots, identities, backend)
         key.check(header)
+        return key
+
+    @classmethod
+    def unwrap(
+        cls, core: Core, slots: Sequence[Slot], identities: Sequence[keys.Identity], backend: str
+    ) -> "FileKey":
+        """As `unlock`, but only a record's MAC will show that the key is the file's."""
+        secret, opener = wrapping.unwrap(slots, identities, bytes(core))
+        key = cls(core, secret, backend)
         key.opened_by = opener
         return key
 

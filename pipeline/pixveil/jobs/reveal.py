@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 from pixveil import ciphers
-from pixveil.errors import DamagedFile
+from pixveil.errors import DamagedFile, PixveilError
+from pixveil.format.filekey import FileKey
 from pixveil.jobs import export, export_stream
 from pixveil.jobs.disclose import Check, Disclosure, Selection
 from pixveil.jobs.log import write as disclosure_log
@@ -58,6 +59,7 @@ def reveal(
             raise
         summary = request.write(unlock_despite_damage(path, identities, backend), damaged=True)
         summary.damage = str(error)
+    request.log_result(summary)
     summary.seconds = time.perf_counter() - started
     return summary
 
@@ -73,7 +75,7 @@ class _Request:
     force: bool
     salvaging: bool
     progress: Progress
-    logged: bool = False
+    logged: FileKey | None = None  # the key of the source, once the log has its line
 
     def write(self, reader: ModeReader, *, damaged: bool) -> Summary:
         """From a `damaged` file it takes what is intact. Any other must verify to its end."""
@@ -136,7 +138,20 @@ class _Request:
             reason=self.reason,
             detail=detail | salvage,
         )
-        self.logged = True
+        self.logged = reader.key
+
+    def log_result(self, summary: Summary) -> None:
+        """Goes on with a signed file's trail. The first line had to precede the output."""
+        if not (self.logged and self.logged.core.signer):
+            return
+        try:
+            sha256 = disclosure_log.file_digest(self.target)
+            detail = {"output": str(self.target.absolute()), "new_sha256": sha256}
+            disclosure_log.record(
+                "result", summary.source, self.logged, tracks=[], reason=self.reason, detail=detail
+            )
+        except PixveilError as error:
+            summary.warn(f"the log lacks the output's SHA-256: {error}")
 
     def _reported(
         self, records: Iterable[VerifiedRecord], reader: ModeReader

@@ -33,13 +33,16 @@ from pixveil.system.threads import Progress, no_progress
 
 log = logging.getLogger("pixveil")
 
+_KEY_OR_KEYLESS = "name its key with --identity, or check what needs no key with --keyless"
+
 
 class Verifier:
     """Checks any number of files alike.
 
     Attributes:
         identities: The keys to open files with. With none, only what a stranger can is checked.
-        own_key: Whether they are the user's own key, which nobody asked for.
+        own_key: Whether no key and no keyless check was asked for, so that the user's own key is
+            used. It must open an unsigned file: without a key, too much of one goes unchecked.
         allowed: Who must have signed, if anybody.
     """
 
@@ -49,12 +52,14 @@ class Verifier:
         signer: signing.AllowedSources | None = None,
         *,
         keyless: bool = False,
+        may_lack_key: bool = False,
         backend: str = "auto",
     ) -> None:
+        """With `may_lack_key`, a user who has no key at all gets the keyless check unasked."""
         ciphers.resolve_backend(backend)
         if keyless and identity is not None:
             raise UsageError("--keyless takes no --identity")
-        self.backend = backend
+        self.backend, self._may_lack_key = backend, may_lack_key
         self.allowed = None if signer is None else signing.load_allowed_signers(signer)
         self.own_key = identity is None and not keyless and signer is None
         self._inputs = [] if identity is None else keys.as_list(identity)
@@ -73,8 +78,15 @@ class Verifier:
         if self.allowed:
             self.allowed.require(protected.header.core.signer or None)
         if not self.identities:
+            if self.own_key and not (self._may_lack_key or protected.header.core.signer):
+                raise UsageError("a key is needed, and you have none yet", _KEY_OR_KEYLESS)
             return KeylessReader(protected)
-        return reader_for(protected.path, key_of(protected, self.identities, self.backend))
+        try:
+            return reader_for(protected.path, key_of(protected, self.identities, self.backend))
+        except WrongKey as error:
+            if self.own_key:
+                error.hint = _KEY_OR_KEYLESS
+            raise
 
     def verify(
         self,
@@ -95,9 +107,10 @@ class Verifier:
         try:
             summary = self._verify(ProtectedFile(path), statement, force, progress)
         except NotProtected as error:
-            must_open = self.identities and not self.own_key
             export = statements.described_by(path) or path
-            if statements.beside(export).exists() and not (statement or must_open):
+            # With no option, success must still mean that the file named is not a revealed one.
+            wanted = export != path if self.own_key else not self.identities
+            if wanted and not statement and statements.beside(export).exists():
                 summary, _ = statements.check_export(export, self.allowed)
             elif self.allowed:
                 raise BadSignature(f"{error}, so it is not signed", error.hint) from None
@@ -118,7 +131,7 @@ class Verifier:
         try:
             reader = self.reader(protected)
         except WrongKey:
-            if not self.own_key:
+            if not (self.own_key and core.signer):
                 raise
             summary.warn("your own key does not open it, so it is checked without a key")
             reader = KeylessReader(protected)

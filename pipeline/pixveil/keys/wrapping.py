@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, takewhile
 from math import comb
 from typing import NamedTuple
 
@@ -96,12 +96,12 @@ def wrap(
 def unwrap(slots: Sequence[Slot], identities: Sequence[keys.Identity], context: bytes) -> Opened:
     """Raises `WrongKey` unless one identity, or a quorum of identities and approvals, opens it.
 
-    The caller must still authenticate the secret, as by a header's MAC.
+    The caller must still authenticate the secret, as by a header's MAC. Earlier slots come first,
+    since anybody can add one with a false secret after those that were signed.
     """
-    for identity in identities:
-        for slot in slots:
-            if slot.kind == AGE_SLOT and (secret := identity.unwrap(slot.body)) is not None:
-                return Opened(secret, identity.public)
+    before_shares = list(takewhile(lambda slot: slot.kind != SHARE_SLOT, slots))
+    if alone := _open_alone(before_shares, identities):
+        return alone
     offered = [(slot.body, "") for slot in slots if slot.kind == SHARE_SLOT]
     approvals = [each for each in identities if isinstance(each, keys.Approval)]
     for approval in approvals:
@@ -120,6 +120,8 @@ def unwrap(slots: Sequence[Slot], identities: Sequence[keys.Identity], context: 
             if len(present[split]) == split.quorum:
                 secret = reduce(_xor, shares[split].values())
                 return Opened(secret, ", ".join(present[split].values()))
+    if alone := _open_alone(slots[len(before_shares) :], identities):
+        return alone
     raise _too_few(present, approvals, context)
 
 
@@ -169,6 +171,14 @@ def _seal(label: bytes, context: bytes, shares: bytes, recipient: str) -> bytes:
 
 def _binding(label: bytes, context: bytes) -> bytes:
     return hashlib.sha256(b"pixveil shares 1" + label + context).digest()
+
+
+def _open_alone(slots: Sequence[Slot], identities: Sequence[keys.Identity]) -> Opened | None:
+    for identity in identities:
+        for slot in slots:
+            if slot.kind == AGE_SLOT and (secret := identity.unwrap(slot.body)) is not None:
+                return Opened(secret, identity.public)
+    return None
 
 
 def _open(

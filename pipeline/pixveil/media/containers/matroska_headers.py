@@ -1,4 +1,4 @@
-"""Reads what FFmpeg does not report of a Matroska source: its crop and ordered chapters."""
+"""Reads what FFmpeg does not report of a Matroska file: how players are told to show it."""
 
 import os
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from pixveil.media.info import Crop
 _SEGMENT = 0x18538067
 _VIDEO = (_SEGMENT, 0x1654AE6B, 0xAE, 0xE0)  # Tracks, TrackEntry, Video
 _PIXEL_CROPS = (0x54CC, 0x54BB, 0x54DD, 0x54AA)  # left, top, right, bottom
+_PROJECTION = 0x7670  # It rotates or mirrors the picture.
 _EDITION_IS_ORDERED = (_SEGMENT, 0x1043A770, 0x45B9, 0x45DD)  # Chapters, EditionEntry, its flag
 
 Span = tuple[int, int]
@@ -27,6 +28,12 @@ def crop(file: BinaryIO, width: int, height: int) -> Crop:
 def has_ordered_chapters(file: BinaryIO) -> bool:
     """They are Matroska's edit list. Some players obey them, and FFmpeg does not."""
     return any(_number(file, span) for span in _find(file, _whole(file), *_EDITION_IS_ORDERED))
+
+
+def changes_the_view(file: BinaryIO) -> bool:
+    """Whether a player may crop, turn or reorder the frames."""
+    hints = (_find(file, _whole(file), *_VIDEO, name) for name in (*_PIXEL_CROPS, _PROJECTION))
+    return any(map(any, hints)) or has_ordered_chapters(file)
 
 
 def _whole(file: BinaryIO) -> Span:

@@ -9,7 +9,7 @@ from pixveil.format.records import parse_record
 from pixveil.media.containers import matroska
 from pixveil.media.containers.matroska import Block, MatroskaReader
 from pixveil.storage.header import Container, ProtectedFile
-from pixveil.storage.lossless.public import block_part
+from pixveil.storage.lossless.public import block_part, check_container
 from pixveil.storage.lossless.read import picture_tag, record_in, stored_picture
 from pixveil.storage.verified import SeenRecord
 
@@ -32,7 +32,7 @@ def seen_records(protected: ProtectedFile) -> Generator[SeenRecord]:
                     yield _seen(protected, video, block, sound)
                 except DamagedFile as error:
                     raise DamagedFile(f"frame {number}: {error}") from None
-        matroska.check_structure(file)
+        check_container(file, core)
 
 
 def last_record(protected: ProtectedFile) -> SeenRecord | None:

@@ -4,7 +4,11 @@ import hashlib
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from typing import BinaryIO
 
+from pixveil.errors import BadSignature
+from pixveil.format.header import Core
+from pixveil.media.containers import matroska, matroska_headers
 from pixveil.media.video import side_streams
 
 
@@ -21,6 +25,13 @@ class PublicSound:
 
     def digests(self) -> list[bytes]:
         return [hasher.digest() for hasher in self._hashers.values()]
+
+
+def check_container(file: BinaryIO, core: Core) -> None:
+    """A remux rewrites a track's header, so that is not signed. It must leave the picture alone."""
+    matroska.check_structure(file)
+    if core.signer and matroska_headers.changes_the_view(file):
+        raise BadSignature("a crop, rotation or edit list was added after the file was signed")
 
 
 def block_part(seconds: Fraction, sound: Sequence[bytes], *, last: bool) -> bytes:

@@ -29,7 +29,7 @@ from pixveil.media.video.muting import Sound
 from pixveil.media.video.write import VideoWriter
 from pixveil.storage.gaps import Gap
 from pixveil.storage.header import Container, ProtectedFile
-from pixveil.storage.lossless.public import PublicSound, block_part
+from pixveil.storage.lossless.public import PublicSound, block_part, check_container
 from pixveil.storage.lossless.write import coding_for
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.verified import VerifiedFrame, VerifiedRecord
@@ -168,7 +168,7 @@ class _VideoReader(_LosslessReader):
                 yield verified._replace(public=public)
             if video.sound_digests() != sound.digests():
                 raise DamagedFile("the public sound was altered")
-        matroska.check_structure(file)
+        check_container(file, self.key.core)
 
     def _scavenged(self, file: BinaryIO) -> Generator[VerifiedRecord]:
         found = False
