@@ -110,3 +110,13 @@ def test_a_false_slot_that_a_stranger_adds_does_not_hide_the_shares():
     assert wrapping.unwrap([*header.slots, *false], holders, context) == wrapping.unwrap(
         header.slots, holders, context
     )
+
+
+def test_a_request_cannot_ask_for_one_file_under_the_name_of_another(cli):
+    Path("ask").mkdir()
+    shutil.copy("two.jpg", "ask/one.jpg")
+    for source, status in (("ask/one.jpg", 4), ("one.jpg", 0)):
+        cli("request", source, "-o", "request", "-i", "a.pub", "--reason", "x", "--force")
+        copies = "--file", "one.jpg", "--file", "two.jpg"
+        result = cli("approve", "request", "-o", "ok", "-i", "b", "--requester", "a.pub", *copies)
+        assert result.status == status and ("matches one.jpg" in result.said) == (not status)

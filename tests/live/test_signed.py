@@ -59,6 +59,16 @@ def segment_missing(runs, yard, key):
     runs[0][1].unlink()
 
 
+def segment_repeated(runs, yard, key):
+    shutil.copy(runs[0][0], runs[0][1])
+
+
+def segments_swapped(runs, yard, key):
+    first, second = (path.read_bytes() for path in runs[0][:2])
+    runs[0][0].write_bytes(second)
+    runs[0][1].write_bytes(first)
+
+
 def run_missing(runs, yard, key):
     for path in runs[1]:
         path.unlink()
@@ -75,6 +85,8 @@ def renamed(runs, yard, key):
         swapped_for_another_cameras,
         another_cameras_run_added,
         segment_missing,
+        segment_repeated,
+        segments_swapped,
         run_missing,
         renamed,
     ],

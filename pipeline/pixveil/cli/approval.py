@@ -77,7 +77,8 @@ def approve(
     asked = approval.Request.read(source)
     _show(asked)
     if own:
-        asked.check_against(own)
+        for path in asked.check_against(own):
+            console.say("matches", "bold green", str(path))
     else:
         unchecked = "names, digests and times are the requester's word. --file checks them"
         console.say("note:", "cyan", unchecked)

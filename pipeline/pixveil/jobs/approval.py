@@ -118,15 +118,28 @@ class Request:
         with atomic_output(target, force=force, sources=sources) as output:
             output.file.write(_json(document))
 
-    def check_against(self, paths: Iterable[Path]) -> None:
-        """Raises unless the request asks for nothing but these files, as they are here."""
-        own: list[Wanted] = []
+    def check_against(self, paths: Sequence[Path]) -> list[Path]:
+        """Returns those of `paths` that are asked for, and raises if anything else is.
+
+        Among several, a file must have its name too, or a harmless name could stand for any.
+        """
+        own: list[tuple[Path, Wanted]] = []
         for path in paths:
             with suppress(UsageError):  # A folder may hold shorter files, or some with no quorum.
-                own += Wanted.of(path, self.start, self.end)
+                own += [(path, each) for each in Wanted.of(path, self.start, self.end)]
+        found: list[Path] = []
         for wanted in self.files:
-            if not any(wanted.cores <= each.cores and wanted.digest == each.digest for each in own):
+            copies = [
+                path
+                for path, each in own
+                if wanted.cores <= each.cores
+                and wanted.digest == each.digest
+                and (wanted.name == each.name or len(paths) == 1)
+            ]
+            if not copies:
                 raise DamagedFile(f"what the request calls {wanted.name} is not in your copy")
+            found += copies
+        return found
 
 
 def approve(
