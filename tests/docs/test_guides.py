@@ -102,8 +102,8 @@ def test_evidence(tmp_path, tiny_path):
     assert 'Good "pixveil" signature for depot' in printed
     assert column(tmp_path / "disclosures.csv", "reason") == [
         "case 41",
-        "",
-        *["access request 7"] * 2,
+        *[""] * 2,
+        *["access request 7"] * 3,
     ]
 
 
