@@ -5,12 +5,13 @@ import tracemalloc
 from itertools import tee
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from detect.shapes import DARK, Figures, Outcome, finder, scenery, timed, walk, with_figure
 from pixveil.detect.detections import Detections
 from pixveil.detect.detector import Pass, ScanPlan, Tuning
-from pixveil.detect.tracking import lookahead
+from pixveil.detect.tracking import change, lookahead
 
 
 def in_file(model, pictures, rate=10):
@@ -46,6 +47,20 @@ def test_somebody_who_stands_stays_covered_when_a_passer_by_takes_the_flow_away(
     standing = with_figure(scenery(), 150)
     pictures = [with_figure(standing, x, clothes=DARK) for x in range(60, 400, 3)]
     assert in_file(LosesTheOneWhoStands(), pictures).exposed == []
+
+
+def test_one_weak_box_beside_somebody_who_has_stood_does_not_take_their_cover_away(monkeypatch):
+    class SlipsAndThenLoses(Figures):
+        def detect(self, image_bgr, class_ids, threshold):
+            found = super().detect(image_bgr, class_ids, threshold)
+            slip, score = (25, 0.28) if self.calls == 6 else (0, 0.32)  # 0.3 confirms a track.
+            boxes = found.boxes_xyxy + np.array([0, slip, 0, slip])
+            found = Detections(boxes, found.scores * score, found.class_ids)
+            return found[np.full(len(found), self.calls <= 6)]
+
+    monkeypatch.setattr(change, "_MAX_REUSE_SECONDS", -1)
+    outcome = in_file(SlipsAndThenLoses(), walk([100] * 120))
+    assert [frame for frame in outcome.exposed if frame > 35] == []  # The weak box is in frame 35.
 
 
 def test_a_place_is_uncovered_once_its_person_is_seen_to_have_gone():

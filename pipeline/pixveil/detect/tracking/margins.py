@@ -30,7 +30,7 @@ class _Padding(NamedTuple):
 
 
 _WIDE = _Padding(length_share=0.55, side=0.78, top=1.3, bottom=0.55)
-_NARROW = _Padding(length_share=0.33, side=0.68, top=2.0, bottom=0.4)  # For a tracked person.
+_NARROW = _Padding(length_share=0.33, side=0.68, top=1.8, bottom=0.4)  # For a tracked person.
 _FRAME_SHARE = 0.055  # Of the frame's mean side, added so that small boxes get relatively more.
 _MAX_LENGTHS = 1.5  # Box lengths that the basis never exceeds.
 _DRIFT = 0.04  # Box lengths added sideways over the first second without a detection.

@@ -6,21 +6,24 @@ little or nothing, so somebody who stops stays covered until they are seen to le
 
 import math
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
-from pixveil.detect.detections import Floats, centres, moved
+from pixveil.detect.detections import Floats, centres, moved, sizes
 from pixveil.detect.tracking.flow import correlation
-from pixveil.detect.tracking.state import BufferedFrame, Track
+from pixveil.detect.tracking.state import BufferedFrame, Rest, Track
 
 LOST_TRACK_BUFFER = 3.0  # Seconds for which a lost confirmed track can be associated again.
 _TENTATIVE_BUFFER = 1.0  # The same for a tentative one, whose weak detections can so add up.
-_HOLD_SECONDS = 4.0  # The hold of a just confirmed track of the usual size.
+_HOLD_SECONDS = 3.0  # The hold of a just confirmed track of the usual size.
 _USUAL_SIZE = 0.05  # A box's mean side over the frame's: a person 120 pixels tall at 1080p.
 _HOLD_EXPONENT = 0.8  # The hold grows with evidence to this power,
 _MAX_HOLD_EVIDENCE = 2.0  # up to this much evidence,
 _MAX_HOLD_SECONDS = 5.0  # and never passes this.
 _MIN_TEMPLATE_CORRELATION = 0.75  # Above it, an undetected person is taken to be still there.
+_REST_RADIUS = 0.2  # Box lengths within which somebody is in the same place.
+_MIN_REST_SECONDS = 1.5  # There, after which they have stood.
 _UNCHANGED_RATE = 0.15  # How fast a tentative track uses its hold while that is so.
 _UNSCANNED_RATE = 0.5  # How fast a small track uses it while no tile shows it.
 _MIN_FOREGROUND_SHARE = 0.25  # Of a box. Above it, too, somebody is still there.
@@ -75,21 +78,45 @@ def survives(track: Track, buffer: deque[BufferedFrame], elapsed: float, *, scan
     return track.covered or now.seconds - track.detected_at < memory
 
 
+def rest_of(track: Track) -> Rest:
+    """For a track that was just detected.
+
+    A weak box that shows other pixels does not move somebody who has stood. It is often half of
+    them, or has a passing car in it.
+    """
+    rest, now, centre = track.rest, track.detected_at, centres(track.anchor_xyxy)
+    if rest is None or rest.patch is None or track.patch is None:
+        return Rest(track.anchor_xyxy, track.patch, centre, now, now)
+    has_stood = (
+        rest.until - rest.since >= _MIN_REST_SECONDS and now - rest.until < LOST_TRACK_BUFFER
+    )
+    is_weak = track.detection.evidence < 1
+    if has_stood and is_weak and correlation(track.patch, rest.patch) <= _MIN_TEMPLATE_CORRELATION:
+        return rest
+    if math.dist(centre, rest.origin_xy) < _REST_RADIUS * sizes(track.anchor_xyxy).max():
+        return Rest(track.anchor_xyxy, track.patch, rest.origin_xy, rest.since, now)
+    return Rest(track.anchor_xyxy, track.patch, centre, now, now)
+
+
 def _return_to_rest(track: Track, buffer: deque[BufferedFrame]) -> None:
-    """Puts a box back where it was last detected, if the same pixels are still there.
+    """Puts a box back at its `rest`, if the same pixels are still there.
 
     Whoever passes in front of somebody who is standing takes the optical flow with them.
     """
-    now = buffer[-1]
-    rest = moved(track.anchor_xyxy, now.offset_xy)
-    if track.patch is None or (there := now.thumbnail.patch(rest)) is None:
+    now, rest = buffer[-1], track.rest
+    if rest is None or rest.patch is None:
         return
-    if (similarity := correlation(there, track.patch)) <= _MIN_TEMPLATE_CORRELATION:
+    box = moved(rest.anchor_xyxy, now.offset_xy)
+    if (there := now.thumbnail.patch(box)) is None:
         return
+    if (similarity := correlation(there, rest.patch)) <= _MIN_TEMPLATE_CORRELATION:
+        return
+    track.rest = replace(rest, until=now.seconds)
     here = now.thumbnail.patch(track.box_xyxy)
-    if here is not None and similarity <= correlation(here, track.patch):
+    if here is not None and similarity <= correlation(here, rest.patch):
         return
-    track.box_xyxy, track.left_frame = rest, False
+    track.box_xyxy, track.left_frame = box, False
+    track.anchor_xyxy, track.patch = rest.anchor_xyxy, rest.patch
     track.velocity_xy = track.detected_velocity_xy = np.zeros(2)
     track.lost_seconds = min(track.lost_seconds, track.hold_seconds)
     for buffered in reversed(buffer):

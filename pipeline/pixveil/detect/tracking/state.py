@@ -15,6 +15,18 @@ from pixveil.frame import NO_TRACK
 VELOCITY_SECONDS = 0.5  # Time constant of a velocity's mean. Longer follows a turn later.
 
 
+@dataclass(frozen=True, slots=True)
+class Rest:
+    """Where a track was last detected standing, or simply where it was last detected."""
+
+    anchor_xyxy: Floats
+    patch: Floats | None
+    origin_xy: Floats
+    """The anchor's centre when it first came to this place."""
+    since: float
+    until: float
+
+
 @dataclass(eq=False, slots=True)
 class Track:
     """One person through time. It is tentative until its evidence reaches 1, then confirmed."""
@@ -35,6 +47,7 @@ class Track:
     """Seconds into the shot."""
     rested_at: float = 0
     """When it was last found unmoved, likewise."""
+    rest: Rest | None = None
     patch: Floats | None = None
     """Its pixels when last detected, as a template."""
     histogram: Floats | None = None

@@ -102,6 +102,7 @@ class Tracker:
         new_tracks = _worth_starting(unmatched, candidates, frame_wh)
         for track in (*matches, *new_tracks):
             track.patch = now.thumbnail.patch(track.box_xyxy)
+            track.rest = persistence.rest_of(track)
             track.hold_seconds = self._hold_scale * persistence.hold_seconds(track, frame_wh)
         self._starts += backwards.to_previous_scan(new_tracks, buffer, previous_scan_at)
         self.tracks += new_tracks
