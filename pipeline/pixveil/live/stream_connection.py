@@ -21,6 +21,7 @@ from pixveil.live.connection import (
     reason_for,
 )
 from pixveil.live.public_stream import Covered, PublicStream, RestartingFinder, is_backlog
+from pixveil.live.segment import Counts
 from pixveil.live.stream_outputs import StreamOutputs
 from pixveil.media.camera.read import VIDEO, Camera, CameraPacket
 from pixveil.media.camera.timestamps import TIME_BASE
@@ -175,7 +176,7 @@ class _Carrier:
         self._heard: list[CameraPacket] = []
         self._origin = 0  # the camera's time of the first picture
         self._last: Frame | None = None
-        self._shown: deque[tuple[int, bool]] = deque()  # frames dropped before each; if it is blank
+        self._shown: deque[Counts] = deque()  # for each picture that the encoder still holds
         self._lock = threading.Lock()
         self._closed = False
 
@@ -200,7 +201,7 @@ class _Carrier:
         with self._lock:
             self._closed = True
             if self._last:
-                self._shown.append((0, False))
+                self._shown.append(Counts())  # It stands for no frame of the camera's.
                 closing = Frame(
                     self._last.planes or self._last.pixels,
                     pts=self._last.pts + self._step,
@@ -251,7 +252,7 @@ class _Carrier:
             self._origin = time
         frame.pts, self._last = time - self._origin, frame
         self._pass_on_sound()
-        self._shown.append((dropped, blank))
+        self._shown.append(Counts(1 + dropped, dropped, int(blank)))
         load = self._schedule.take(self._schedule.by_time(time), frame.pts)
         self._encoder.add_picture(frame, regions, load, captured_us)
 
@@ -260,5 +261,5 @@ class _Carrier:
         if packet.pts == 0:
             captured_us = self._camera.pace.captured_us(self._origin)
             outputs.begin(self._encoder.public_track, self._camera.info, self._file_id, captured_us)
-        outputs.write(packet, *self._shown.popleft())
+        outputs.write(packet, self._shown.popleft())
         outputs.report(self._encoder.tally)

@@ -50,8 +50,8 @@ class StreamOutputs:
         self._lead = framing.join(framing.configured[-1:]) if track.codec == "h264" else b""
         log.info("this is stream %s", file_id.hex())
 
-    def write(self, packet: CodedPacket, dropped: int, blank: bool) -> None:
-        """`dropped` frames before this one have no picture."""
+    def write(self, packet: CodedPacket, counts: Counts) -> None:
+        """`counts` are of the camera's frames that the picture stands for."""
         assert self._info
         frame = EncodedFrame(packet.data, packet.pts, packet.duration, packet.keyframe)
         if self._publisher:
@@ -69,9 +69,9 @@ class StreamOutputs:
             self._file = file = _PieceFile(path, self._track, self._info, self._file_id, frame.pts)
         assert file
         file.write(frame)
-        file.counts.frames += 1 + dropped
-        file.counts.dropped += dropped
-        file.counts.blanked += blank
+        file.counts.frames += counts.frames
+        file.counts.dropped += counts.dropped
+        file.counts.blanked += counts.blanked
 
     def report(self, tally: Tally) -> None:
         """Logs each kind of trouble once."""
