@@ -5,7 +5,7 @@ DEMO := demo-output
 COMPILED := pyproject.toml CMakeLists.txt $(shell find native cuda models pipeline/bindings -type f 2>/dev/null)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-native lint lint-page docs bench fuzz
+.PHONY: demo test test-request test-native lint lint-page docs bench fuzz
 
 demo: .venv/installed
 	rm -rf $(DEMO)
@@ -24,6 +24,9 @@ demo: .venv/installed
 test: test-native
 	$(BIN)/python -m compileall -q pipeline/pixveil
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-request: .venv/installed-test
+	$(BIN)/pytest -s tests/viewer/long_access_request.py
 
 test-native: .venv/installed-test
 	$(BIN)/cmake -S native -B build/native -DCMAKE_BUILD_TYPE=Release $(NATIVE_OPTIONS)

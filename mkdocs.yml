@@ -15,6 +15,7 @@ nav:
   - Guides:
       - guides/publish.md
       - guides/correct-detection.md
+      - guides/access-request.md
       - guides/evidence.md
       - guides/two-people.md
       - guides/recorder.md

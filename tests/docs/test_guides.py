@@ -92,6 +92,18 @@ def test_correct_detection(tmp_path, tiny_path):
     ].mean() > 0.99
 
 
+def test_access_request(tmp_path, tiny_path):
+    public_key = pixveil.keygen("key.txt")
+    ffmpeg("-i", "street.mp4", "-frames:v", 5, "short.mp4")
+    pixveil.protect("short.mp4", "street.mkv", [public_key], model=tiny_path)
+    follow("access-request.md")
+    same = (first_frame("applicant.mkv") == first_frame("short.mp4")).all(axis=2)
+    assert same[220:290, 515:535].mean() > 0.95  # the applicant
+    assert same[280:340, 690:705].mean() < 0.05  # somebody else
+    assert "request 7" in (tmp_path / "applicant.mkv.report.txt").read_text()
+    assert column(tmp_path / "disclosures.csv", "reason") == ["request 7"]
+
+
 def test_evidence(tmp_path, tiny_path):
     pixveil.keygen("key.txt")
     (tmp_path / "court.pub").write_text(pixveil.keygen("court.txt"))

@@ -41,6 +41,13 @@ def test_two_people_on_screen_at_once_are_never_merged_nor_proposed(clip):
     assert (merged.joins, hidden(merged)) == ([], hidden(clip))
 
 
+def test_an_unknown_box_goes_only_to_somebody_who_is_not_elsewhere(clip):
+    clip.tracks[2].person = None
+    with pytest.raises(UsageError):
+        edit.assign(clip, 3, 2)
+    assert [track.id for track in edit.assign(clip, 3, 1).tracks_of(1)] == [1, 3]
+
+
 def test_a_split_changes_who_it_is_and_no_box(clip):
     split = edit.split(clip, 2, 40)
     assert [(t.person, t.first, t.last) for t in split.tracks[1:3]] == [(2, 25, 39), (4, 40, 59)]

@@ -18,10 +18,13 @@ class Page:
         self.driver = driver
         self.actions = 0  # clicks, drags and keys
 
-    def open(self, url):
+    def open(self, url, patience=PATIENCE):
         self.driver.get(url)
         self.until(lambda: self.read("#verdict") in ("Verified", "Damaged"))
-        self.until(lambda: self.read("#people-hint") and "Finding" not in self.read("#people-hint"))
+        self.until(
+            lambda: self.read("#people-hint") and "Finding" not in self.read("#people-hint"),
+            patience,
+        )
         self.shows(start=0)
         if self.count(".card"):
             self.shows(index=0)
@@ -40,9 +43,9 @@ class Page:
         script = "return document.querySelector(arguments[0])?.textContent ?? ''"
         return self.driver.execute_script(script, selector)
 
-    def until(self, condition):
+    def until(self, condition, patience=PATIENCE):
         try:
-            WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: condition())
+            WebDriverWait(self.driver, patience, patience / 3000).until(lambda _: condition())
         except TimeoutException:
             said = self.read("#notice"), self.read("#toast")
             pytest.fail(f"the page stayed at {self.on_screen()}, and said {said}")
@@ -59,10 +62,11 @@ class Page:
         """Waits until every edit is saved, and every drawn box followed."""
         self.until(lambda: not self.count("body[aria-busy=true], #following:not([hidden])"))
 
-    def exported(self):
+    def exported(self, patience=PATIENCE):
         """Waits for an export, and returns the lines of its result."""
         self.until(
-            lambda: self.count("#export-result:is([data-outcome=saved], [data-outcome=failed])")
+            lambda: self.count("#export-result:is([data-outcome=saved], [data-outcome=failed])"),
+            patience,
         )
         return self.read("#export-result").splitlines()
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pixveil
+import streams
 from footage import ffmpeg, read_frames, read_sound
 from pixveil.detect import DetectSettings
 from pixveil.regions import document_file
@@ -37,7 +38,9 @@ def edit(url, do, **details):
 
 @pytest.fixture
 def sealed(walk, key, tmp_path):
-    pixveil.protect(walk.clip, tmp_path / "walk.mp4", key.public, regions=walk.regions)
+    pixveil.protect(
+        walk.clip, tmp_path / "walk.mp4", key.public, boxes=walk.clip.with_name("boxes.txt")
+    )
     return tmp_path / "walk.mp4"
 
 
@@ -78,6 +81,14 @@ def test_a_protected_files_edits_are_encrypted_and_make_the_same_copy(
     assert np.array_equal(read_sound(export), spoken)
     assert np.array_equal(read_frames(export), read_frames(again))
     assert sealed.read_bytes() == before
+
+
+def test_each_piece_of_a_stream_has_its_own_edits(serve, key, tmp_path):
+    whole = streams.protect(streams.write_source(tmp_path / "source.mp4"), tmp_path / "a.mp4", key)
+    streams.copy(whole.target, tmp_path / "piece.ts", before=("-ss", 2))
+    ready(url := serve(whole.target).url)
+    assert edit(url, "mute", start=0, end=1).status == 200
+    assert ready(serve(tmp_path / "piece.ts").url)["muted"] == []
 
 
 def test_pictures_and_sound_are_logged_before_they_are_given(serve, sealed, walk, logged):

@@ -36,6 +36,11 @@ def test_a_missed_person_is_drawn_and_a_span_muted(page, serve, walk, key, tmp_p
     page.press("v")
     page.until(lambda: page.count("#muted span") == page.count(".card .filled") == 2)
     page.settle()
+    page.press(Keys.HOME, "h", Keys.SPACE)
+    fetched = (
+        "return performance.getEntriesByType('resource').some(r => r.name.includes('sound/2'))"
+    )
+    page.until(lambda: page.driver.execute_script(fetched))
     page.press("e")
     page.until(lambda: page.read("#finish-command").endswith(f"{walk.regions} --keep-sound"))
 
@@ -63,7 +68,8 @@ def test_boxes_are_moved_split_merged_named_and_deleted(page, serve, walk):
     page.until(lambda: page.count(".target i"))
     page.drag("#screen", shares(231, 65), shares(240, 74))
     page.until(lambda: saved(walk).at(0)[0][1].box == (210, 20, 240, 74))
-    page.until(lambda: "6.25%" in page.find(".target").get_attribute("style"))
+    page.until(lambda: page.count(".target[style*='6.25%']"))
+    page.settle()
     page.press(Keys.DOWN, Keys.DOWN, holding=Keys.ALT)
     page.until(lambda: saved(walk).at(0)[0][1].box == (210, 24, 240, 78))
 

@@ -89,8 +89,8 @@ def test_a_click_reveals_one_person_and_the_export_holds_only_them(
     Select(page.find("#export-format")).select_by_value(suffix)
     page.find("#export-start").click()
     page.exported()
-    (export,) = (tmp_path / "exports").iterdir()
-    assert page.text("#export-result") == f"Saved {export}"
+    export, report = sorted((tmp_path / "exports").iterdir())
+    assert page.exported()[:2] == [f"Saved {export}", f"Its report is {report}"]
     assert logged.lines() == [
         ("view", [], "case 7"),
         ("view", [1], "case 7"),

@@ -22,6 +22,12 @@ def view(
         Path | None,
         typer.Option(metavar="JSON", help="Keep the edits here. Default: your state folder."),
     ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|PATH", help="Tells people apart. Default: the one that hid them."
+        ),
+    ] = None,
     audit_model: page.AuditModel = None,
     lock_after: page.LockAfter = page.LOCK_MINUTES,
     port: page.Port = 0,
@@ -43,6 +49,7 @@ def view(
         reason=reason,
         backend=backend,
         regions=regions,
+        model=model,
         audit_model=audit_model,
     )
     with closing(library):

@@ -24,7 +24,9 @@ def document_key(key: FileKey) -> bytes:
     return key.mac(Purpose.DOCUMENT, b"")
 
 
-def stored_clip(reader: ModeReader, *, damaged: bool = False) -> Clip:
+def stored_clip(
+    reader: ModeReader, *, damaged: bool = False, progress: Progress = no_progress
+) -> Clip:
     """What a protected file hides, with a person for each track number. No frame is decrypted."""
     check_has_tracks(reader)
     core = reader.key.core
@@ -34,19 +36,24 @@ def stored_clip(reader: ModeReader, *, damaged: bool = False) -> Clip:
         for verified in records:
             for entry in verified.record.contents.frames:
                 builder.add(entry, entry.regions)
+            progress(len(clip.times), None)
     if not clip.times:
         raise BadInput(f"{reader.path} describes no frame")
     return clip
 
 
 def document_of(
-    reader: ModeReader, progress: Progress = no_progress, model: str | None = None
+    reader: ModeReader,
+    progress: Progress = no_progress,
+    model: str | None = None,
+    hidden: Clip | None = None,
 ) -> Document:
     """A new document for a protected file, to be checked by eye. Save it under `document_key`.
 
-    The file is searched for people with `model`, or else with one that is at hand.
+    The file is searched for people with `model`, or else with one that is at hand. `hidden` is its
+    `stored_clip`, if the caller has that already.
     """
-    hidden = stored_clip(reader)
+    hidden = hidden or stored_clip(reader)
     try:
         search = people.PeopleOf(reader, people.model_for(reader, model))
     except ModelError as error:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pixveil.errors import UsageError
-from pixveil.frame import ZONE
+from pixveil.frame import PERSON, ZONE
 from pixveil.regions.document import (
     BLEEP,
     MUTE,
@@ -144,7 +144,7 @@ def merge(clip: Clip, people: Sequence[int]) -> Clip:
     if len(joined := set(people)) < 2:
         raise UsageError("merging takes two people or more", "Shift-click adds to the choice")
     for first, second in combinations(sorted(joined), 2):
-        if (frame := seen_apart(clip, first, second)) is not None:
+        if (frame := _seen_apart(clip, first, second)) is not None:
             raise UsageError(
                 f"people {first} and {second} are both on screen at {_clock(clip, frame)}",
                 "if a box passes from one person to another, split it there first",
@@ -171,18 +171,16 @@ def merge(clip: Clip, people: Sequence[int]) -> Clip:
     )
 
 
-def seen_apart(clip: Clip, first: int, second: int) -> int | None:
-    """A frame that proves them to be two people. Boxes that touch may be two of one person."""
-    for one, other in product(clip.tracks_of(first), clip.tracks_of(second)):
-        since = None
-        for frame, a, b in _together(one, other):
-            if a.slack or b.slack or overlap(a.body or a.box, b.body or b.box):
-                since = None
-                continue
-            since = frame if since is None else since
-            if clip.frames == 1 or clip.seconds(frame + 1) - clip.seconds(since) > _APART_SECONDS:
-                return since
-    return None
+def assign(clip: Clip, number: int, person: int) -> Clip:
+    """Says who is in an area that belonged to nobody."""
+    track, who = track_of(clip, number), _listed(clip, [person])
+    if track.person is not None or track.label != PERSON:
+        raise UsageError("only a box on an unknown person can be given to somebody")
+    times = f"{_clock(clip, track.first)} to {_clock(clip, track.last + 1)}"
+    tracks = _swapped(clip, track, [replace(track, person=person)])
+    if (frame := _apart([track], clip.tracks_of(person), clip)) is not None:
+        raise UsageError(f"{who} is somewhere else at {_clock(clip, frame)}")
+    return _edited(clip, f"Gave a box to {who}, from {times}.", tracks=tracks)
 
 
 def rename(clip: Clip, person: int, name: str) -> Clip:
@@ -232,7 +230,25 @@ def track_of(clip: Clip, number: int) -> Track:
 def _may_join(clip: Clip, join: ProposedJoin, joined: set[int]) -> bool:
     """A proposal lapses if its other person was on screen beside any of those now joined."""
     (other,) = {join.earlier, join.later} - joined
-    return all(seen_apart(clip, other, person) is None for person in joined)
+    return all(_seen_apart(clip, other, person) is None for person in joined)
+
+
+def _seen_apart(clip: Clip, first: int, second: int) -> int | None:
+    """A frame that proves them to be two people. Boxes that touch may be two of one person."""
+    return _apart(clip.tracks_of(first), clip.tracks_of(second), clip)
+
+
+def _apart(some: list[Track], others: list[Track], clip: Clip) -> int | None:
+    for one, other in product(some, others):
+        since = None
+        for frame, a, b in _together(one, other):
+            if a.slack or b.slack or overlap(a.body or a.box, b.body or b.box):
+                since = None
+                continue
+            since = frame if since is None else since
+            if clip.frames == 1 or clip.seconds(frame + 1) - clip.seconds(since) > _APART_SECONDS:
+                return since
+    return None
 
 
 def _together(one: Track, other: Track) -> Iterator[tuple[int, Keyframe, Keyframe]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pixveil.regions.disclosure import window
 from pixveil.regions.document import Box, Clip, Track
 from pixveil.regions.document_builder import overlap
 from pixveil.review.gallery import stretches, tracks_by_person
@@ -26,14 +27,15 @@ class Moment:
     @property
     def key(self) -> str:
         """Stays the same through edits of other things."""
-        return f"{self.kind} {self.frame} {self.people} {self.text}"
+        return f"{self.kind} {self.frame} {self.people} {'' if self.kind == BREAK else self.text}"
 
 
 def moments(clip: Clip, audited: Iterable[Sightings] = ()) -> Iterator[Moment]:
     people = tracks_by_person(clip)
     for sightings in audited:
         if bare := next((each for each in sightings if not _is_hidden(clip, *each)), None):
-            yield Moment(SHOWING, bare[0], (), "the audit saw somebody who is not hidden", bare[1])
+            frame, box = bare[0], window(bare[1])  # A model's box may leave out the head.
+            yield Moment(SHOWING, frame, (), "the audit saw somebody who is not hidden", box)
     for join in sorted(clip.joins, key=lambda join: -join.likeness):
         if join.earlier in people and join.later in people:
             frame = people[join.later][0].first

@@ -3,12 +3,15 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pixveil.errors import BadInput
 from pixveil.format.record_body import FrameEntry
-from pixveil.frame import SECOND
+from pixveil.frame import SECOND, Frame, Pixels
 from pixveil.media.source import is_video, open_source
 from pixveil.media.video.muting import Sound, sound_of
 from pixveil.media.video.read import VideoSource
@@ -36,17 +39,18 @@ class SourceReader:
         self._source.close()
 
     def intact_frames(self, start: int) -> Generator[VerifiedFrame]:
-        if isinstance(source := self._source, VideoSource) and start and self._numbers:
+        if isinstance(source := self._source, VideoSource) and start and self._ticks.size:
             seconds = float(self.info.start * self.info.time_base) + start / SECOND
             with closing(source.decoded_from(seconds, lambda: None)) as frames:
                 for decoded in frames:
-                    if (number := self._numbers.get(decoded.time)) is not None:
+                    number = int(self._ticks.searchsorted(decoded.time or 0))
+                    if number < len(self._ticks) and self._ticks[number] == decoded.time:
                         yield VerifiedFrame(self._entry(number), decoded.pixels)
             return
         # An animation can be read only once.
         with closing(open_source(self.path, video=self._video, opencv=False)) as source:
             for number, frame in zip(range(len(self._times) - 1), source.frames(), strict=False):
-                yield VerifiedFrame(self._entry(number), lambda f=frame: f.pixels.copy())  # type: ignore[misc]
+                yield VerifiedFrame(self._entry(number), partial(_copy, frame))
 
     @contextmanager
     def sound(self) -> Iterator[Sound | None]:
@@ -54,15 +58,22 @@ class SourceReader:
             yield sound_of(source)
 
     @cached_property
-    def _numbers(self) -> dict[int | None, int]:
-        """Each frame's number by its time in the source. Empty if times do not tell them apart."""
+    def _ticks(self) -> NDArray[np.int64]:
+        """Each frame's time in the source. Empty if those times do not tell the frames apart."""
         assert isinstance(self._source, VideoSource)
-        info, stated = self.info, self._source.packet_times()
-        ticks = {round((time - info.start) * info.time_base * SECOND): time for time in stated}
-        if len(ticks) < len(stated) or not all(time in ticks for time in self._times[:-1]):
-            return {}
-        return {ticks[time]: number for number, time in enumerate(self._times[:-1])}
+        stated = np.sort(np.array(self._source.packet_times(), np.int64))
+        if not stated.size or not np.diff(stated).all():
+            return stated[:0]
+        times = (stated - self.info.start) * float(self.info.time_base * SECOND)
+        wanted = np.array(self._times[:-1])
+        nearest = np.searchsorted(times, wanted - 1).clip(max=len(times) - 1)
+        return stated[nearest] if (abs(times[nearest] - wanted) <= 1).all() else stated[:0]
 
     def _entry(self, number: int) -> FrameEntry:
         start, end = self._times[number : number + 2]
         return FrameEntry(number, start, end - start, _TICK, [])
+
+
+def _copy(frame: Frame) -> Pixels:
+    """Frames that are only passed over are never converted."""
+    return frame.pixels.copy()

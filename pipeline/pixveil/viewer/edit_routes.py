@@ -99,6 +99,8 @@ class _Api:
                 return apply(lambda clip: edit.split(clip, number("person"), frame())).people[-1].id
             case "merge":
                 apply(lambda clip: edit.merge(clip, people()))
+            case "assign":
+                apply(lambda clip: edit.assign(clip, number("track"), number("person")))
             case "rename":
                 apply(
                     lambda clip: edit.rename(clip, number("person"), typed(asked.get("name"), str))
@@ -110,6 +112,8 @@ class _Api:
                 editing.dismiss(typed(asked.get("key"), str))
             case "undo" | "redo" as way:
                 editing.step(back=way == "undo")
+            case "skip search":
+                editing.skip_search()
             case "audit":
                 editing.start_audit(self._files.auditor)
             case "stop audit":

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -21,8 +21,7 @@ from pixveil.review.audit.auditor import Auditor
 from pixveil.review.draft import Draft, Edit
 from pixveil.review.follow import follow
 from pixveil.review.listening import Listening
-from pixveil.review.moments import DOUBT, JOIN, Moment, Sightings, moments
-from pixveil.storage.seeking import FrameSeeker
+from pixveil.review.moments import BREAK, DOUBT, JOIN, Moment, Sightings, moments
 from pixveil.viewer.open_file import OpenFile
 from pixveil.viewer.task import Task
 
@@ -44,15 +43,16 @@ class Editing:
         self._following: dict[int, tuple[list[Keyframe], Task]] = {}  # by track
         self._audited: list[Sightings] = []
         self._dismissed: set[str] = set()
-        self._revision = 0
+        self._revision, self._closed = 0, False
         self._timeline: tuple[Clip, Timeline] | None = None
         self._timeline_lock = threading.Lock()
         self._portrait = lru_cache(_KEPT_PORTRAITS)(self._draw_portrait)
 
     def close(self) -> None:
+        self._closed = True
         for _, task in list(self._following.values()):
             task.close()  # It saves as much as it has followed.
-        for task in self._tasks.values():
+        for task in list(self._tasks.values()):
             task.close(_PATIENCE)
         if self.listening:
             self.listening.close()
@@ -140,6 +140,7 @@ class Editing:
             if moment and moment.kind == JOIN:
                 self.apply(lambda clip: edit.dismiss_join(clip, moment.people))
             elif moment and moment.kind == DOUBT:
+                self._dismissed.add(replace(moment, kind=BREAK).key)  # It would take its place.
                 self.apply(
                     lambda clip: edit.dismiss_doubt(clip, moment.frame, moment.people, moment.text)
                 )
@@ -176,6 +177,10 @@ class Editing:
             if "audit" not in self._tasks or self._tasks["audit"].done:
                 self._tasks["audit"] = Task(work)
 
+    def skip_search(self) -> None:
+        if task := self._tasks.get("people"):
+            task.cancelled = True
+
     def stop_audit(self) -> None:
         with self._lock:
             if task := self._tasks.pop("audit", None):
@@ -185,7 +190,7 @@ class Editing:
         draft = self.file.open_draft(task.advance)
         with self._lock:
             self._draft, self._revision = draft, self._revision + 1
-            if self.file.reader.info.video and not task.cancelled:
+            if self.file.reader.info.video and not self._closed:
                 self._tasks["sound"] = Task(self._listen)
         draft.store.prepare()
 
@@ -205,7 +210,7 @@ class Editing:
         clip = self.draft.clip
 
         def work(task: Task) -> None:
-            with closing(FrameSeeker(self.file.new_reader())) as seeker:
+            with self.file.spare_seeker() as seeker:
                 start, go_on = track.keyframes[-1], lambda _: not task.cancelled
                 followed = follow(clip, seeker, start, go_on, backwards=backwards)
 

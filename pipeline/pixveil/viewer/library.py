@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -57,12 +57,13 @@ class Library(Files):
         reason: str | None = None,
         backend: str = "auto",
         regions: Path | None = None,
+        model: str | None = None,
         audit_model: str | None = None,
     ) -> None:
         super().__init__(audit_model)
         if regions and (source.is_dir() or not is_document_name(regions)):
             raise UsageError("--regions takes the .json document of one file, not of a folder")
-        self._regions = regions
+        self._regions, self._model = regions, model
         ciphers.resolve_backend(backend)
         if exports.exists() and not exports.is_dir():
             raise UsageError(f"{exports} is not a folder", "--exports names where exports go")
@@ -90,13 +91,13 @@ class Library(Files):
 
     def _open_file(self, number: int) -> Viewing:
         reader = unlock_despite_damage(self.paths[number], self._identities, self._backend)
-        return Viewing(reader, self.reason, self._regions)
+        return Viewing(reader, self.reason, self._regions, self._model)
 
     def start_export(
         self, number: int, selection: Selection, suffix: str, reason: str | None
     ) -> Export:
         """Writes what `reveal --salvage` would, under a name that is free."""
-        path = self.paths[number]
+        path, selection = self.paths[number], replace(selection, model=self._model)
         with self._lock:
             if self.export and not (self.export.summary or self.export.error):
                 raise UsageError("another export is still being written")

@@ -2,13 +2,14 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pixveil.format.record_body import FrameEntry
 from pixveil.frame import Frame, Pixels, Region
 from pixveil.regions.cover import apply_cover
+from pixveil.regions.disclosure import window
 from pixveil.regions.document import Clip, Keyframe
 from pixveil.review.audit.auditor import Auditor, Report
 from pixveil.review.draft import Draft
@@ -32,10 +33,26 @@ class OpenFile(ABC):
         self.reader = reader
         self._lock = threading.Lock()
         self._seeker = FrameSeeker(reader)
+        self._spare: list[FrameSeeker] = []
 
     def close(self) -> None:
         with self._lock:
-            self._seeker.close()
+            for seeker in (self._seeker, *self._spare):
+                seeker.close()
+
+    @contextmanager
+    def spare_seeker(self) -> Iterator[FrameSeeker]:
+        """Lets playback keep its place. It is kept, since a long file is slow to open."""
+        with self._lock:
+            seeker = self._spare.pop() if self._spare else None
+        seeker = seeker or FrameSeeker(self.new_reader())
+        try:
+            yield seeker
+        except BaseException:
+            seeker.close()
+            raise
+        with self._lock:
+            self._spare.append(seeker)
 
     def is_replaced(self) -> bool:
         """Whether its name now leads to another version, which must be opened afresh."""
@@ -53,15 +70,14 @@ class OpenFile(ABC):
         return found, pixels
 
     def portrait(self, clip: Clip, person: int, keyframe: Keyframe) -> Pixels | None:
-        """It has a decoder of its own, so that playback keeps its place."""
-        with closing(FrameSeeker(self.new_reader())) as seeker:
+        with self.spare_seeker() as seeker:
             if (frame := seeker.at(clip.times[keyframe.frame]).frame) is None:
                 return None
             pixels = frame.plain()
         if self.is_protected:
             apply_cover(pixels, self.covers(clip, frame.entry, {person}))
-        body = Region(*(keyframe.body or keyframe.box)).clipped(clip.width, clip.height)
-        return Frame(pixels).bgr()[body.window]
+        shown = Region(*(window(keyframe.body) if keyframe.body else keyframe.box))
+        return Frame(pixels).bgr()[shown.clipped(clip.width, clip.height).window]
 
     def announce(self, people: Collection[int], what: str | None = None) -> None:
         """Is called before `people` are shown, or `what` is given out: `portraits` or `sound`."""

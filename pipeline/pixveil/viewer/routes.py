@@ -182,6 +182,7 @@ class _Api:
         state = {"path": export.target, "progress": export.progress, "error": export.error}
         if summary := export.summary:
             state |= {"written": True, "frames": summary.frames, "damage": summary.damage}
+            state["report"] = summary.report
             return json_response({**state, "gaps": summary.gaps, "warnings": summary.warnings})
         return json_response(state)
 

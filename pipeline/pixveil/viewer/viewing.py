@@ -1,13 +1,12 @@
 """One protected file in the page. Each disclosure is logged first."""
 
-import logging
 import threading
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pixveil.errors import DamagedFile, NotProtected, OutputError, UsageError
+from pixveil.errors import DamagedFile, NotProtected, UsageError
 from pixveil.format.record_body import FrameEntry
 from pixveil.frame import Region
 from pixveil.jobs import documents
@@ -23,21 +22,21 @@ from pixveil.system.folders import state_folder
 from pixveil.system.threads import Progress
 from pixveil.viewer.background_check import BackgroundCheck
 from pixveil.viewer.open_file import Look, OpenFile
-
-log = logging.getLogger("pixveil")
+from pixveil.viewer.task import Cancelled
 
 
 class Viewing(OpenFile):
     is_protected = True
 
-    def __init__(self, reader: ModeReader, reason: str | None, regions: Path | None) -> None:
+    def __init__(
+        self, reader: ModeReader, reason: str | None, regions: Path | None, model: str | None
+    ) -> None:
         super().__init__(reader)
         self._path, self._key, self._reason = reader.path, reader.key, reason
         self._mode, self._inode = mode_of(reader.key), _inode(reader.path)
+        self._model = model
         self.has_people = self._mode.has_tracks
-        self._regions = (
-            regions or state_folder() / "regions" / f"{self._key.core.file_id.hex()}.json"
-        )
+        self._regions = regions or _own_document(reader)
         self._logging = threading.Lock()
         self._tracks_logged: set[int | None] = set()  # None stands for everyone.
         self._logged: set[int | str] = set()  # people of the document, and what else was given
@@ -108,17 +107,18 @@ class Viewing(OpenFile):
                 # One that `detect` wrote for the source stays readable, for `protect`.
                 encrypted = any(each.file_id for each in document.clips)
                 return Draft(DocumentStore(path, document, key if encrypted else None), place)
-            try:
-                store = DocumentStore(path, documents.document_of(reader), key)
-            except (DamagedFile, NotProtected):
-                clip = documents.stored_clip(reader, damaged=True)
-                return Draft(DocumentStore(path, Document([clip]), key))
-        if self._key.core.video:  # Finding the people of a long video again would take minutes.
-            try:
-                store.put(0, store.clips[0])
-            except OutputError as error:
-                log.warning("%s, so no edit can be made", error)
-        return Draft(store)
+            return Draft(DocumentStore(path, self._new_document(reader, progress), key))
+
+    def _new_document(self, reader: ModeReader, progress: Progress) -> Document:
+        """If the search is skipped, or the file is damaged, each track counts as a person."""
+        try:
+            hidden = documents.stored_clip(reader, progress=progress)
+        except (DamagedFile, NotProtected):
+            return Document([documents.stored_clip(reader, damaged=True, progress=progress)])
+        try:
+            return documents.document_of(reader, progress, self._model, hidden)
+        except Cancelled:
+            return Document([hidden])
 
     def audit(self, auditor: Auditor, clip: Clip, progress: Progress) -> Report:
         return auditor.audit(self._path, progress)
@@ -128,6 +128,15 @@ class Viewing(OpenFile):
         disclosure_log.record(
             "view", self._path, self._key, tracks=shown, reason=self._reason, detail=detail
         )
+
+
+def _own_document(reader: ModeReader) -> Path:
+    """It goes by no path, so that edits follow a file that is moved or granted."""
+    core = reader.key.core
+    name = core.file_id.hex()
+    if mode_of(reader.key).keeps_packets:  # All the pieces of a stream have its id.
+        name += f"-{core.segment}-{reader.path.stat().st_size}"
+    return state_folder() / "regions" / f"{name}.json"
 
 
 def _inode(path: Path) -> int | None:

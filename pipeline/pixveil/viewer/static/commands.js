@@ -21,6 +21,7 @@ import { isZoomed, toggleZoom, zoomBy } from "./zoom.js";
  * @property {string} help
  * @property {(which: number) => unknown} run Is told the place in `keys` of the one pressed.
  * @property {string[]} [buttons] The id of the button for each of the first keys.
+ * @property {boolean} [needsFrame] Whether it acts on the frame that is on screen.
  * @property {() => unknown} [can]
  * @property {(which: number) => boolean} [isOn]
  */
@@ -39,6 +40,16 @@ const subject = () => target()?.person ?? [...view.chosen].at(-1);
 /** The chosen people, and whoever was just drawn. */
 const mergeable = () => [...new Set([...view.chosen, target()?.person ?? []].flat())];
 
+/** Whether one person is chosen, and the selected box is on somebody unknown. */
+const isAssignable = () =>
+  view.chosen.size === 1 && target()?.person === null && target()?.label === "person";
+
+function merge() {
+  const follow = () => queueMicrotask(showChosen);
+  if (isAssignable()) edit("assign", { track: target()?.track, person: subject() }, follow);
+  else edit("merge", { people: mergeable() }, follow);
+}
+
 function back() {
   if (view.work?.following) return edit("stop following");
   if (!view.tool) return clear();
@@ -56,7 +67,9 @@ function takeTool(which) {
 /** @param {number} which */
 function setSound(which) {
   const [start, end] = (view.marks ?? []).map((time) => time / SECOND);
-  edit(["mute", "bleep", "unmute"][which], { start, end }, () => (view.marks = null));
+  edit(["mute", "bleep", "unmute"][which], { start, end });
+  view.marks = null;
+  changed("choice");
 }
 
 /** @type {Record<string, Command[]>} */
@@ -161,6 +174,7 @@ export const COMMANDS = {
     },
     {
       keys: ["T"],
+      needsFrame: true,
       help: "Track the box again from this frame on",
       buttons: ["follow"],
       can: () => isVideo() && target(),
@@ -168,6 +182,7 @@ export const COMMANDS = {
     },
     {
       keys: ["S"],
+      needsFrame: true,
       help: "Split: from here on it is somebody else",
       buttons: ["split"],
       can: () => isVideo() && isEditable() && subject() !== undefined,
@@ -175,10 +190,10 @@ export const COMMANDS = {
     },
     {
       keys: ["M"],
-      help: "Merge the chosen people into one",
+      help: "Merge the chosen people and the selected box",
       buttons: ["merge"],
-      can: () => mergeable().length > 1,
-      run: () => edit("merge", { people: mergeable() }, () => queueMicrotask(showChosen)),
+      can: () => isAssignable() || mergeable().length > 1,
+      run: merge,
     },
     {
       keys: ["R"],
@@ -189,6 +204,7 @@ export const COMMANDS = {
     },
     {
       keys: ["Delete", "", "Backspace"],
+      needsFrame: true,
       help: "Delete the box's track",
       buttons: ["delete"],
       can: target,
@@ -237,6 +253,7 @@ export const COMMANDS = {
     },
     {
       keys: ["I", "O"],
+      needsFrame: true,
       help: "Mark where a span starts or ends",
       can: isVideo,
       run: (which) => mark(which ? "out" : "in"),

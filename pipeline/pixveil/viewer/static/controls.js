@@ -35,6 +35,17 @@ function nameOf({ key, shiftKey, ctrlKey, altKey, metaKey }) {
   return [...held, KEY_NAMES[key] ?? (key.length === 1 ? key.toUpperCase() : key)].join(" ");
 }
 
+/**
+ * A correction just after a seek is meant for the frame that is still on its way.
+ * @param {import("./commands.js").Command} command
+ * @param {number} which
+ */
+async function perform(command, which) {
+  const opened = view;
+  if (command.needsFrame) await view.player?.arrived();
+  if (view === opened && (!command.can || command.can())) command.run(which);
+}
+
 // After a click, Space should play, and not press the same control again. The focus is dropped by
 // the next key, since a timer that the click sets can run later than that.
 let clicked = false;
@@ -52,11 +63,11 @@ document.onkeydown = (event) => {
   const command = commands.find(({ keys }) => keys.includes(name));
   if (!command || taken || typing || inDialog || !$("shut").hidden) return;
   event.preventDefault();
-  if (!command.can || command.can()) command.run(command.keys.indexOf(name));
+  perform(command, command.keys.indexOf(name));
 };
 
 for (const { node, command, which } of buttons) {
-  node.onclick = () => command.run(which);
+  node.onclick = () => perform(command, which);
   node.title = `${node.title || command.help} (${command.keys[which].replaceAll(" ", "+")})`;
 }
 

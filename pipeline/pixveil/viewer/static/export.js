@@ -3,7 +3,18 @@
 
 import { settled } from "./draft.js";
 import { moments } from "./queue.js";
-import { $, clock, counted, element, explain, find, json, post, sleep } from "./shared.js";
+import {
+  $,
+  clock,
+  counted,
+  element,
+  explain,
+  find,
+  json,
+  post,
+  sentence,
+  sleep,
+} from "./shared.js";
 import { changed, extentOf, listing, nameOf, view } from "./state.js";
 
 /** @import { Span } from "./types.js" */
@@ -23,7 +34,7 @@ let offered = { path: "", people: [], ranges: [] };
 let writing = false;
 
 function unsettled() {
-  const left = moments().length;
+  const left = (listing.job === "view" ? moments() : (view.draft?.queue ?? [])).length;
   return left
     ? `${counted(left, "moment")} in the queue ${left > 1 ? "are" : "is"} not settled.`
     : "";
@@ -82,6 +93,8 @@ function offerSound() {
 function report(outcome, text) {
   $("export-result").dataset.outcome = outcome;
   $("export-result").textContent = text;
+  $("export-close").className = outcome === "saved" ? "primary" : "";
+  $("export-start").className = outcome === "saved" ? "" : "primary";
 }
 
 /** @param {boolean} value */
@@ -103,7 +116,9 @@ async function write() {
     state = await json("export");
   }
   if (state.error) return report("failed", `Nothing was saved: ${state.error}`);
-  const lines = [`Saved ${state.path}`, ...state.warnings];
+  const lines = [`Saved ${state.path}`];
+  if (state.report) lines.push(`Its report is ${state.report}`);
+  lines.push(...state.warnings.map(sentence));
   if (state.damage) lines.push(`The file is damaged: ${state.damage}.`);
   if (state.gaps.length) lines.push(`Left out: ${state.gaps.join(", ")}.`);
   report(state.damage ? "damaged" : "saved", lines.join("\n"));

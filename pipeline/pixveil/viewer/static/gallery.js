@@ -96,8 +96,13 @@ on([], () => (search.value = ""));
 on(["draft"], drawCards);
 on(["choice"], drawChosen);
 on(["frame"], drawPresent);
-on(["work"], () => ($("people-hint").textContent = hint()));
+on(["work"], () => {
+  const task = view.work?.tasks.people;
+  $("people-hint").textContent = hint();
+  $("skip").hidden = !task || task.done || task.progress === null;
+});
 
+$("skip").onclick = () => edit("skip search");
 search.oninput = drawCards;
 $("people").onclick = (event) => {
   const id = dataAt(event, "person");

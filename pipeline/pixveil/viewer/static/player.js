@@ -7,6 +7,7 @@ import { bytes, decodeJpeg, sleep } from "./shared.js";
 /** @typedef {{ shot: Shot, bitmap: ImageBitmap | VideoFrame | null }} Fetched */
 
 const LONGEST_LAG_MS = 500; // Beyond it the clock waits, so a slow file plays slowly but plays.
+const ARRIVAL_POLL_MS = 10;
 
 export class Player {
   /** @type {Shot | null} */ shot = null;
@@ -43,6 +44,11 @@ export class Player {
   /** Fetches the frame again, after an edit. */
   refresh() {
     if (!this.playing) this.#restart();
+  }
+
+  /** Resolves once the frame that was asked for is on screen. */
+  async arrived() {
+    while (this.#running && !this.playing) await sleep(ARRIVAL_POLL_MS);
   }
 
   pause() {

@@ -7,6 +7,11 @@ import { nameOf, on, target, view } from "./state.js";
 /** @import { Box, Placed } from "./types.js" */
 
 const UNSEARCHED = ["not searched", "frame"]; // the labels that the server gives such a frame
+const AREAS = new Map([
+  ["person", "Perhaps somebody. If it is the chosen person, click it and merge"],
+  ["motion", "Movement, or a margin. It gives way to a chosen person"],
+  ["zone", "An area that is always hidden"],
+]);
 const EDGES = ["n", "e", "s", "w", "nw", "ne", "se", "sw"];
 const LONGEST_WAIT_MS = 250; // for a frame without people who were just hidden
 
@@ -57,7 +62,10 @@ function boxOf({ track, person, label, box }, isTarget) {
   for (const edge of isTarget ? EDGES : []) {
     node.appendChild(element("i")).dataset.edge = edge;
   }
-  if (person === null) return Object.assign(node, { title: `An area: ${label}` });
+  if (person === null) {
+    node.classList.toggle("motion", label === "motion");
+    return Object.assign(node, { title: AREAS.get(label) ?? `An area: ${label}` });
+  }
   node.append(element("span", {}, view.people.get(person)?.name ? nameOf(person) : String(person)));
   node.classList.toggle("chosen", view.chosen.has(person));
   node.classList.toggle("at-top", box[1] < 0.04 * (view.facts?.height ?? 0));
