@@ -9,6 +9,8 @@ the disclosed person stands in front of them.
 import math
 from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
+
 from pixveil.frame import MOTION, PERSON, Region
 from pixveil.regions.document import Box, Clip, Keyframe, Track
 from pixveil.regions.document_builder import overlap
@@ -21,7 +23,7 @@ _HEAD_ABOVE, _HEAD_BELOW = 0.18, 0.25  # Body heights from the top, in which the
 _HEAD_HEIGHTS, _HEAD_WIDTHS = 0.2, 0.35  # and the larger of these to each side of the middle.
 _MAX_SLACK = 0.2  # Body heights. Somebody whose place is less certain gets no window.
 _OVERLAP_SLACK = 0.1  # Body heights added around the head of somebody who overlaps a window,
-_MUCH_OVERLAP = 0.3  # in full from this share of their body.
+_OVERLAPS = 0.12, 0.35  # rising from none to all between these shares of their body.
 _MIN_LEAD = 0.08  # Body heights by which somebody's feet are lower, if they stand in front.
 _TRUNK = 0.25  # Of a body's width, on each side, is seldom filled, so others show through it.
 
@@ -37,7 +39,7 @@ def covers(
     `hidden` is what a protected file hides there, if the clip was not read from that file.
     """
     shown = [each for track, each in placed if track.person in disclosed and is_placed(each)]
-    windows = [window(each.body) if each.body else each.box for each in shown]
+    windows = [window(each.body, each.slack) if each.body else each.box for each in shown]
     covered = outside([*clip.regions(placed), *hidden], windows)
     covered += [region for region in hidden if region.label not in (PERSON, MOTION)]
     for track, keyframe in placed:
@@ -47,9 +49,10 @@ def covers(
     return [region for region in clipped if region.area]
 
 
-def window(body: Box) -> Box:
+def window(body: Box, slack: int = 0) -> Box:
     """What is uncovered to show somebody."""
-    return _grown(body, _WINDOW)
+    left, top, right, bottom = _grown(body, _WINDOW)
+    return left - slack, top, right + slack, bottom
 
 
 def is_placed(keyframe: Keyframe) -> bool:
@@ -81,7 +84,7 @@ def _stranger(stranger: Keyframe, shown: Sequence[Keyframe]) -> list[Region]:
     # The more of somebody is hidden, the less exactly a detector places them.
     left, top, right, bottom = stranger.body
     shared = max((overlap(stranger.body, each.body or each.box) for each in shown), default=0)
-    share = min(shared / ((right - left) * (bottom - top)) / _MUCH_OVERLAP, 1)
+    share = np.interp(shared / ((right - left) * (bottom - top)), _OVERLAPS, (0, 1))
     slack = max(stranger.slack, round(_OVERLAP_SLACK * share * (bottom - top)))
     body = Region(*_grown(stranger.body, _BODY, stranger.slack))
     return [Region(*head(stranger.body, slack)), *outside([body], trunks)]

@@ -13,13 +13,13 @@ from pixveil.frame import PERSON, Region
 from pixveil.regions.document import Box
 from pixveil.regions.document_builder import box_of, overlap
 
-_REGION_HEIGHT = 180  # Scanned pixels that a region is scaled to. More is slower, and no better.
+_REGION_HEIGHT = 164  # Scanned pixels that a region is scaled to. More is slower, and little better.
 _MIN_REGION_HEIGHT = 48  # Pixels. A shorter region is taken to be this tall.
 _CONTEXT_XY = 0.15, 0.08  # Region heights of the surroundings that the model is shown too.
 _MAX_HEIGHT_RATIO = 1.8  # Regions of more unequal heights get a close-up each.
 _MIN_FOUND_HEIGHT = 40  # Scanned pixels. A shorter box is left to a closer view.
-_SHEET_WH = 640, 576  # Scanned pixels: close-ups are laid out on sheets of at most this size.
-_SHEET_STEP = 96  # A sheet's height is a multiple of this, since a GPU plans anew for each shape.
+_SHEET_WH = 960, 576  # Scanned pixels: close-ups are laid out on sheets of at most this size,
+_SHEET_STEP_WH = 160, 64  # and of few sizes, since a GPU plans anew for each.
 _EDGE = 3  # Scanned pixels. A box that ends this near the edge of a close-up is cut off by it.
 _MIN_EVIDENCE = 0.3  # Of the score that confirms a track.
 _NMS_IOU = 0.5
@@ -42,17 +42,18 @@ class CloseUpSearch:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._class_ids = ids_named(PERSON, detector.classes)
-        largest_wh = detector.tuning.largest_wh or _SHEET_WH
-        self._sheet_wh = min(largest_wh[0], _SHEET_WH[0]), min(largest_wh[1], _SHEET_WH[1])
+        self._sheet_wh = detector.tuning.largest_wh or _SHEET_WH
+        # A model of one size costs the same for a half-empty sheet. Any other gets one row a sheet.
+        self._fills_sheets = detector.tuning.largest_wh is not None
 
     def find(self, image: Image, regions: Sequence[Region], aspect: float) -> Detections:
         """The people in and around `regions`. A score of 1 would confirm a track."""
         sure, gain = self._detector.tuning.confirm_score, exposure_gain(image)
         parts = [Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp))]
         for placed in self._sheets(self._close_ups(image, regions, aspect), aspect):
-            height = max(spot[3] for _, spot in placed)
-            height = min(height + -height % _SHEET_STEP, self._sheet_wh[1])
-            sheet = np.full((height, self._sheet_wh[0], 3), _GREY, np.uint8)
+            used_wh = np.max([spot[2:] for _, spot in placed], axis=0)
+            width, height = np.minimum(used_wh + -used_wh % _SHEET_STEP_WH, self._sheet_wh)
+            sheet = np.full((height, width, 3), _GREY, np.uint8)
             for box, (left, top, right, bottom) in placed:
                 scaled = resized(image[Region(*box).window], right - left, bottom - top)
                 sheet[top:bottom, left:right] = brightened(scaled, gain)
@@ -94,9 +95,10 @@ class CloseUpSearch:
             size_wh = close_up.size_wh(aspect)
             shrink = min(1, *np.divide(self._sheet_wh, size_wh).tolist())
             width, height = (max(1, int(side * shrink)) for side in size_wh)
-            if left + width > self._sheet_wh[0]:
+            wasteful = not self._fills_sheets and height + _SHEET_STEP_WH[1] < bottom
+            if left + width > self._sheet_wh[0] or wasteful:
                 left, top = 0, bottom
-            if top + height > self._sheet_wh[1]:
+            if top + height > self._sheet_wh[1] or (top and not self._fills_sheets):
                 yield placed
                 placed, left, top, bottom = [], 0, 0, 0
             placed.append((close_up.box, (left, top, left + width, top + height)))

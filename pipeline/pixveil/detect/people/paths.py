@@ -183,6 +183,8 @@ def _completed(times: Floats, boxes_xyxy: Floats) -> Floats:
     expected = interpolated(times, times[whole], boxes[whole])
     boxes[:, 1] = np.minimum(boxes[:, 1], expected[:, 1])
     boxes[:, 3] = np.maximum(boxes[:, 3], expected[:, 3])
+    # Fair hair and bald heads are often left out of a box.
+    boxes[:, 1] = np.minimum(boxes[:, 1], boxes[:, 3] - usual)
     return boxes
 
 
