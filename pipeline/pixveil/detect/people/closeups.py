@@ -13,7 +13,9 @@ from pixveil.frame import PERSON, Region
 from pixveil.regions.document import Box
 from pixveil.regions.document_builder import box_of, overlap
 
-_REGION_HEIGHT = 164  # Scanned pixels that a region is scaled to. More is slower, and little better.
+_REGION_HEIGHT = (
+    164  # Scanned pixels that a region is scaled to. More is slower, and little better.
+)
 _MIN_REGION_HEIGHT = 48  # Pixels. A shorter region is taken to be this tall.
 _CONTEXT_XY = 0.15, 0.08  # Region heights of the surroundings that the model is shown too.
 _MAX_HEIGHT_RATIO = 1.8  # Regions of more unequal heights get a close-up each.
