@@ -47,6 +47,7 @@ docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict
 
 bench: .venv/installed-bench .venv/peers/bin/deface
+	$(BIN)/pip install --quiet --no-deps trackeval  # It asks for another build of OpenCV.
 	PATH="$$PATH:$(CURDIR)/.venv/peers/bin" $(BIN)/python benchmarks/run.py
 
 fuzz: .venv/installed-fuzz

@@ -29,6 +29,7 @@ nav:
       - batch.md
       - stream.md
       - live.md
+      - disclosure.md
       - viewer.md
       - keys.md
       - fields.md

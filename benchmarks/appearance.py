@@ -17,7 +17,7 @@ from people import read_labels
 from pixveil.detect.detections import Detections, intersection_area, stacked
 from pixveil.detect.people import looks
 from pixveil.detect.people.sightings import Observer
-from pixveil.detect.tracking.appearance import colour_histogram
+from pixveil.detect.tracking.appearance import colour_histograms
 from pixveil.detect.tracking.flow import Thumbnail
 from pixveil.frame import Region
 from pixveil.media.source import open_source
@@ -25,6 +25,10 @@ from pixveil.media.source import open_source
 EVERY = 12  # Frames.
 APART = 10, 60  # Frames between the two crops of a pair.
 FALSE_SHARE = 0.01  # Of the pairs of different people, accepted.
+
+
+def tracker(thumbnail, box):
+    return np.sqrt(colour_histograms(thumbnail, box[None], None)[0]).ravel()
 
 
 def intel(session, crop):
@@ -104,9 +108,7 @@ def main() -> None:
         thumbnail = Thumbnail(frame, None)
         for person, box in zip(np.array([*people])[clear], boxes[clear], strict=True):
             who.append((frame.index, person))
-            describe(
-                names[0], lambda *a: np.sqrt(colour_histogram(*a)).ravel(), thumbnail, box, None
-            )
+            describe(names[0], tracker, thumbnail, box)
             for name, model in models.items():
                 describe(name, model, image[Region(*box.astype(int)).window])
 

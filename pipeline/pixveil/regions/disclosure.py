@@ -75,14 +75,15 @@ def gives_way(track: Track) -> bool:
 def _stranger(stranger: Keyframe, shown: Sequence[Keyframe]) -> list[Region]:
     if stranger.body is None:
         return [Region(*stranger.box)]
+    left, top, right, bottom = stranger.body
+    if right - left > bottom - top:  # Lying down, they may have their head at either end.
+        return [Region(*_grown(stranger.body, (_HEAD_ABOVE,) * 3, stranger.slack))]
     trunks = []
     for each in shown:
         if each.body and is_in_front(each, stranger):
-            left, top, right, bottom = each.body
-            inset = round(_TRUNK * (right - left))
-            trunks.append((left + inset, top, right - inset, bottom))
+            inset = round(_TRUNK * (each.body[2] - each.body[0]))
+            trunks.append((each.body[0] + inset, each.body[1], each.body[2] - inset, each.body[3]))
     # The more of somebody is hidden, the less exactly a detector places them.
-    left, top, right, bottom = stranger.body
     shared = max((overlap(stranger.body, each.body or each.box) for each in shown), default=0)
     share = np.interp(shared / ((right - left) * (bottom - top)), _OVERLAPS, (0, 1))
     slack = max(stranger.slack, round(_OVERLAP_SLACK * share * (bottom - top)))

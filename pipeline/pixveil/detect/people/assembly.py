@@ -35,8 +35,9 @@ class _Body(NamedTuple):
 
 
 def assemble(hidden: Clip, joined: Joined, *, drawn: bool = False) -> Clip:
-    """`hidden` has a person for each track number. `drawn` says that some of its boxes came
-    from the user, and may hold somebody whom the model cannot see.
+    """`hidden` has a person for each track number.
+
+    `drawn` says that the user gave some of its boxes, which may hold somebody whom no model sees.
     """
     times = np.array(hidden.times[:-1]) / SECOND
     paths = Paths(joined, times, (hidden.width, hidden.height))
@@ -117,7 +118,7 @@ def _placed(
     open_boxes: list[tuple[str, Box]] = []
     for track, keyframe in hidden:
         if track.person in kept_ids:
-            body = _core(keyframe.box) if track.label == PERSON else None
+            body = _body_in(keyframe.box) if track.label == PERSON else None
             yield kept_ids[track.person], track.label, keyframe._replace(body=body)
         elif track.label in (PERSON, MOTION):
             open_boxes.append((MOTION if track.person in guesses else track.label, keyframe.box))
@@ -126,9 +127,11 @@ def _placed(
     regions = _regions_of(bodies, [box for _, box in open_boxes])
     for place, (person, box_xyxy, slack) in enumerate(bodies):
         if body := _whole(box_xyxy, clip):
-            box = open_boxes[regions[place]][1] if place in regions else body
-            if person is not None:  # Where the tracker had lost them, they are now hidden too.
-                box = box if place in regions else _whole(np.array(window(body)), clip) or body
+            box = body
+            if place in regions:
+                box = open_boxes[regions[place]][1]
+            elif person is not None:  # Where the tracker had lost them, they are now hidden too.
+                box = _whole(np.array(window(body)), clip) or body
             yield person, PERSON, Keyframe(frame, box, body, math.ceil(slack))
     for place, (label, box) in enumerate(open_boxes):
         if place in regions.values():
@@ -136,15 +139,13 @@ def _placed(
         if label == MOTION or _explains(bodies, box):
             yield None, MOTION, Keyframe(frame, box)
         else:
-            yield None, PERSON, Keyframe(frame, box, _core(box))
+            yield None, PERSON, Keyframe(frame, box, _body_in(box))
 
 
 def _regions_of(bodies: Sequence[_Body], boxes: Sequence[Box]) -> dict[int, int]:
     """The place in `boxes` of each person's own hidden region, best fits first."""
-    own, regions = (
-        stacked([body.box_xyxy for body in bodies]),
-        np.array(boxes, float).reshape(-1, 4),
-    )
+    own = stacked([body.box_xyxy for body in bodies])
+    regions = np.array(boxes, float).reshape(-1, 4)
     held = intersection_area(own, regions) > _HELD_SHARE * sizes(own).prod(axis=1)[:, None]
     fits, pairs = iou(own, regions), dict[int, int]()
     for row, column in sorted(np.argwhere(held).tolist(), key=lambda at: -fits[*at]):
@@ -177,6 +178,12 @@ def _has_known_head(box_xyxy: Floats, bodies: Sequence[_Body]) -> bool:
 def _is_part(box_xyxy: Floats, bodies: Sequence[_Body]) -> bool:
     shared = intersection_area(box_xyxy[None], stacked([body.box_xyxy for body in bodies]))
     return bool((shared > _PART_SHARE * sizes(box_xyxy).prod()).any())
+
+
+def _body_in(region: Box) -> Box | None:
+    """A guess, for somebody upright. Anybody else's head may be anywhere in the region."""
+    left, top, right, bottom = region
+    return _core(region) if right - left < bottom - top else None
 
 
 def _core(region: Box) -> Box:

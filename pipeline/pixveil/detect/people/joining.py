@@ -189,13 +189,19 @@ def _chained(chains: Sequence[Tracklet], successors: dict[int, int]) -> Iterator
 
 
 def _ends(chain: Tracklet, frame_wh: tuple[int, int]) -> tuple[_End, _End]:
+    overall = looks.unit(np.sum(chain.looks, axis=0))
     return (
-        _end(chain.sightings, chain.looks, frame_wh),
-        _end(chain.sightings[::-1], chain.looks[::-1], frame_wh),
+        _end(chain.sightings, chain.looks, overall, frame_wh),
+        _end(chain.sightings[::-1], chain.looks[::-1], overall, frame_wh),
     )
 
 
-def _end(inwards: Sequence[Sighting], summed: Sequence[Floats], frame_wh: tuple[int, int]) -> _End:
+def _end(
+    inwards: Sequence[Sighting],
+    summed: Sequence[Floats],
+    overall: Floats,
+    frame_wh: tuple[int, int],
+) -> _End:
     outermost, near = inwards[0], []
     for sighting in inwards:
         if abs(sighting.seconds - outermost.seconds) > _FIT_SECONDS:
@@ -221,9 +227,9 @@ def _end(inwards: Sequence[Sighting], summed: Sequence[Floats], frame_wh: tuple[
         _PLACE_DEVIATION**2 / spread,
         np.array(height),
         np.array(float(at_edge(outermost, frame_wh))),
-        looks.unit(look),
+        looks.unit(look) if len(summed) > 1 else overall,  # Shared, since most are short.
         np.array(look.sum() / (look.sum() + _HALF_LOOK)),
-        looks.unit(np.sum(summed, axis=0)),
+        overall,
         outermost.camera_xy,
     )
 
