@@ -19,7 +19,7 @@ from pixveil.errors import ModelError, UsageError
 from pixveil.jobs import documents, people
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys.identities import load_identities
-from pixveil.regions.disclosure import covers
+from pixveil.regions.disclosure import covers, outside
 from pixveil.regions.document import Clip, Keyframe, Track
 from pixveil.storage.unlock import unlock
 from support import shared
@@ -89,6 +89,15 @@ def test_one_is_followed_through_a_crossing(crossing, disclose, point, own, othe
     assert shown[own][:20].min() == shown[own][30:].min() == 1
     assert shown[other][:21].max() == shown[other][28:].max() == 0
     assert shown[other].max() < 0.5  # What shows of them where the two are one box is no head.
+
+
+@pytest.mark.usefixtures("disclose")
+def test_the_people_of_a_document_hide_all_that_the_tracks_did(crossing, key):
+    reader = unlock(crossing, load_identities(key.path))
+    (clip,), stored = documents.document_of(reader).clips, documents.stored_clip(reader)
+    assert len(clip.people) == 2
+    for frame in range(FRAMES):
+        assert not outside(stored.regions(stored.at(frame)), [k.box for _, k in clip.at(frame)])
 
 
 def test_who_turns_back_at_a_meeting_is_known_by_their_clothes(key, tmp_path, disclose):
