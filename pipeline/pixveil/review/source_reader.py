@@ -38,8 +38,12 @@ class SourceReader:
     def close(self) -> None:
         self._source.close()
 
+    def can_seek(self) -> bool:
+        """The first call reads through the file. If not, every frame is decoded from the start."""
+        return isinstance(self._source, VideoSource) and bool(self._ticks.size)
+
     def intact_frames(self, start: int) -> Generator[VerifiedFrame]:
-        if isinstance(source := self._source, VideoSource) and start and self._ticks.size:
+        if isinstance(source := self._source, VideoSource) and start and self.can_seek():
             seconds = float(self.info.start * self.info.time_base) + start / SECOND
             with closing(source.decoded_from(seconds, lambda: None)) as frames:
                 for decoded in frames:

@@ -1,5 +1,6 @@
 """The files of `pixveil review`: sources that are not protected yet, and their document."""
 
+import logging
 import shlex
 from collections.abc import Collection
 from pathlib import Path
@@ -19,6 +20,8 @@ from pixveil.review.source_reader import SourceReader
 from pixveil.system.threads import Progress
 from pixveil.viewer.files import Files
 from pixveil.viewer.open_file import Look, OpenFile
+
+log = logging.getLogger("pixveil")
 
 
 class SourceFile(OpenFile):
@@ -52,6 +55,9 @@ class SourceFile(OpenFile):
         return SourceReader(self._path, self._draft.clip)
 
     def open_draft(self, progress: Progress) -> Draft:
+        assert isinstance(self.reader, SourceReader)
+        if self.reader.info.video and not self.reader.can_seek():
+            log.info("%s has no dependable frame times, so seeking in it is slow", self._path)
         return self._draft
 
     def audit(self, auditor: Auditor, clip: Clip, progress: Progress) -> Report:
