@@ -66,6 +66,21 @@ def changes(foreign):
     yield "slice-changed", DAMAGED, edited(5, lambda u: [u[0], flipped(u[1], 3)])
     yield "slice-added", DAMAGED, edited(5, lambda u: [*u, u[-1]])
     yield "sps-changed", DAMAGED, edited(2, lambda u: [flipped(u[0], 3), *u[1:]])
+
+    def sets_apart(edit):
+        """Sends parameter sets in packets of their own, ahead of the second group."""
+
+        def choose(found):
+            sps, pps, *rest = units(found[2])
+            apart = [[*edit(sps), pps], [sps], rest]
+            joined = [b"".join(len(u).to_bytes(4) + u for u in each) for each in apart]
+            return [*found[:2], *joined, *found[3:]]
+
+        return choose
+
+    yield "sets-in-packets-of-their-own", [0, 1, 2], sets_apart(lambda sps: [sps])
+    yield "sps-changed-and-put-back", DAMAGED, sets_apart(lambda sps: [flipped(sps, 3)])
+    yield "sets-after-the-slice", DAMAGED, edited(2, lambda u: [*u[2:], *u[:2]])
     yield "start-code-in-sei", DAMAGED, edited(1, lambda u: [b"\6\5\0\x80\0\0\1" + u[-1], *u])
     yield "sei-stop-bit", DAMAGED, edited(1, lambda u: [u[0][:-1] + b"\x81", u[1]])
     yield "header-changed", DAMAGED, in_envelope(2, lambda data: flipped(data, 120))

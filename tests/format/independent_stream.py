@@ -75,11 +75,15 @@ def pictures(path):
             for unit in units:
                 kind = unit[0] & 31 if context.name == "h264" else unit[0] >> 1 & 63
                 if kind in set_types:
+                    require(not others, "no parameter set follows a slice")
                     sets.setdefault(kind, set()).add(unit)
                 elif not re.fullmatch(unhashed, unit, re.S):
                     others.append(unit)
                 elif unit.startswith(sei + b"\5") and UUID in unit:
                     data += user_data(unit[len(sei) + 1 :])
+            if not (others or data):
+                earlier = units
+                continue
             in_force |= sets
             hashed = [*sorted(set().union(*in_force.values())), *others]
             yield data, blake3(b"".join(struct.pack(">I", len(u)) + u for u in hashed)).digest()

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from itertools import combinations
 
+import av
 import pytest
 
 import pixveil
@@ -71,6 +72,19 @@ def test_a_grant_for_one_span_opens_no_other(h264, key, other_key, tmp_path):
             except DamagedFile:
                 pass
     assert len(set(secrets)) == 2 and opened == [2, 3]
+
+
+def test_sound_that_is_stored_late_stays_with_its_own_span(h264, key, tmp_path):
+    source, options = tmp_path / "late.mkv", {"max_interleave_delta": "1"}
+    with av.open(str(h264.source)) as old, av.open(str(source), "w", options=options) as new:
+        tracks = [new.add_stream_from_template(each) for each in old.streams]
+        for packet in sorted(filter(lambda p: p.size, old.demux()), key=lambda p: p.stream.index):
+            packet.stream = tracks[packet.stream.index]
+            new.mux(packet)
+    protect(source, tmp_path / "stream.mp4", key)
+    piece = pixveil.trim(tmp_path / "stream.mp4", tmp_path / "piece.mp4", 3, 4).target
+    heard = payloads(pixveil.reveal(piece, tmp_path / "a.mkv", key.path).target, "audio")
+    assert heard == payloads(h264.source, "audio")[25:33]  # 128 ms each, from -128 ms
 
 
 def test_a_key_must_open_groups_that_lie_together(h264, key, other_key, tmp_path):

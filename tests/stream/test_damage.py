@@ -1,6 +1,8 @@
 """A clean cut is told from an alteration, and what is missing is named."""
 
+import os
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pixveil
 from pixveil.errors import BadSignature, DamagedFile, TruncatedFile
 from pixveil.keys.identities import load_identities
 from pixveil.storage.gaps import Gap
+from pixveil.storage.stream import rewrite
 from streams import copy, decoded, payloads, protect, rearranged, units, write_source
 
 
@@ -76,12 +79,16 @@ def tiny(request, key, signer, tmp_path_factory):
 
 
 def test_no_flipped_bit_in_a_picture_or_record_is_accepted(tiny, key, signer, tmp_path):
-    """Every bit where a unit starts or ends, and one in each of a sample of the other bytes."""
+    """Every bit where a unit starts or ends, and one in each of a sample of the other bytes.
+
+    With PIXVEIL_TEST_EVERY_BYTE set, the sample is all of them.
+    """
     data, path, identities = tiny.read_bytes(), tmp_path / "a.mp4", load_identities(key.path)
     flips, chance = set(), random.Random(17)
     for packet in payloads(tiny):
         at = data.index(packet)
-        flips |= {(at + n, chance.randrange(8)) for n in chance.sample(range(len(packet)), 24)}
+        count = len(packet) if os.environ.get("PIXVEIL_TEST_EVERY_BYTE") else 24
+        flips |= {(at + n, chance.randrange(8)) for n in chance.sample(range(len(packet)), count)}
         for unit in units(packet):
             flips |= {(byte, bit) for byte in (at + 4, at + 3 + len(unit)) for bit in range(8)}
             at += 4 + len(unit)
@@ -105,6 +112,19 @@ def test_a_slice_cannot_hide_in_sei_that_is_not_checked(h264, key, tmp_path):
 
     with pytest.raises(DamagedFile):
         pixveil.verify(rearranged(h264.path, tmp_path / "a.mp4", hide), key.path)
+
+
+def test_salvage_needs_no_header_mac_which_no_signature_covers(tiny, key, signer, tmp_path):
+    def spoil(envelope):
+        header = envelope.header and replace(envelope.header, mac=bytes(32))
+        return envelope._replace(header=header)
+
+    rewrite.copy(tiny, str(path := tmp_path / "spoilt.mp4"), "mp4", None, spoil)
+    assert pixveil.verify(path, signer=signer.public).frames == 3
+    with pytest.raises(DamagedFile):
+        pixveil.verify(path, key.path)
+    summary = pixveil.reveal(path, tmp_path / "out.mp4", key.path, salvage=True)
+    assert summary.damage and payloads(summary.target) == payloads(tiny.with_name("source.mp4"))
 
 
 def test_a_signed_piece_verifies_wherever_it_is_cut(h264, key, signer, tmp_path):

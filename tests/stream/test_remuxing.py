@@ -185,6 +185,13 @@ def test_a_copy_that_lost_its_original_names_the_file_to_look_for(h264, how, key
         pixveil.verify(h264.source, key.path)
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "copy"), ("a.mkv", "libx264")])
+def test_so_does_a_copy_of_a_sealed_file(protected, name, codec, key, tmp_path):
+    ffmpeg("-i", protected / "sealed.mp4", "-c:v", codec, tmp_path / name)
+    with pytest.raises(NotProtected, match=pixveil.inspect(protected / "sealed.mp4")["file_id"]):
+        revealed(tmp_path / name, key)
+
+
 def test_what_stream_mode_cannot_do_is_refused(h264, small, key, tmp_path):
     with pytest.raises(UsageError):
         pixveil.protect(small.picture, tmp_path / "a.mp4", key.public, mode="stream")

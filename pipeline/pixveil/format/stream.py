@@ -20,7 +20,6 @@ UUID = bytes.fromhex("9b6f2c7e51d44a8bb3e9c47a1d58f26e")
 STAMP = b"pxvP"
 VIDEO_TRACK = 0xFFFF
 VIDEO_BLOB = "video"
-COMMENT = "pixveil stream "  # Followed by the file id, in the container's `comment`.
 
 _STAMP = struct.Struct(">BQQ32s")
 _PACKET = struct.Struct(">HqqqIIB")

@@ -13,6 +13,7 @@ from pixveil.jobs.options import Options
 from pixveil.live.segment import Counts, Segment
 from pixveil.media.camera.read import Camera
 from pixveil.media.camera.write import FragmentWriter, LiveEncoder, OriginalWriter
+from pixveil.storage import id_tags
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import cite
 from pixveil.system.clock import LiveClock
@@ -40,7 +41,11 @@ class Recording:
         self._after = names.take_over(folder)
 
     def begin(self, camera: Camera, encoder: LiveEncoder, origin: int) -> Segment:
-        writers = OriginalWriter(camera, origin), FragmentWriter(encoder.add_stream, origin)
+        file_id = secrets.token_bytes(16)
+        writers = (
+            OriginalWriter(camera, origin),
+            FragmentWriter(encoder.add_stream, origin, video_tags=id_tags.for_sealed(file_id)),
+        )
         before, info, captured = self.current, camera.info, camera.pace.captured_us(origin)
         if before:
             number, previous = before.number + 1, before.finish(Flag.CONTINUES)
@@ -53,6 +58,7 @@ class Recording:
             True,
             info.width,
             info.height,
+            file_id=file_id,
             stream_id=self._stream_id,
             segment=number,
             previous_segment=previous,

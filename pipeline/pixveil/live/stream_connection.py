@@ -170,9 +170,7 @@ class _Carrier:
         )
         self._schedule = Schedule(TIME_BASE)
         self._step = max(1, round(1 / (info.rate * TIME_BASE)))
-        self._unshown: list[
-            tuple[int, float]
-        ] = []  # a heap of frames' times, with when each is due
+        self._unshown: list[tuple[int, float]] = []  # a heap of (a frame's time, when it is due)
         self._heard: list[CameraPacket] = []
         self._origin = 0  # the camera's time of the first picture
         self._last: Frame | None = None

@@ -14,8 +14,8 @@ from pixveil.media.camera.write import EncodedFrame, FragmentWriter
 from pixveil.media.containers import nal
 from pixveil.media.info import MediaInfo
 from pixveil.media.video.packets import CodedPacket, CodedTrack
+from pixveil.storage import id_tags
 from pixveil.storage.sealed import segment_names as names
-from pixveil.storage.stream.pictures import tagged
 from pixveil.storage.stream.seal import Tally
 from pixveil.system.locks import RECORDING
 
@@ -103,7 +103,7 @@ class _PieceFile:
         self._fragments = FragmentWriter(
             lambda output: track.playable_in("mp4").add_to(output, TIME_BASE, info.rate),
             origin,
-            tags=tagged({}, file_id),
+            tags=id_tags.for_stream({}, file_id),
         )
         self._unfinished = path.with_name(path.stem + RECORDING)
         self._file = self._unfinished.open("xb")

@@ -14,6 +14,7 @@ from pixveil.format.header import Header
 from pixveil.media.containers import jpeg, matroska, mp4, png
 from pixveil.media.containers.parts import Part
 from pixveil.media.source import open_file
+from pixveil.storage import id_tags
 from pixveil.storage.stream import pictures as stream_pictures
 
 _MARKER_BYTES = 1024  # Every marker lies this near the start.
@@ -64,10 +65,7 @@ class ProtectedFile:
                     self.container, self.header = Container.ANY, header
                     return
                 if not marked and not _holds_a_header(file, self.size):
-                    raise NotProtected(
-                        f"{path} is not a protected file",
-                        "if it once was, a program that rewrote it dropped the encrypted part",
-                    ) from None
+                    raise _not_protected(path) from None
                 raise
 
     def open(self) -> BinaryIO:
@@ -120,6 +118,19 @@ def stray_headers(file: BinaryIO, start: int = 0, stop: int | None = None) -> It
     for body in wire.scan(file, wire.HEADER, start, stop):
         with suppress(DamagedFile):
             yield Header.parse(body)
+
+
+def _not_protected(path: Path) -> NotProtected:
+    if file_id := id_tags.sealed_id(stream_pictures.video_tags(path)):
+        return NotProtected(
+            f"{path} is not a protected file, but a copy of the sealed file {file_id}: "
+            "a program that rewrote it dropped the encrypted part",
+            id_tags.hint(file_id),
+        )
+    return NotProtected(
+        f"{path} is not a protected file",
+        "if it once was, a program that rewrote it dropped the encrypted part",
+    )
 
 
 def _sniff(file: BinaryIO) -> tuple[Container | None, bool]:

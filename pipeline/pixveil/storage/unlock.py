@@ -34,7 +34,9 @@ def unlock_despite_damage(
 ) -> ModeReader:
     """Falls back on any intact copy of the header, and then on the slots that were signed."""
     try:
-        return unlock(path, identities, backend)
+        if (protected := ProtectedFile(path)).header.core.mode == Mode.STREAM:
+            return reader_for(path, StreamKey.of(path, identities, backend, strict=False))
+        return reader_for(path, key_of(protected, identities, backend))
     except NoHeader:
         raise
     except DamagedFile:

@@ -94,12 +94,14 @@ class FragmentWriter:
         origin: int,
         *,
         tags: dict[str, str] | None = None,
+        video_tags: dict[str, str] | None = None,
     ) -> None:
         self._origin = origin
         self._made = bytearray()
         self._output = _open("mp4", _FRAGMENTED, self._made.extend)
         self._output.metadata.update(tags or {})
         self._stream = add_stream(self._output)
+        self._stream.metadata.update(video_tags or {})
         self._output.start_encoding()
         if tags is None:
             self._made[:] = mp4.marked(bytes(self._made))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from pixveil import limits
 from pixveil.errors import DamagedFile
@@ -27,9 +28,17 @@ class Syntax:
     def kind(self, unit: bytes) -> int:
         return unit[0] & 0x1F if self.codec == "h264" else unit[0] >> 1 & 0x3F
 
+    def is_parameter_set(self, unit: bytes) -> bool:
+        return self.kind(unit) in self.parameter_sets
+
+    def has_sets_first(self, units: Iterable[bytes]) -> bool:
+        """A slice ahead of a parameter set would be decoded with an older one."""
+        from_first_slice = dropwhile(lambda unit: not self.is_picture_data(unit), units)
+        return not any(map(self.is_parameter_set, from_first_slice))
+
     def is_picture_data(self, unit: bytes) -> bool:
         """True of slices, and of anything unknown."""
-        return self.kind(unit) not in self.parameter_sets and not self.pictureless.match(unit)
+        return not self.is_parameter_set(unit) and not self.pictureless.match(unit)
 
     def user_data(self, uuid: bytes, data: bytes) -> bytes:
         """An SEI unit that holds one message."""

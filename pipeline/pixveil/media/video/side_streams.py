@@ -32,6 +32,7 @@ ATTACHMENT = "attachment/"  # starts the name of each attached file's blob
 
 _PACKET_HEAD = struct.Struct(">HqqqIIB")  # stream, pts, dts, duration, time base, keyframe
 _EMPTY_CLUSTER = bytes.fromhex("1f43b67583e78100")  # FFmpeg opens no file without a cluster.
+_MAX_DELAY = 60  # seconds by which a file may store sound after the frames that it goes with
 _PLAYS_IN_MP4 = {"aac", "mp3"}
 _COVER_TYPES = {"png": "image/png", "mjpeg": "image/jpeg", "gif": "image/gif", "bmp": "image/bmp"}
 
@@ -166,7 +167,10 @@ class SideReader:
                 self._blobs[self._covers[index]] = bytes(packet)
                 continue
             seconds = -1.0 if time is None else float(time * packet.time_base - self._origin)
-            yield seconds, self._convert(index, packet) if index in self._tracks else []
+            if index in self._tracks:
+                yield seconds, self._convert(index, packet)
+            else:
+                yield seconds - _MAX_DELAY, []
         for index in self._tracks:
             yield -1.0, self._convert(index, None)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pixveil.frame import Frame, Region
 from pixveil.media.pictures import depth
@@ -10,22 +10,24 @@ from pixveil.media.pictures import write as stills
 from pixveil.media.video.encode import Coding
 from pixveil.media.video.write import VideoWriter
 from pixveil.regions.cover import apply_cover, cover_frame
+from pixveil.storage import id_tags
 from pixveil.storage.writer import FrameWriter, WritePlan
 from pixveil.system.atomic import Output
 
 
 @contextmanager
-def open_covered(output: Output, plan: WritePlan) -> Iterator[FrameWriter]:
-    """On its own, this is a `--cover-only` copy."""
+def open_covered(output: Output, plan: WritePlan, file_id: bytes = b"") -> Iterator[FrameWriter]:
+    """On its own, with no `file_id`, this is a `--cover-only` copy."""
     if not plan.info.video:
         yield _CoveredPicture(output, plan)
         return
+    named = id_tags.for_sealed(file_id) if file_id else {}
     with VideoWriter(
         output.path,
         "mp4",
         plan.info,
         Coding.QUICK if plan.quick else Coding.PLAYABLE,
-        extras=plan.public.as_extras(),
+        extras=replace(plan.public.as_extras(), video_tags=named),
         quality=plan.quality,
         crop=plan.crop,
         hardware=plan.encoder,

@@ -35,7 +35,7 @@ def open_writer(
         # Records are made while the public part is still growing. They wait, encrypted.
         items = _ItemSink(spool, container)
         records = SealedRecordWriter(key, header, source, items.write)
-        with open_covered(output, plan) as covered:
+        with open_covered(output, plan, key.core.file_id) as covered:
             yield _Describing(covered, records)
         _mark(file, container)
         file.seek(0)

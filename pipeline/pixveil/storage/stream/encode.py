@@ -63,7 +63,7 @@ class _PictureEncoder:
         syntax = self.framing.syntax
         if packets and not self.sets:
             configured = self.framing.split(self._encoder.track.configuration)
-            self.sets = [u for u in configured if syntax.kind(u) in syntax.parameter_sets]
+            self.sets = list(filter(syntax.is_parameter_set, configured))
         for packet in packets:
             units = self.framing.split(bytes(packet))
             self.coded.append([unit for unit in units if syntax.is_picture_data(unit)])

@@ -22,41 +22,54 @@ class StreamKey(FileKey):
 
     @classmethod
     def of(
-        cls, path: Path, identities: Sequence[Identity], backend: str, first: Header | None = None
+        cls,
+        path: Path,
+        identities: Sequence[Identity],
+        backend: str,
+        first: Header | None = None,
+        *,
+        strict: bool = True,
     ) -> "StreamKey":
-        """With `first`, no other group is tried."""
+        """With `first`, no other group is tried. `strict` is as in `of_group`."""
         if first:
-            return cls._of_any([first], identities, backend)
+            return cls._of_any([first], identities, backend, strict)
         with open_piece(path) as piece:
             envelopes = filter(None, (picture.envelope for picture in piece.pictures()))
             headers = filter(None, (envelope.header for envelope in envelopes))
-            return cls._of_any(headers, identities, backend)
+            return cls._of_any(headers, identities, backend, strict)
 
-    def of_group(self, header: Header) -> FileKey | None:
-        """None if the group is for other keys."""
+    def of_group(self, header: Header, *, strict: bool = True) -> FileKey | None:
+        """None if the group is for other keys.
+
+        Unless `strict`, the header's MAC is not checked. No signature covers it, and a record's
+        MAC shows as well that the key is the group's.
+        """
         try:
-            return self._known[_name(header)]
+            key = self._known[_name(header)]
         except KeyError:
             key = None
-        with suppress(WrongKey):
-            key = FileKey.unlock(header, self._identities, self.backend)
-        self.note(header, key)
+            with suppress(WrongKey):
+                key = FileKey.unwrap(header.core, header.slots, self._identities, self.backend)
+            self.note(header, key)
+        if key and strict:
+            key.check(header)
         return key
 
     def note(self, header: Header, key: FileKey | None) -> None:
-        """`key` must be one that `header` has been checked with, or that made it."""
         self._known[_name(header)] = key
         if len(self._known) > _REMEMBERED:
             self._known.popitem(last=False)
 
     @classmethod
     def _of_any(
-        cls, headers: Iterable[Header], identities: Sequence[Identity], backend: str
+        cls, headers: Iterable[Header], identities: Sequence[Identity], backend: str, strict: bool
     ) -> "StreamKey":
         failure: Exception | None = None
         for header in headers:
             try:
-                key = cls.unlock(header, identities, backend)
+                key = cls.unwrap(header.core, header.slots, identities, backend)
+                if strict:
+                    key.check(header)
             except (WrongKey, DamagedFile) as error:
                 failure = failure or error
                 continue

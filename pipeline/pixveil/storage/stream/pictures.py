@@ -1,7 +1,6 @@
 """Reads the pictures of a stream from any container. It needs no key, and checks no record."""
 
-import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from pixveil import limits
 from pixveil.errors import DamagedFile
 from pixveil.format import stream
 from pixveil.format.header import Header
@@ -19,8 +19,8 @@ from pixveil.media.containers import nal, playlist, png
 from pixveil.media.demux import Packet
 from pixveil.media.source import open_file
 from pixveil.media.video.packets import video_tracks
+from pixveil.storage import id_tags
 
-_COMMENT = re.compile(re.escape(stream.COMMENT) + "([0-9a-f]{32})")
 _STILLS = (b"\xff\xd8\xff", png.SIGNATURE, b"II*\0", b"MM\0*", b"GIF8", b"BM")
 _PROBE_BYTES = 32 << 20  # of an ordinary video, in which a stream is looked for
 
@@ -32,7 +32,7 @@ class NoHeader(DamagedFile):
 @dataclass(slots=True)
 class Picture:
     packet: Packet
-    units: list[bytes]  # all that the packet holds
+    units: list[bytes]  # those that were sent ahead of the packet, and its own
     sets: list[bytes]  # the parameter sets in force
     envelope: Envelope | None = None
     is_ours: bool = False  # whether it has pixveil's SEI, whole or not
@@ -47,7 +47,7 @@ class Piece:
         self.syntax = nal.SYNTAXES[video.codec_context.codec.canonical_name]
         self.framing = nal.Framing.of(self.syntax, bytes(video.codec_context.extradata or b""))
         self._sets: dict[int, set[bytes]] = {}
-        self._configured = self.framing.configured
+        self._pending = self.framing.configured  # units that count as part of the next picture
 
     def pictures(self, on_other: Callable[[Packet], None] | None = None) -> Generator[Picture]:
         """`on_other` is given the packets of other tracks."""
@@ -61,41 +61,46 @@ class Piece:
     def seek(self, time: int) -> None:
         """To a keyframe near a time of the container's. The sets in force then come from it."""
         self.container.seek(time, stream=self.video)
-        if self._configured:
-            self._note_sets(self._configured)
-        self._configured = ()
+        self._note_sets(self._pending)
+        self._pending = ()
 
     def parse(self, packet: Packet) -> Picture | None:
         """None for a packet that holds neither slices nor SEI of ours."""
         syntax, picture = self.syntax, Picture(packet, [], [])
+        earlier, self._pending = self._pending, ()
         try:
             if packet.has_sidedata("new_extradata"):
                 self.framing = nal.Framing.of(syntax, bytes(packet.get_sidedata("new_extradata")))
-                self._configured += self.framing.configured
-            units = picture.units = self.framing.split(bytes(packet))
-            self._note_sets((*self._configured, *units))
-            self._configured = ()
+                earlier += self.framing.configured
+            units = picture.units = [*earlier, *self.framing.split(bytes(packet))]
+            self._note_sets(units)
             picture.sets = [unit for kind in sorted(self._sets) for unit in self._sets[kind]]
             slices = list(filter(syntax.is_picture_data, units))
             found = (syntax.read_user_data(stream.UUID, unit) for unit in units)
             data = [each for each in found if each is not None]
+            if not (data or slices):  # A decoder takes its sets, so the next hash must cover them.
+                self._pending = tuple(set(filter(syntax.is_parameter_set, units)))
+                if len(self._pending) > limits.NAL_UNITS:
+                    self._pending = ()
+                    raise DamagedFile("a coded picture has too many NAL units")
+                return None
             if not data:
                 picture.fault = "a picture carries no original"
-                return picture if slices else None
+                return picture
             picture.is_ours = True
             picture.envelope = Envelope.parse(b"".join(data))
-            if stream.picture_hash(picture.sets, slices) != picture.envelope.stamp.picture_hash:
+            own_hash = stream.picture_hash(picture.sets, slices)
+            if own_hash != picture.envelope.stamp.picture_hash or not syntax.has_sets_first(units):
                 picture.fault = "a picture was altered"
         except DamagedFile as error:
             picture.is_ours = picture.is_ours or stream.UUID in bytes(packet)
             picture.fault = str(error)
         return picture
 
-    def _note_sets(self, units: tuple[bytes, ...]) -> None:
+    def _note_sets(self, units: Iterable[bytes]) -> None:
         delivered: dict[int, set[bytes]] = {}
-        for unit in units:
-            if (kind := self.syntax.kind(unit)) in self.syntax.parameter_sets:
-                delivered.setdefault(kind, set()).add(unit)
+        for unit in filter(self.syntax.is_parameter_set, units):
+            delivered.setdefault(self.syntax.kind(unit), set()).add(unit)
         self._sets |= delivered
 
 
@@ -112,7 +117,7 @@ def first_header(path: Path) -> Header | None:
     with _open(path) as container:
         if container is None:
             return None
-        named, is_ours, seen = _named_stream(container), False, 0
+        named, is_ours, seen = id_tags.stream_id(container.metadata), False, 0
         piece = _piece(container) if named else _piece_unless_malformed(container)
         for picture in piece.pictures() if piece else ():
             if picture.envelope and picture.envelope.header:
@@ -120,11 +125,11 @@ def first_header(path: Path) -> Header | None:
             is_ours, seen = is_ours or picture.is_ours, seen + picture.packet.size
             if seen > _PROBE_BYTES and not is_ours:
                 break
-    hint = f"look for the file with the id {named}; pixveil inspect prints a file's id"
+    hint = id_tags.hint(named) if named else None
     if is_ours:
         raise NoHeader(
             "no group's header survives: it is damaged, or was cut between two keyframes",
-            hint if named else None,
+            hint,
         )
     if named and (seen or not piece):  # HLS keeps the comment in a file without pictures.
         raise NoHeader(
@@ -135,12 +140,10 @@ def first_header(path: Path) -> Header | None:
     return None
 
 
-def tagged(tags: dict[str, str], file_id: bytes) -> dict[str, str]:
-    """A container's tags, with a comment that names the stream."""
-    comments = (text for name, text in tags.items() if name.lower() == "comment")
-    kept = filter(None, (_COMMENT.sub("", text).strip("; ") for text in comments))
-    others = {name: text for name, text in tags.items() if name.lower() != "comment"}
-    return others | {"comment": "; ".join([*kept, stream.COMMENT + file_id.hex()])}
+def video_tags(path: Path) -> dict[str, str]:
+    with _open(path) as container:
+        video = next(iter(video_tracks(container)), None) if container else None
+        return {} if video is None else dict(video.metadata)
 
 
 def starts_as_stream(path: Path) -> bool:
@@ -176,9 +179,3 @@ def _piece_unless_malformed(container: InputContainer) -> Piece | None:
     with suppress(DamagedFile):
         return _piece(container)
     return None
-
-
-def _named_stream(container: InputContainer) -> str | None:
-    """The file id in the container's comment, which outlasts re-encoding."""
-    comments = (text for name, text in container.metadata.items() if name.lower() == "comment")
-    return next((match[1] for text in comments if (match := _COMMENT.search(text))), None)

@@ -223,7 +223,7 @@ class StreamReader(ModeReader):
         """None for a group that is for other keys."""
         core, before, envelope = header.core, reading.group, picture.envelope
         assert envelope
-        if (key := self._keys.of_group(header)) is None:
+        if (key := self._keys.of_group(header, strict=reading.strict)) is None:
             reading.locked = reading.locked[0] if reading.locked else core.segment, core.segment
             reading.locked_groups += 1
             return None

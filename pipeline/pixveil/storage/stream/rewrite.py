@@ -20,7 +20,8 @@ from pixveil.media.containers import nal
 from pixveil.media.demux import Packet
 from pixveil.media.video.packets import CodedPacket, CodedTrack
 from pixveil.media.video.remux import muxer_options
-from pixveil.storage.stream.pictures import Picture, Piece, open_piece, tagged
+from pixveil.storage import id_tags
+from pixveil.storage.stream.pictures import Picture, Piece, open_piece
 from pixveil.storage.stream.timeline import Timeline
 
 Edit = Callable[[Envelope], Envelope]
@@ -129,7 +130,7 @@ class _Copier:
             raise UsageError(
                 f"{output.format.name} cannot hold its public sound", "name the output .mkv"
             ) from None
-        output.metadata.update(tagged(piece.container.metadata, core.file_id))
+        output.metadata.update(id_tags.for_stream(piece.container.metadata, core.file_id))
         if first.packet.pts is not None:
             base = first.packet.time_base
             self._origin = first.packet.pts * Fraction(base.numerator, base.denominator)

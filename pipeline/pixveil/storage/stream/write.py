@@ -15,9 +15,9 @@ from pixveil.media.video.encode import Coding
 from pixveil.media.video.packets import CodedPacket, PacketSource
 from pixveil.media.video.remux import PacketWriter, container_for
 from pixveil.regions.cover import cover_frame
+from pixveil.storage import id_tags
 from pixveil.storage.stream import regions_only
 from pixveil.storage.stream.encode import StreamEncoder
-from pixveil.storage.stream.pictures import tagged
 from pixveil.storage.stream.schedule import Load, Queued, Schedule
 from pixveil.storage.stream.seal import Tally
 from pixveil.storage.stream.settings import StreamSettings, public_codec
@@ -132,7 +132,7 @@ class _Writer:
                 container,
                 self._encoder.public_track.playable_in(container),
                 plan.info,
-                replace(extras, tags=tagged(extras.tags, self._file_id)),
+                replace(extras, tags=id_tags.for_stream(extras.tags, self._file_id)),
             )
             self._muxer = self._cleanup.enter_context(muxer)
         for sound in self._public_sound:
