@@ -219,7 +219,10 @@ def reveal(
     elif model is not None:
         raise UsageError("a model is only needed to find a person", "point at one with --person")
     elif start is not None or end is not None:
-        raise UsageError("a time range needs a track", "choose one with --track")
+        raise UsageError(
+            "a time range needs a track",
+            "choose one with --track. For everybody in a span of a stream, pixveil trim it first",
+        )
     elif sound is False:
         raise UsageError("a whole file is revealed with its sound", "choose somebody with --track")
     elif check or audit_model:

@@ -96,8 +96,7 @@ class Options:
         return self.quality or DEFAULT_QUALITY
 
     def quality_in(self, mode: StorageMode) -> int:
-        """Where only the regions are kept, the public picture is all that is left of the rest."""
-        if mode.keeps_packets and self.keep != Keep.REGIONS:
+        if mode.keeps_packets:
             return self.quality or STREAM_QUALITY
         return self.public_quality
 
