@@ -170,7 +170,7 @@ class Planner:
         # An earlier output tells the kind of an unchanged source, which then need not be opened.
         video = same[0].suffix in VIDEO_SUFFIXES if same else is_video(source)
         suffix = self._recipe.options.suffix_for(source, video=video)
-        # An archive that 0.2.0 began has the mode's own extension throughout.
+        # An archive that 0.1.0 began has the mode's own extension throughout.
         fitting = suffix, self._mode.default_suffix(video=video)
         kept = next((t for t in earlier if t.suffix in fitting and t not in used), None)
         item.target = kept or names.first_free(folder, stems, suffix)

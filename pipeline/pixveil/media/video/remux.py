@@ -1,17 +1,16 @@
 """Muxes packets that are already coded, with their sound, into a file."""
 
 from collections import deque
-from contextlib import suppress
 from fractions import Fraction
 from typing import Any, Self
 
 import av
 
-from pixveil.errors import OutputError, UsageError
+from pixveil.errors import UsageError
 from pixveil.media.info import MediaInfo
 from pixveil.media.video import side_streams
 from pixveil.media.video.packets import REORDER_WINDOW, CodedPacket, CodedTrack
-from pixveil.media.video.write import Extras
+from pixveil.media.video.write import Extras, close_output
 
 CONTAINERS = {
     ".mp4": "mp4",
@@ -79,20 +78,7 @@ class PacketWriter:
         return self
 
     def __exit__(self, _kind: object, failure: BaseException | None, _trace: object) -> None:
-        try:
-            if failure is None:
-                self._finish()
-        except av.FFmpegError as error:
-            if isinstance(error, OSError):
-                raise
-            failure = error
-        finally:
-            with suppress(av.FFmpegError, OSError):  # The first error is the one to report.
-                self._output.close()
-        if isinstance(failure, av.FFmpegError) and not isinstance(failure, OSError):
-            raise OutputError(
-                f"the video cannot be written: {failure.strerror}", "a .mkv holds the most"
-            ) from failure
+        close_output(self._output, failure, self._finish, "written", "a .mkv holds the most")
 
     def write(self, packet: CodedPacket) -> None:
         self._held.append((packet, self._sound))

@@ -1,12 +1,13 @@
 """Muxes encoded frames, with their sound, chapters and tags, into a file."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, BinaryIO, Self
 
 import av
+from av.container import OutputContainer
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from pixveil.errors import OutputError
@@ -82,21 +83,13 @@ class VideoWriter:
         return self
 
     def __exit__(self, _kind: object, failure: BaseException | None, _trace: object) -> None:
-        try:
-            if failure is None:
-                self._mux(self._encoder.flush())
-                if self._side:
-                    self._side.finish()
-                self._output.close()
-        except av.FFmpegError as error:
-            if isinstance(error, OSError):
-                raise
-            failure = error
-        finally:
-            with suppress(av.FFmpegError, OSError):  # The first error is the one to report.
-                self._output.close()
-        if isinstance(failure, av.FFmpegError) and not isinstance(failure, OSError):
-            raise OutputError(f"the video cannot be encoded: {failure.strerror}") from failure
+        close_output(self._output, failure, self._finish, "encoded")
+
+    def _finish(self) -> None:
+        self._mux(self._encoder.flush())
+        if self._side:
+            self._side.finish()
+        self._output.close()
 
     def start(self) -> None:
         """Writes the container's header now, and not with the first frame."""
@@ -179,3 +172,25 @@ def _muxer_options(container: str, info: MediaInfo, extras: Extras) -> dict[str,
         "movie_timescale": timescale if info.time_base.denominator >= 1000 else "1000",
         "fflags": "+bitexact",  # no encoder tag
     }
+
+
+def close_output(
+    output: OutputContainer,
+    failure: BaseException | None,
+    finish: Callable[[], None],
+    verb: str,
+    hint: str | None = None,
+) -> None:
+    """Calls `finish` unless there was a `failure`. FFmpeg's own errors become `OutputError`."""
+    try:
+        if failure is None:
+            finish()
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise
+        failure = error
+    finally:
+        with suppress(av.FFmpegError, OSError):  # The first error is the one to report.
+            output.close()
+    if isinstance(failure, av.FFmpegError) and not isinstance(failure, OSError):
+        raise OutputError(f"the video cannot be {verb}: {failure.strerror}", hint) from failure
