@@ -18,7 +18,6 @@ from pixveil.jobs.protect import Protector
 from pixveil.jobs.summary import Summary
 from pixveil.keys.identities import KeySources
 from pixveil.keys.signing import AllowedSources, SignerSource, load_signer
-from pixveil.review.handover import Handover
 from pixveil.system.threads import Progress, no_progress
 
 StrPath = str | os.PathLike[str]
@@ -229,6 +228,8 @@ def reveal(
         raise UsageError("a whole file shows everybody", "choose somebody with --person")
     handover = None
     if check or (check is None and (person or regions or audit_model)):
+        from pixveil.review.handover import Handover  # It imports ONNX Runtime.
+
         auditing = None if audit_model is None else os.fspath(audit_model)
         handover = Handover(Path(target), auditing, force=force)
     signer = load_signer(sign)

@@ -12,10 +12,11 @@ import pytest
 
 import pixveil
 from footage import ffmpeg, read_frames
+from pixveil.cli import console
 from pixveil.detect.detections import Detections
 from pixveil.detect.detector import Model
 from pixveil.detect.models.adapters.darknet import YOLO_TUNING
-from pixveil.errors import ModelError, UsageError
+from pixveil.errors import ModelError, OutputError, UsageError
 from pixveil.jobs import documents, people
 from pixveil.jobs.log import write as disclosure_log
 from pixveil.keys.identities import load_identities
@@ -169,6 +170,15 @@ def test_a_reason_can_be_made_compulsory(protected, key, tmp_path, monkeypatch, 
     assert actions == ["reveal", "inspect", "read"]
 
 
+def test_only_inspect_goes_on_without_a_log(protected, key, tmp_path, monkeypatch, caplog):
+    path = protected / "regions.png"
+    monkeypatch.setenv("PIXVEIL_LOG", str(path / "log"))
+    assert pixveil.inspect(path, key.path)["verified"]
+    assert "not recorded" in caplog.text
+    with pytest.raises(OutputError):
+        pixveil.reveal(path, tmp_path / "out.png", key.path, tracks=1)
+
+
 def test_the_search_is_cached_encrypted(crossing, disclose, tmp_path, monkeypatch):
     monkeypatch.delenv("PIXVEIL_NO_FINDINGS_CACHE")
     monkeypatch.setenv("PIXVEIL_CACHE", str(tmp_path / "cache"))
@@ -220,7 +230,8 @@ def test_real_people_with_the_model_that_protected_them(tiny_path, key, tmp_path
     video = shared("data/pets09-s2l1/video.avi")
     ffmpeg("-i", video, "-vf", "trim=start_frame=60:end_frame=76,crop=320:192:384:160", clip)
     model = shutil.copy(tiny_path, tmp_path / "mine.onnx")
-    pixveil.protect(clip, path, key.public, model=model, view="upright")
+    protected = pixveil.protect(clip, path, key.public, model=model, view="upright")
+    assert console.found(protected) == f"{protected.people} tracks"
     labels = np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=",")
     labels = labels[(labels[:, 0] > 60) & (labels[:, 0] <= 76)] - [61, 0, 385, 161, *[0] * 6]
     _, _, x, y, w, h = labels[labels[:, 1] == 13][8, :6]

@@ -125,6 +125,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
 
 
 def found(summary: Summary) -> str:
+    if summary.tracked:
+        return counted(summary.people, "track")
     if summary.only_people:
         return counted(summary.people, "person", "people")
     return counted(summary.people, "object")

@@ -1,8 +1,10 @@
 """Describes a protected file: what anyone can see, and with a key what it hides."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
+from pixveil.errors import OutputError
 from pixveil.format import notes
 from pixveil.format.header import NO_STREAM
 from pixveil.jobs.log import write as disclosure_log
@@ -16,6 +18,8 @@ from pixveil.storage.modes import MODES
 from pixveil.storage.reader import ModeReader
 from pixveil.storage.stream import keyless as stream_keyless
 from pixveil.storage.unlock import unlock
+
+log = logging.getLogger("pixveil")
 
 
 def inspect(
@@ -47,7 +51,10 @@ def inspect(
         facts |= stream_keyless.stated_facts(path)
     if identities:
         reader = unlock(path, identities)
-        disclosure_log.record("inspect", path, reader.key, tracks=[], reason=reason)
+        try:
+            disclosure_log.record("inspect", path, reader.key, tracks=[], reason=reason)
+        except OutputError as error:  # It shows no pixel, and must work on a read-only system.
+            log.warning("%s; so this inspection is not recorded", error)
         return facts | _hidden_facts(reader)
     digest = stated_digest(path)
     facts["digest"] = digest.hex() if digest else None

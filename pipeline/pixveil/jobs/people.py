@@ -12,8 +12,6 @@ import pixveil
 from pixveil.detect.detector import Model
 from pixveil.detect.findings.cache import SWITCH
 from pixveil.detect.models.catalogue import catalogue
-from pixveil.detect.models.load import load_last_converted, load_model
-from pixveil.detect.models.runtime import Runtime
 from pixveil.detect.people.search import PeopleSearch, Schedule, finds_people
 from pixveil.detect.settings import DetectSettings
 from pixveil.errors import ModelError, PixveilError
@@ -28,7 +26,6 @@ from pixveil.system.threads import Progress, in_thread, no_progress
 
 log = logging.getLogger("pixveil")
 
-_RUNTIME = Runtime("auto", int8=True)
 _CACHED_CLIPS = 64  # The least recently written go first.
 _BY_HAND = ("boxes from ", "regions from ")  # How `protect` names what stands in for a model.
 
@@ -52,9 +49,12 @@ def model_for(reader: ModeReader, chosen: str | None) -> Model | None:
 
     None for a file whose regions the user gave, where no model is needed.
     """
-    video = reader.key.core.video
+    from pixveil.detect.models.load import load_last_converted, load_model
+    from pixveil.detect.models.runtime import Runtime
+
+    video, runtime = reader.key.core.video, Runtime("auto", int8=True)
     if chosen:
-        if not finds_people(model := load_model(chosen, _RUNTIME, video=video)):
+        if not finds_people(model := load_model(chosen, runtime, video=video)):
             raise ModelError(f"the model {model.name} does not find people")
         return model
     described = description_of(reader)
@@ -63,16 +63,16 @@ def model_for(reader: ModeReader, chosen: str | None) -> Model | None:
         return None
     for choice in _choices(used, described.get("models")):
         with suppress(ModelError):
-            if finds_people(model := load_model(choice, _RUNTIME, video=video)):
+            if finds_people(model := load_model(choice, runtime, video=video)):
                 return model
-    if (last := load_last_converted(_RUNTIME)) and finds_people(last):
+    if (last := load_last_converted(runtime)) and finds_people(last):
         if not used.startswith(_BY_HAND):
             log.info("%s is not here, so %s takes its place", used, last.name)
         return last
     if used.startswith(_BY_HAND):
         return None
     try:
-        return load_model(None, _RUNTIME, video=video)
+        return load_model(None, runtime, video=video)
     except ModelError as error:
         raise ModelError(
             f"telling people apart needs a model, and {used}, which protected the file, is not "

@@ -180,6 +180,7 @@ class Protector:
             ):
                 if finder and self._detection.uses_model:
                     found = watched(found, summary.warn, video=source.info.video)
+                    summary.tracked = source.info.video
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)
                     if not index.frames and mode.has_tracks and _looks_flat(source, frame, regions):

@@ -77,6 +77,7 @@ class Summary:
     boxes: list[tuple[int, Region]] | None = field(default=None, repr=False)
     searched: bool = field(default=True, repr=False)  # False where `people` means nothing
     only_people: bool = field(default=True, repr=False)  # False where it counts plates or cars too
+    tracked: bool = field(default=False, repr=False)  # True where one person may count many times
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

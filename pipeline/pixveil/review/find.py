@@ -75,6 +75,7 @@ def write_regions(
                 if consider:
                     consider(frame, regions)
             summary.count(index)
+            summary.tracked = settings.uses_model and index.frames > 1
         if sheet and picture:
             picture.file.write(contact_sheet.encoded(sheet.suffix.lower()))
     summary.seconds = time.perf_counter() - started
