@@ -61,7 +61,8 @@ def head_covered(box, regions, clip):
 
 
 def point_at(person, labels, clip, placed):
-    """The frames with another's head, those in which theirs shows, and those in which it should."""
+    """The frames with another's head, those of them in which `protect` had hidden it, those in
+    which their own shows, and those in which it should."""
     clear = [
         frame
         for frame, boxes in sorted(labels.items())
@@ -76,14 +77,18 @@ def point_at(person, labels, clip, placed):
         chosen = people_at(clip, clip.seconds(middle), *centres(labels[middle][person]))[:1]
     except UsageError:
         chosen = []
-    strangers = shows = 0
+    strangers = uncovered = shows = 0
     for frame, boxes in labels.items():
         regions = covers(clip, placed[frame], chosen)
         heads = {number: head_covered(box, regions, clip) for number, box in boxes.items()}
         own = heads.pop(person, None)
-        strangers += any(share is not None and share < HIDDEN for share in heads.values())
+        bare = [boxes[n] for n, share in heads.items() if share is not None and share < HIDDEN]
+        strangers += bool(bare)
+        uncovered += any(
+            head_covered(box, covers(clip, placed[frame], []), clip) >= HIDDEN for box in bare
+        )
         shows += frame in clear and own is not None and own <= SHOWN
-    return strangers, shows, len(clear)
+    return strangers, uncovered, shows, len(clear)
 
 
 def identity_scores(labels, found):
@@ -145,7 +150,7 @@ def run(name, folder, model, public):
     everybody = [person for boxes in labels.values() for person in boxes]
     subjects = [person for person in set(everybody) if everybody.count(person) >= least]
     results = np.array([r for p in subjects if (r := point_at(p, labels, clip, placed))])
-    strangers, shows, clear = results.T
+    strangers, uncovered, shows, clear = results.T
     scores = zip(identity_scores(labels, tracked), identity_scores(labels, bodies), strict=True)
     return [
         name,
@@ -154,6 +159,7 @@ def run(name, folder, model, public):
         *(f"{before:.0f} / {after:.0f}" for before, after in scores),
         len(results),
         f"{strangers.mean() / clip.frames:.2%} ({strangers.max() / clip.frames:.2%})",
+        f"{uncovered.mean() / clip.frames:.2%}",
         f"{shows.sum() / clear.sum():.1%} ({(shows / clear).min():.1%})",
         f"{cpu_ms:.0f}",
     ]
@@ -166,9 +172,9 @@ def main() -> None:
         sys.exit(__doc__)
     print(
         "| set | labelled | tracks / people | IDF1 | HOTA | pointed at "
-        "| another's head (worst) | own head (worst) | CPU ms a frame |"
+        "| another's head (worst) | by the disclosure | own head (worst) | CPU ms a frame |"
     )
-    print("|---|" + "--:|" * 8)
+    print("|---|" + "--:|" * 9)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         model, public = import_tiny(folder), pixveil.keygen(folder / "key.txt")

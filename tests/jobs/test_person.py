@@ -16,6 +16,8 @@ from pixveil.cli import console
 from pixveil.detect.detections import Detections
 from pixveil.detect.detector import Model
 from pixveil.detect.models.adapters.darknet import YOLO_TUNING
+from pixveil.detect.people.closeups import CloseUpSearch
+from pixveil.detect.people.doubts import doubts
 from pixveil.errors import ModelError, OutputError, UsageError
 from pixveil.jobs import documents, people
 from pixveil.jobs.log import write as disclosure_log
@@ -117,6 +119,42 @@ def test_a_companion_is_covered_before_they_are_first_seen_apart(key, tmp_path, 
     assert shown[BLUE].max() == 0
     assert shown[RED][40:].min() == 1
     assert any(warning.startswith("check ") for warning in summary.warnings)
+
+
+def test_two_who_walk_abreast_as_one_get_a_warning(key, tmp_path, disclose):
+    alone = [lambda n, x=x: (RED, x + n, 30) for x in (15, 65)]
+    pair = (lambda n: (RED, 128 + n, 30)), (lambda n: (RED, 120 + n, 30))
+    path = protect_scene(tmp_path, key, *alone, *pair)
+    for point, warned in ("1:140,50", True), ("1:35,50", False):
+        assert warned == any("abreast" in each for each in disclose(path, point)[0].warnings)
+
+
+def test_a_model_that_needs_the_whole_scene_gets_it(crossing, disclose, monkeypatch):
+    monkeypatch.setattr(Blobs, "tuning", replace(Blobs.tuning, needs_whole_scene=True))
+    monkeypatch.delattr(CloseUpSearch, "_close_ups")
+    _, shown = disclose(crossing, "0.5:40,40", end=2)
+    assert (shown[RED].min(), shown[BLUE].max()) == (1, 0)
+
+
+def test_a_window_narrows_beside_somebody_and_shuts_in_a_crowd():
+    def bare(*others, drawn=False):
+        """The columns that show at the height of the subject's chest."""
+        own = (100, 50, 140, 150)
+        subject = Keyframe(0, own) if drawn else Keyframe(0, (0, 0, 300, 300), own)
+        keyframes = [subject, *(Keyframe(0, body, body) for body in others)]
+        tracks = [Track(n, [each], n) for n, each in enumerate(keyframes)]
+        clip = Clip("", 300, 300, [0, 1], tracks=tracks)
+        covered = np.zeros((300, 300), bool)
+        for region in covers(clip, clip.at(0), {0}):
+            covered[region.window] = True
+        crowded = any("crowd" in each.reason for each in doubts(clip, {}, []))
+        return np.flatnonzero(~covered[90, 90:150]).size, crowded
+
+    left, right, further = (55, 50, 95, 150), (160, 50, 200, 150), (170, 40, 210, 140)
+    assert bare(right) == (56, False)
+    assert bare(left, right) == (40, False)
+    assert bare(left, right, further) == (0, True)
+    assert bare(left, right, further, drawn=True)[0] >= 40
 
 
 def test_who_leaves_is_only_proposed_to_be_who_comes_in(key, tmp_path, disclose):

@@ -59,6 +59,8 @@ class Tuning:
     """For a model with an input of one size: that size. Smaller images are padded."""
     quick_still: ScanPlan | None = None
     """For a costly model: takes the place of `still`, unless the preset is exhaustive."""
+    needs_whole_scene: bool = False
+    """For a model that places people badly in a collage of close-ups."""
 
 
 class Detector(Protocol):

@@ -4,6 +4,9 @@ The margins that make hiding safe overlap everybody nearby, so they do not decid
 was hidden stays covered, but for a window on the body of each person who is disclosed. In that
 window, other people's heads are covered wherever they may be, and their bodies too, except where
 the disclosed person stands in front of them.
+
+Whoever was never seen cannot be covered, and is most likely beside somebody who was. So a window
+loses its margin when another person is near, and stays shut in a crowd.
 """
 
 import math
@@ -18,14 +21,19 @@ from pixveil.regions.zones import without
 
 # Body heights that are added on each side, on top, and below. Detectors place a top least well.
 _WINDOW = 0.08, 0.2, 0.04
+_TIGHT_WINDOW = 0.0, 0.12, 0.04
 _BODY = 0.02, -0.2, 0.03
 _HEAD_ABOVE, _HEAD_BELOW = 0.18, 0.25  # Body heights from the top, in which the head may be,
-_HEAD_HEIGHTS, _HEAD_WIDTHS = 0.2, 0.35  # and the larger of these to each side of the middle.
+_HEAD_HEIGHTS, _HEAD_WIDTHS = 0.2, 0.5  # and the larger of these to each side of the middle.
 _MAX_SLACK = 0.2  # Body heights. Somebody whose place is less certain gets no window.
 _OVERLAP_SLACK = 0.1  # Body heights added around the head of somebody who overlaps a window,
 _OVERLAPS = 0.12, 0.35  # rising from none to all between these shares of their body.
 _MIN_LEAD = 0.08  # Body heights by which somebody's feet are lower, if they stand in front.
 _TRUNK = 0.25  # Of a body's width, on each side, is seldom filled, so others show through it.
+_NEAR = 0.1  # Body heights. With another body within this, a window is tight.
+_CROWD = 3  # Other bodies that make a crowd,
+_CROWD_REACH = 0.33  # within this many body heights,
+_CROWD_HEIGHT = 0.6  # and of at least this share of the height. Shorter ones are far behind.
 
 
 def covers(
@@ -38,21 +46,46 @@ def covers(
 
     `hidden` is what a protected file hides there, if the clip was not read from that file.
     """
-    shown = [each for track, each in placed if track.person in disclosed and is_placed(each)]
-    windows = [window(each.body, each.slack) if each.body else each.box for each in shown]
+    strangers = [k for track, k in placed if track.person not in disclosed and not gives_way(track)]
+    shown = [
+        each
+        for track, each in placed
+        if track.person in disclosed and is_placed(each) and not is_in_crowd(each, strangers)
+    ]
+    windows = [_window_among(each, strangers) for each in shown]
     covered = outside([*clip.regions(placed), *hidden], windows)
     covered += [region for region in hidden if region.label not in (PERSON, MOTION)]
-    for track, keyframe in placed:
-        if track.person not in disclosed and not gives_way(track):
-            covered += _stranger(keyframe, shown)
+    for stranger in strangers:
+        covered += _stranger(stranger, shown)
     clipped = (region.clipped(clip.width, clip.height) for region in covered)
     return [region for region in clipped if region.area]
 
 
-def window(body: Box, slack: int = 0) -> Box:
-    """What is uncovered to show somebody."""
-    left, top, right, bottom = _grown(body, _WINDOW)
-    return left - slack, top, right + slack, bottom
+def window(body: Box) -> Box:
+    """What is uncovered to show somebody who is alone."""
+    return _grown(body, _WINDOW)
+
+
+def _window_among(own: Keyframe, others: Sequence[Keyframe]) -> Box:
+    if own.body is None:
+        return own.box
+    margins = _TIGHT_WINDOW if _within(_NEAR, own.body, others) else _WINDOW
+    left, top, right, bottom = _grown(own.body, margins)
+    return left - own.slack, top, right + own.slack, bottom
+
+
+def is_in_crowd(own: Keyframe, others: Sequence[Keyframe]) -> bool:
+    """Never for a box that was drawn by hand, which is how somebody in a crowd is shown."""
+    if own.body is None:
+        return False
+    least = _CROWD_HEIGHT * (own.body[3] - own.body[1])
+    near = _within(_CROWD_REACH, own.body, others)
+    return sum(bottom - top > least for _, top, _, bottom in near) >= _CROWD
+
+
+def _within(heights: float, body: Box, others: Sequence[Keyframe]) -> list[Box]:
+    around = _grown(body, (heights,) * 3)
+    return [box for each in others if overlap(around, box := each.body or each.box)]
 
 
 def is_placed(keyframe: Keyframe) -> bool:

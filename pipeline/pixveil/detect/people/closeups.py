@@ -1,6 +1,6 @@
 """Runs a model on the hidden parts of a frame alone, each enlarged to the size that suits it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -52,7 +52,11 @@ class CloseUpSearch:
         """The people in and around `regions`. A score of 1 would confirm a track."""
         sure, gain = self._detector.tuning.confirm_score, exposure_gain(image)
         parts = [Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp))]
-        for placed in self._sheets(self._close_ups(image, regions, aspect), aspect):
+        if regions and self._detector.tuning.needs_whole_scene:
+            sheets: Iterable[list[tuple[Box, Box]]] = [[self._whole_scene(image, aspect)]]
+        else:
+            sheets = self._sheets(self._close_ups(image, regions, aspect), aspect)
+        for placed in sheets:
             used_wh = np.max([spot[2:] for _, spot in placed], axis=0)
             width, height = np.minimum(used_wh + -used_wh % _SHEET_STEP_WH, self._sheet_wh)
             sheet = np.full((height, width, 3), _GREY, np.uint8)
@@ -65,6 +69,16 @@ class CloseUpSearch:
         return Detections(found.boxes_xyxy, found.scores / sure, found.class_ids * 0).weighted_nms(
             _NMS_IOU
         )
+
+    def _whole_scene(self, image: Image, aspect: float) -> tuple[Box, Box]:
+        """The frame's box, and that of a sheet which it fills."""
+        height, width = image.shape[:2]
+        pixels = self._detector.tuning.video.passes[-1].pixels
+        shape_wh = np.array([width * aspect, height])
+        scale = min(np.sqrt(pixels / shape_wh.prod()), *(self._sheet_wh / shape_wh))
+        steps = (shape_wh * scale / _SHEET_STEP_WH).round().clip(1)
+        right, bottom = (steps * _SHEET_STEP_WH).astype(int).tolist()
+        return (0, 0, width, height), (0, 0, right, bottom)
 
     def _close_ups(self, image: Image, regions: Sequence[Region], aspect: float) -> list[_CloseUp]:
         """Neighbours of a like size share one, so that the model sees them once and together."""

@@ -16,6 +16,7 @@ class DetrDetector:
         still=ScanPlan((Pass(1056 * 800, 0.02),), margin=0.25, completes_people=True),
         confirm_score=0.7,
         finest=0.7,
+        needs_whole_scene=True,
     )
 
     @staticmethod
