@@ -6,7 +6,7 @@ window, other people's heads are covered wherever they may be, and their bodies 
 the disclosed person stands in front of them.
 
 Whoever was never seen cannot be covered, and is most likely beside somebody who was. So a window
-loses its margin when another person is near, and stays shut in a crowd.
+narrows when another person is near, and stays shut in a crowd.
 """
 
 import math
@@ -21,7 +21,6 @@ from pixveil.regions.zones import without
 
 # Body heights that are added on each side, on top, and below. Detectors place a top least well.
 _WINDOW = 0.08, 0.2, 0.04
-_TIGHT_WINDOW = 0.0, 0.12, 0.04
 _BODY = 0.02, -0.2, 0.03
 _HEAD_ABOVE, _HEAD_BELOW = 0.18, 0.25  # Body heights from the top, in which the head may be,
 _HEAD_HEIGHTS, _HEAD_WIDTHS = 0.2, 0.5  # and the larger of these to each side of the middle.
@@ -30,7 +29,7 @@ _OVERLAP_SLACK = 0.1  # Body heights added around the head of somebody who overl
 _OVERLAPS = 0.12, 0.35  # rising from none to all between these shares of their body.
 _MIN_LEAD = 0.08  # Body heights by which somebody's feet are lower, if they stand in front.
 _TRUNK = 0.25  # Of a body's width, on each side, is seldom filled, so others show through it.
-_NEAR = 0.1  # Body heights. With another body within this, a window is tight.
+_NEAR = 0.1  # Body heights. With another body within this, a window has no margin at its sides.
 _CROWD = 3  # Other bodies that make a crowd,
 _CROWD_REACH = 0.33  # within this many body heights,
 _CROWD_HEIGHT = 0.6  # and of at least this share of the height. Shorter ones are far behind.
@@ -69,8 +68,9 @@ def window(body: Box) -> Box:
 def _window_among(own: Keyframe, others: Sequence[Keyframe]) -> Box:
     if own.body is None:
         return own.box
-    margins = _TIGHT_WINDOW if _within(_NEAR, own.body, others) else _WINDOW
-    left, top, right, bottom = _grown(own.body, margins)
+    left, top, right, bottom = window(own.body)
+    if _within(_NEAR, own.body, others):
+        left, _, right, _ = own.body
     return left - own.slack, top, right + own.slack, bottom
 
 
