@@ -75,7 +75,7 @@ def _window_among(own: Keyframe, others: Sequence[Keyframe]) -> Box:
 
 
 def is_in_crowd(own: Keyframe, others: Sequence[Keyframe]) -> bool:
-    """Never for a box that was drawn by hand, which is how somebody in a crowd is shown."""
+    """Never for a box without a body, which the user gave as it is to be shown."""
     if own.body is None:
         return False
     least = _CROWD_HEIGHT * (own.body[3] - own.body[1])
