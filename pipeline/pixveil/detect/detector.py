@@ -85,10 +85,16 @@ class Model:
     """Of the graph and its weights, if they are known."""
 
 
-def resized(image: Image, width: int, height: int) -> Image:
-    # Bilinear sampling skips source pixels once it shrinks by more than half. Halving first
-    # averages them all, in a fifth of the time that INTER_AREA takes.
+def resized(image: Image, width: int, height: int, *, exact: bool = False) -> Image:
+    """Bilinear sampling skips source pixels once it shrinks by more than half.
+
+    `exact` then averages them by area. Halving first comes close to that, and is much quicker.
+    """
     while image.shape[1] > 2 * width or image.shape[0] > 2 * height:
+        if exact:
+            return np.asarray(
+                cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), np.uint8
+            )
         half = max(-(-image.shape[1] // 2), width), max(-(-image.shape[0] // 2), height)
         image = np.asarray(cv2.resize(image, half), np.uint8)
     return np.asarray(cv2.resize(image, (width, height)), np.uint8)

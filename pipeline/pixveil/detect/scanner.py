@@ -135,8 +135,8 @@ class Scanner:
     def _run(self, image_bgr: Image, gain: float, run: Run) -> Detections:
         tile, threshold, min_length = run
         (left, top, right, bottom), (width, height) = tile.box_xyxy, tile.size_wh
-        scaled = brightened(resized(image_bgr[top:bottom, left:right], width, height), gain)
-        found = self._detector.detect(scaled, self._class_ids, threshold)
+        scaled = resized(image_bgr[top:bottom, left:right], width, height, exact=not self._video)
+        found = self._detector.detect(brightened(scaled, gain), self._class_ids, threshold)
         lengths = sizes(found.boxes_xyxy).max(axis=1)
         found = found[(lengths >= min_length) & (lengths <= tile.max_length) & (lengths > 0)]
         found = _filter_by_area(found, width * height, threshold)
