@@ -82,7 +82,7 @@ def model_for(reader: ModeReader, chosen: str | None) -> Model | None:
 
 
 def _choices(used: str, paths: object) -> list[str]:
-    """Files of 0.2.0 hold only the models' names, such as `tiny.onnx (int8) and yunet`."""
+    """Files of 0.1.0 hold only the models' names, such as `tiny.onnx (int8) and yunet`."""
     names = [name.removesuffix(" (int8)") for name in used.split(" and ")]
     stated = [path for path in paths if isinstance(path, str)] if isinstance(paths, list) else []
     return [*stated, *names] if not used.startswith(_BY_HAND) else []
