@@ -7,10 +7,12 @@ from dataclasses import replace
 import pytest
 
 from detect.shapes import finder, is_figure, walk, write_video
+from pixveil.detect.ahead import Stamp, paired
 from pixveil.errors import BadInput
 from pixveil.frame import Frame
 from pixveil.media.source import open_source
 from pixveil.regions.finder import VideoFile
+from waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +58,13 @@ def test_an_abandoned_search_stops(clip):
     file.abandoned.set()
     with pytest.raises(CancelledError):
         next(finder().find(frames_of(clip), file))
+
+
+def test_the_search_goes_on_while_the_job_is_busy_and_stops_when_it_leaves(clip):
+    frames, searched, file = frames_of(clip), [], VideoFile(clip)
+    findings = (searched.append(frame) or (Stamp.of(frame), []) for frame in frames)
+    with closing(paired(frames, findings, file)) as pairs:
+        next(pairs)
+        wait_until(lambda: len(searched) == len(frames))
+        assert not file.abandoned.is_set()
+    assert file.abandoned.is_set()

@@ -21,7 +21,10 @@ from detect.shapes import (
     write_video,
 )
 from pixveil.detect import DetectSettings, open_finder
+from pixveil.detect.detector import Model
 from pixveil.detect.views.fisheye import find_disc
+from pixveil.detect.views.mounting import AutoMounting
+from pixveil.detect.views.probe import Probe
 from pixveil.errors import ModelError, UsageError
 from pixveil.frame import Frame
 from pixveil.media.source import open_source
@@ -108,6 +111,16 @@ def test_a_live_camera_that_starts_empty_is_noticed_in_time(caplog):
     pictures = turned([crowd([]) for _ in range(53)] + passing(), "right")
     assert not Outcome(finder(Standing(), view=None, look_ahead=0.3), timed(pictures)).exposed
     assert len(warnings(caplog)) == 1
+
+
+def test_samples_that_show_the_same_are_not_all_probed():
+    calls = []
+    for count in 3, 15:
+        detector = Standing()
+        probe = Probe([(Model("figures", "cpu", detector), ["person"])])
+        AutoMounting(probe, video=True).survey(Frame(crowd([])) for _ in range(count))
+        calls.append(detector.calls)
+    assert calls[0] == calls[1] > 0
 
 
 def test_a_scene_that_does_not_change_is_probed_once():

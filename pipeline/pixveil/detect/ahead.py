@@ -6,7 +6,7 @@ No frame waits for the search, so it can look many seconds ahead in flat memory.
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from pixveil.media.video.read import VideoSource
 from pixveil.media.video.sampling import samples
 from pixveil.regions.finder import VideoFile
 from pixveil.system.threads import in_thread
+
+_FINDINGS_AHEAD = 256  # They come in bursts. With room for one, the search never waits for the job.
 
 Search = Callable[[Iterable[Frame]], Iterator[list[Region]]]
 """Yields the regions of each frame in order, some frames late."""
@@ -75,11 +77,21 @@ def paired(
     frames: Iterable[Frame], findings: Generator[Finding], file: VideoFile
 ) -> Iterator[tuple[Frame, list[Region]]]:
     """Regions that belong to another frame would let people show, so any difference is an error."""
-    with closing(findings):
-        for number, (frame, finding) in enumerate(zip_longest(frames, findings), 1):
+    with _beside_the_job(findings, file) as ready:
+        for number, (frame, finding) in enumerate(zip_longest(frames, ready), 1):
             if frame is None or finding is None or Stamp.of(frame) != finding[0]:
                 raise ReadingsDiffer(
                     f"two readings of {file.path} differ at frame {number}",
                     "if it is still being written, wait until it is complete",
                 )
             yield frame, finding[1]
+
+
+@contextmanager
+def _beside_the_job(findings: Generator[Finding], file: VideoFile) -> Iterator[Iterator[Finding]]:
+    with in_thread(findings, _FINDINGS_AHEAD) as ready:
+        try:
+            yield ready
+        except BaseException:
+            file.abandoned.set()  # Or leaving would wait for the search's next burst.
+            raise

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -21,13 +22,13 @@ def no_progress(done: int, total: int | None) -> None:
 
 
 @contextmanager
-def in_thread(items: Iterable[T]) -> Iterator[Iterator[T]]:
-    """Produces `items` on another thread, a few ahead of the consumer.
+def in_thread(items: Iterable[T], depth: int = _DEPTH) -> Iterator[Iterator[T]]:
+    """Produces `items` on another thread, in this one's context, up to `depth` ahead.
 
     The producer's error is raised in the consumer, so a crash never looks like the end.
     Leaving the block stops the producer and waits for it.
     """
-    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(_DEPTH)
+    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(depth)
     stopped = threading.Event()
 
     def offer(message: tuple[T] | BaseException | None) -> bool:
@@ -56,7 +57,9 @@ def in_thread(items: Iterable[T]) -> Iterator[Iterator[T]]:
                 raise message
             yield message[0]
 
-    thread = threading.Thread(target=produce, name="pixveil-stage", daemon=True)
+    thread = threading.Thread(
+        target=copy_context().run, args=[produce], name="pixveil-stage", daemon=True
+    )
     thread.start()
     try:
         yield consume()

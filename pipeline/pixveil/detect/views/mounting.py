@@ -8,7 +8,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from pixveil.detect.detector import Image, resized
+from pixveil.detect.detector import Image
 from pixveil.detect.views.fisheye import Disc, find_disc, fisheye_views
 from pixveil.detect.views.probe import Evidence, Probe, is_empty
 from pixveil.detect.views.view import Turn, View
@@ -89,11 +89,13 @@ class AutoMounting:
         """Takes frames from all over a file, until the mounting is known."""
         for count, frame in enumerate(samples, 1):
             self._start(frame)
-            if not self._fisheye and (clear := self._weigh(frame)):
+            is_new = self._has_changed(frame) or count <= _MIN_SAMPLES
+            if is_new and not self._fisheye and (clear := self._weigh(frame)):
                 self._kept.append(clear)
             self._checked_at = 0
             if self.settled and count >= _MIN_SAMPLES:
                 break
+        self._thumbnail = None  # The search starts again from the first frame.
 
     def views(self, frame: Frame) -> Sequence[View]:
         self._start(frame)
@@ -130,11 +132,16 @@ class AutoMounting:
         if abs(frame.seconds - self._checked_at) < (_SURE_SECONDS if self.settled else self._wait):
             return False
         self._checked_at = frame.seconds
-        thumbnail, before = resized(frame.bgr(), *_THUMBNAIL_WH), self._thumbnail
+        changed = self._has_changed(frame)
+        self._wait = min(self._wait * _BACK_OFF, _MAX_SECONDS) if changed else _MIN_SECONDS
+        return changed
+
+    def _has_changed(self, frame: Frame) -> bool:
+        """Since the last frame of which this was true."""
+        thumbnail, before = frame.small_bgr(_THUMBNAIL_WH), self._thumbnail
         if before is not None and np.max(cv2.absdiff(thumbnail, before)) < _CHANGE_LEVEL:
-            self._wait = _MIN_SECONDS
             return False
-        self._thumbnail, self._wait = thumbnail, min(self._wait * _BACK_OFF, _MAX_SECONDS)
+        self._thumbnail = thumbnail
         return True
 
     def _weigh(self, frame: Frame) -> Turn | None:
