@@ -15,6 +15,7 @@ from pixveil.cli import (
     console,
     demo,
     detection,
+    doctor,
     fields,
     keys,
     keysearch,
@@ -38,7 +39,6 @@ app = typer.Typer(
     epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 wrong key, 4 altered or cut short, "
     "5 somebody shows.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -54,7 +54,7 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
 
 
 _add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view, trim.trim)
-_add_panel("Check", audit.audit, verify.verify, reveal.inspect, log=access.log_app)
+_add_panel("Check", audit.audit, verify.verify, reveal.inspect, doctor.doctor, log=access.log_app)
 _add_panel(
     "Keys",
     keys.keygen,

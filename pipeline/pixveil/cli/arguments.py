@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from pixveil.cli import completion
 
 Protected = Annotated[Path, typer.Argument(metavar="IN", help="A protected file.")]
 Identity = Annotated[
@@ -36,8 +39,10 @@ Backend = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 
 
-def _finding(metavar: str, description: str) -> Any:
-    return typer.Option(metavar=metavar, help=description, rich_help_panel="Finding people")
+def _finding(metavar: str, description: str, values: Callable[[], list[str]] | None = None) -> Any:
+    return typer.Option(
+        metavar=metavar, help=description, rich_help_panel="Finding people", autocompletion=values
+    )
 
 
 Model = Annotated[
@@ -55,14 +60,17 @@ AddBoxes = Annotated[
 Regions = Annotated[
     Path | None, _finding("JSON", "Take regions from a regions document, not a detector.")
 ]
-Preset = Annotated[str, _finding("NAME", "fast, balanced or thorough.")]
-Device = Annotated[str, _finding("NAME", "Where the detector runs: auto, cpu or cuda.")]
+Preset = Annotated[str, _finding("NAME", "fast, balanced or thorough.", completion.presets)]
+Device = Annotated[
+    str, _finding("NAME", "Where the detector runs: auto, cpu or cuda.", completion.devices)
+]
 View = Annotated[
     str,
     _finding(
         "NAME",
         "How the camera is mounted: auto, upright, left or right (where heads point), "
         "upside-down, or fisheye (on a ceiling).",
+        completion.views,
     ),
 ]
 Zones = Annotated[Path | None, _finding("FILE", "Areas that are always, or never, hidden.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pixveil.cli import arguments, console, folders
+from pixveil.cli import arguments, completion, console, folders
 from pixveil.errors import UsageError
 
 _PUBLIC = "What anyone sees"
@@ -36,6 +36,7 @@ def protect(
             help="regions: people become noise (default). frames: everything does. "
             "sealed: a covered file that plays anywhere, with the original inside. "
             "stream: likewise, and the original outlasts remuxing, cutting and recorders.",
+            autocompletion=completion.modes,
         ),
     ] = None,
     force: arguments.Force = False,
@@ -63,6 +64,7 @@ def protect(
         typer.Option(
             metavar="NAME",
             help="Sealed, stream: fill (default); blur or mosaic can be partly undone.",
+            autocompletion=completion.covers,
             rich_help_panel=_PUBLIC,
         ),
     ] = None,

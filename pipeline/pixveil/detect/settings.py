@@ -13,8 +13,8 @@ from pixveil.system.textfile import split_names
 ModelChoice = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """A catalogue name or a path, or several."""
 
-_DEVICES = ("auto", "cpu", "cuda")
-_VIEWS = ("upright", "left", "right", "upside-down", "fisheye")
+DEVICES = ("auto", "cpu", "cuda")
+VIEWS = ("upright", "left", "right", "upside-down", "fisheye")
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,10 +87,10 @@ class DetectSettings:
             raise UsageError("--boxes replaces the detector", "give --boxes or --model, not both")
         if self.regions is not None and (self.model or self.boxes or self.view):
             raise UsageError("--regions replaces the detector", "drop --model, --boxes and --view")
-        if self.device not in _DEVICES:
-            raise UsageError(f"there is no device {self.device!r}", f"try {', '.join(_DEVICES)}")
-        if self.view is not None and self.view not in _VIEWS:
-            raise UsageError(f"there is no view {self.view!r}", f"try auto, {', '.join(_VIEWS)}")
+        if self.device not in DEVICES:
+            raise UsageError(f"there is no device {self.device!r}", f"try {', '.join(DEVICES)}")
+        if self.view is not None and self.view not in VIEWS:
+            raise UsageError(f"there is no view {self.view!r}", f"try auto, {', '.join(VIEWS)}")
         if self.boxes is not None and self.view is not None:
             raise UsageError("--view is for the detector, which --boxes replaces", "drop --view")
         if self.look_ahead is not None and not self.look_ahead >= 0:

@@ -59,6 +59,14 @@ ENCODERS = {
 }
 
 
+def built_in() -> tuple[list[str], list[str]]:
+    """The (decoders, encoders) that this FFmpeg has. Each still needs its hardware."""
+    return (
+        [name for name, decoder in DECODERS.items() if decoder.device in hwdevices_available()],
+        [name for name, encoder in ENCODERS.items() if encoder.codec in av.codecs_available],
+    )
+
+
 def check_names(decoder: str | None, encoder: str | None) -> None:
     for what, name, known in ("decoder", decoder, DECODERS), ("encoder", encoder, ENCODERS):
         if name is not None and name not in known:
