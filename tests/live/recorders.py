@@ -50,7 +50,17 @@ class Finder:
 
 @contextmanager
 def running(
-    url, folder, key, finder=None, *, clock=None, segment=1, timeout=120, sign=None, **settings
+    url,
+    folder,
+    key,
+    finder=None,
+    *,
+    clock=None,
+    segment=1,
+    timeout=120,
+    sign=None,
+    mode=None,
+    **settings,
 ):
     """Records for the length of the block, and gives the future of `Recorder.run`.
 
@@ -62,7 +72,7 @@ def running(
     settings = Settings(Address(url, SCHEMES, "NO_SUCH"), folder, segment, timeout, **settings)
     recorder = Recorder(
         settings,
-        Options.parse(mode=None, sign=sign),
+        Options.parse(mode=mode, sign=sign),
         [key.public],
         finder,
         on_segment=lambda path, counts: own_clock.advance(CATCH_UP * counts.frames / FRAME_RATE),
@@ -77,12 +87,12 @@ def running(
             run.result()
 
 
-def record(clip, folder, key, segments=1, finder=None, sign=None):
+def record(clip, folder, key, segments=1, finder=None, sign=None, mode=None):
     """One more run into `folder`. Returns its segments, of which there are more than `segments`."""
     earlier = finished(folder)
     with (
         http_camera(lambda: [clip.read_bytes()]) as url,
-        running(url, folder, key, finder, sign=sign),
+        running(url, folder, key, finder, sign=sign, mode=mode),
     ):
         wait_for_segments(folder, len(earlier) + segments)
     return [path for path in finished(folder) if path not in earlier]

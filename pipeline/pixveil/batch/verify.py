@@ -14,9 +14,10 @@ from pixveil.format.stream import Keep
 from pixveil.jobs import statements
 from pixveil.jobs.verify import Verifier
 from pixveil.live.check import CheckedSegment, RecordingCheck
+from pixveil.live.check_deletions import DeletionCheck
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.sealed import segment_names as names
-from pixveil.storage.spans import Span
+from pixveil.storage.spans import FormerSpan, Span
 from pixveil.storage.stream.chain import missing_between
 from pixveil.storage.stream.regions_only import NOT_THE_ORIGINAL
 from pixveil.storage.unlock import key_of
@@ -44,10 +45,11 @@ def verify_folder(
     interrupted: bool = False,
     progress: Progress = no_progress,
 ) -> Iterator[Finding]:
-    """`pruned` excuses deleted old segments; `interrupted`, those that a crash cut short."""
+    """`pruned` excuses old segments that went unrecorded; `interrupted`, those of a crash."""
     unreadable: list[Finding] = []
     paths = tree.walk(folder, on_error=lambda path, error: unreadable.append(Finding(path, error)))
     growing = list(filter(is_being_recorded, paths))
+    deleted = DeletionCheck(folder, paths, verifier.allowed)
     yield from unreadable
     if verifier.own_key and verifier.identities and not any(_needs_key(p, verifier) for p in paths):
         # Where it opens some, the others stay faults: their slots may have been swapped.
@@ -64,10 +66,14 @@ def verify_folder(
         progress(done, len(paths))
         if path in growing:
             yield Finding(path, warning="it is still being recorded, and was not checked")
+        elif deleted.went_meanwhile(path):
+            continue
         elif stripped := _stripped(path, listed):
             yield Finding(path, stripped)
         elif tree.may_be_protected(path):
             segment, error, signer = _verify(path, verifier, streams)
+            if error and deleted.went_meanwhile(path):
+                continue
             if segment:
                 segments.append(segment)
                 yield from (Finding(path, warning=note) for note in segment.notes())
@@ -80,7 +86,9 @@ def verify_folder(
             yield _check_export(path, verifier)
         elif tree.has_output_suffix(path):
             yield Finding(path, warning="it is not a protected file")
-    check = RecordingCheck(segments, growing)
+    yield from (Finding(path, warning=warning) for path, warning in deleted.warnings())
+    deleted.log_spans()
+    check = RecordingCheck([*segments, *deleted.segments(pruned=pruned)], growing)
     for segment in truncated:
         # The next run cites whatever it finds, which anybody may have put there in between.
         if verifier.allowed and not segment.signed_records:
@@ -97,20 +105,27 @@ def verify_folder(
             message = f"{segment.path} is cut short: its recorder was interrupted"
             yield Finding(segment.path, TruncatedFile(message, "reveal --salvage recovers it"))
     yield from (Finding(None, fault) for fault in check.faults(pruned=pruned))
-    yield from _between_pieces(folder, streams, pruned=pruned)
+    yield from _between_pieces(folder, streams, deleted.spans(pruned=pruned), pruned=pruned)
 
 
 def _between_pieces(
-    folder: Path, streams: dict[str, list[Span]], *, pruned: bool
+    folder: Path,
+    streams: dict[str, list[Span]],
+    deleted: dict[str, list[FormerSpan]],
+    *,
+    pruned: bool,
 ) -> Iterator[Finding]:
     """A recorder may keep only some stretches of a stream, which `pruned` excuses."""
-    for file_id, spans in streams.items():
-        for fault, is_gap in missing_between(spans):
+    for file_id in streams | deleted:
+        spans = streams.get(file_id, [])
+        for fault, is_gap in missing_between([*spans, *deleted.get(file_id, [])]):
             if is_gap and pruned:
                 yield Finding(folder, warning=f"in stream {file_id}, {fault}")
             else:
                 hint = "--allow-pruned accepts gaps between files" if is_gap else None
                 yield Finding(None, DamagedFile(f"in stream {file_id}, {fault}", hint))
+        if not spans:
+            continue
         start, end = min(span.start for span in spans), max(span.end for span in spans)
         log.info("%s holds %.2f to %.2f s of stream %s", folder, start, end, file_id)
         if any(span.keep == Keep.REGIONS for span in spans):

@@ -17,6 +17,7 @@ from pixveil.cli import (
     detection,
     doctor,
     fields,
+    hold,
     keys,
     keysearch,
     models,
@@ -55,6 +56,7 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
 
 _add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view, trim.trim)
 _add_panel("Check", audit.audit, verify.verify, reveal.inspect, doctor.doctor, log=access.log_app)
+_add_panel("Retention", hold=hold.app)
 _add_panel(
     "Keys",
     keys.keygen,

@@ -70,7 +70,7 @@ def verify(
         bool,
         typer.Option(
             "--allow-pruned",
-            help="Accept that the oldest segments were deleted, or any files of a stream.",
+            help="Accept unrecorded deletions of the oldest segments, or of any files of a stream.",
             rich_help_panel=_RECORDINGS,
         ),
     ] = False,

@@ -146,11 +146,11 @@ def open_record(key: FileKey, data: bytes, stored: Pixels | None = None) -> Reco
     return Record(*place, contents, plain, clear.signature, clear.mac)
 
 
-def sealed_digest(core: Core, data: bytes) -> bytes:
-    """The digest of a sealed file's record. It needs no key, and so verifies nothing."""
+def sealed_link(core: Core, data: bytes) -> tuple[bytes, int]:
+    """The digest and flag of a sealed file's record. It needs no key, and so verifies nothing."""
     cursor = wire.Cursor(data, "a record")
     index, flag, previous = cursor.unpack(_CLEAR)
-    return _digest(bytes(core), index, flag, previous, cursor.sized(4), None)
+    return _digest(bytes(core), index, flag, previous, cursor.sized(4), None), flag
 
 
 class ChainChecker:

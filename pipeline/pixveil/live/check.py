@@ -6,13 +6,23 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pixveil.errors import DamagedFile
 from pixveil.format.header import NO_DIGEST, Core
 from pixveil.format.records import ClearRecord, Flag, Record
+from pixveil.live.deletions import Deletion
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import Citation, citations_in
+
+
+class _FormerCore(NamedTuple):
+    """As much of a `Core` as outlasts its file."""
+
+    stream_id: bytes
+    segment: int
+    previous_segment: bytes
+    signer: bytes
 
 
 @dataclass
@@ -20,7 +30,7 @@ class CheckedSegment:
     """What the verified records of one segment say about its place. A locked one has none."""
 
     path: Path
-    core: Core
+    core: Core | _FormerCore
     stem: str | None = None  # that the recorder gave it
     records: int = 0
     flag: int = Flag.MORE
@@ -28,6 +38,22 @@ class CheckedSegment:
     events: list[dict[str, Any]] = field(default_factory=list)
     signed_records: int = 0  # how many of the records a good signature covers
     found_nothing: bool = False  # Its signer says that the folder was empty.
+
+    @classmethod
+    def deleted(cls, folder: Path, deletion: Deletion) -> "CheckedSegment":
+        """A deletion's record stands in for its segment, and must fit the chain as that did."""
+        stream, previous, signer, digest = map(
+            bytes.fromhex, (deletion.stream, deletion.previous, deletion.signer, deletion.digest)
+        )
+        core = _FormerCore(stream, deletion.first, previous, signer)
+        stem = deletion.name.partition(".")[0]
+        segment = cls(folder / deletion.name, core, None, deletion.records, deletion.flag, digest)
+        segment.add_signed_notes(deletion.notes | {"name": stem})
+        return segment
+
+    @property
+    def is_deleted(self) -> bool:
+        return isinstance(self.core, _FormerCore)
 
     def add(self, record: Record | ClearRecord) -> None:
         if isinstance(record, Record):
@@ -87,7 +113,7 @@ class RecordingCheck:
         excused: set[bytes] = set()
         if pruned:
             excused = {first.core.stream_id for first in oldest.values()}
-        hint = "if old segments are deleted on purpose, add --allow-pruned"
+        hint = "no deletion is recorded; if you delete old segments yourself, add --allow-pruned"
         for stream, segments in self._streams.items():
             first, last = segments[0], segments[-1]
             if first.core.segment and first.core.stream_id not in excused:
@@ -136,6 +162,8 @@ def _changed_since(
     for segment in segments:
         # One that is locked, damaged or cut before the cited record is reported in itself.
         unread = segment.flag == Flag.MORE and segment.records < max(1, cited.records)
+        if segment.is_deleted and not segment.digest:  # It was too damaged to be cited.
+            continue
         if segment.core.segment > cited.segment:
             yield DamagedFile(f"{segment.path} was not there when {by.path} was recorded")
         elif segment.core.segment == cited.segment and not unread and not segment.matches(cited):
@@ -165,9 +193,11 @@ def _out_of_place(segments: Sequence[CheckedSegment]) -> Iterator[DamagedFile]:
             yield DamagedFile(f"{segment.path} does not follow {before.path}: one was swapped")
         elif step == 1 and before.core.signer and segment.core.signer != before.core.signer:
             yield DamagedFile(f"{segment.path} is not signed by the key that signed {before.path}")
+        elif step == 1 and before.is_deleted and segment.core.signer != before.core.signer:
+            yield DamagedFile(f"what was deleted as {before.path} was an unsigned stand-in")
 
 
-def _named_place(core: Core) -> tuple[str, int]:
+def _named_place(core: Core | _FormerCore) -> tuple[str, int]:
     return names.tag_of(core.stream_id), core.segment
 
 

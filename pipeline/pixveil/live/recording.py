@@ -10,6 +10,7 @@ from pixveil.format.filekey import FileKey
 from pixveil.format.header import NO_DIGEST, NO_STREAM, Core, Mode
 from pixveil.format.records import Flag
 from pixveil.jobs.options import Options
+from pixveil.live import deletions
 from pixveil.live.segment import Counts, Segment
 from pixveil.media.camera.read import Camera
 from pixveil.media.camera.write import FragmentWriter, LiveEncoder, OriginalWriter
@@ -38,7 +39,8 @@ class Recording:
         self._description, self._on_segment, self._clock = description, on_segment, clock
         self._stream_id, self._named_us = NO_STREAM, 0
         self._gap: dict[str, Any] | None = None
-        self._after = names.take_over(folder)
+        kept = names.take_over(folder)
+        self._after = deletions.last_deleted(folder) or kept
 
     def begin(self, camera: Camera, encoder: LiveEncoder, origin: int) -> Segment:
         file_id = secrets.token_bytes(16)

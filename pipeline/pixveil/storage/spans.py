@@ -1,7 +1,7 @@
 """Which part of a stream a file holds."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pixveil.format.header import Core
 from pixveil.format.records import ClearRecord, Flag, Record
@@ -75,6 +75,18 @@ class Span:
         if self.flag == Flag.MORE:
             groups += ", the last in part" if self.first_group < self.last_group else " in part"
         return f"{self.start:.2f} to {self.end:.2f} s of stream {self.file_id} ({groups}; {how})"
+
+
+class FormerSpan(NamedTuple):
+    """As much of a `Span` as outlasts its file."""
+
+    first_group: int
+    last_group: int
+    previous: str
+    signer: bytes
+    digest: str
+    flag: int
+    end: float = 0.0
 
 
 def groups_text(first: int, last: int, state: str | None = None) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pixveil.errors import TruncatedFile
 from pixveil.format import wire
 from pixveil.format.header import NO_DIGEST
-from pixveil.format.records import sealed_digest
+from pixveil.format.records import Flag, sealed_link
 from pixveil.media.containers import mp4
 from pixveil.storage.header import ProtectedFile, read_item
 
@@ -28,8 +28,13 @@ class Citation(NamedTuple):
 
 def cite(path: Path) -> Citation:
     """Needs no key. A segment that is cut short is cited up to its last whole record."""
+    return end_of(path)[0]
+
+
+def end_of(path: Path) -> tuple[Citation, int]:
+    """As `cite`, with the flag of that record."""
     protected, records, last = ProtectedFile(path), 0, None
-    core, digest = protected.header.core, NO_DIGEST
+    core, digest, flag = protected.header.core, NO_DIGEST, int(Flag.MORE)
     with protected.open() as file:
         with suppress(TruncatedFile):
             for part in mp4.parts(file):
@@ -37,8 +42,8 @@ def cite(path: Path) -> Citation:
                 if not part.public and file.read(len(wire.RECORD)) == wire.RECORD:
                     records, last = records + 1, part
         if last:
-            digest = sealed_digest(core, read_item(file, last)[wire.ITEM_PREFIX :])
-    return Citation(core.stream_id.hex(), core.segment, records, digest.hex())
+            digest, flag = sealed_link(core, read_item(file, last)[wire.ITEM_PREFIX :])
+    return Citation(core.stream_id.hex(), core.segment, records, digest.hex()), flag
 
 
 def citations_in(events: Iterable[dict[str, Any]]) -> Iterator[Citation]:

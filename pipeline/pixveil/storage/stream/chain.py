@@ -10,7 +10,7 @@ from pixveil.format.header import Core
 from pixveil.format.records import ChainChecker, ClearRecord, Flag, Record
 from pixveil.format.stream import Stamp
 from pixveil.media.video.packets import video_tracks
-from pixveil.storage.spans import Span, groups_text
+from pixveil.storage.spans import FormerSpan, Span, groups_text
 from pixveil.storage.stream.pictures import Picture, Piece
 
 _NAMED_FAULTS = 8  # More are only counted.
@@ -100,7 +100,7 @@ def _order_faults(spans: Sequence[Span]) -> Iterator[str]:
                 yield f"groups of another stream, {foreign.file_id}, lie inside it"
 
 
-def missing_between(spans: Sequence[Span]) -> Iterator[tuple[str, bool]]:
+def missing_between(spans: Sequence[Span | FormerSpan]) -> Iterator[tuple[str, bool]]:
     """What is wrong between spans of one stream, and whether that is a mere gap.
 
     They may be in any order, and overlap.
