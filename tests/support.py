@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -55,3 +56,9 @@ def run_cli(*arguments, **options):
 def send_environment(pipe):
     """Runs in a child process, which can import this module but not a test's."""
     pipe.send(dict(os.environ))
+
+
+def answer_and_hang(pipe):
+    print("hanging", flush=True)
+    pipe.send(None)
+    threading.Event().wait()

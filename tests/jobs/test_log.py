@@ -130,8 +130,8 @@ def test_processes_that_append_at_once_keep_the_chain():
 def test_an_append_reads_only_the_tail(log, monkeypatch):
     record("one")
     log.write_bytes(log.read_bytes() * 5000)
-    counts, pread = [], os.pread
-    monkeypatch.setattr(os, "pread", lambda fd, n, at: counts.append(n) or pread(fd, n, at))
+    counts, read = [], os.read
+    monkeypatch.setattr(os, "read", lambda fd, n: counts.append(n) or read(fd, n))
     record("two")
     assert 0 < sum(counts) <= 4096
 

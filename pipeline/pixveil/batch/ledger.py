@@ -10,6 +10,7 @@ from blake3 import blake3
 
 from pixveil.batch.recipe import hash_file
 from pixveil.batch.tree import OWN_PREFIX
+from pixveil.system.files import change_time_ns
 
 _NAME = f"{OWN_PREFIX}batch.jsonl"
 _CHECKSUM_BYTES = 4  # enough to notice a change, and too few to test guesses of what is hidden
@@ -31,8 +32,9 @@ def owner_of(source: Path) -> str:
     return _digest(os.path.realpath(source))
 
 
-def stamps_of(status: os.stat_result) -> tuple[str, str]:
-    return _digest(status.st_size, status.st_mtime_ns), _digest(status.st_ctime_ns, status.st_ino)
+def stamps_of(source: Path) -> tuple[str, str]:
+    status, changed = source.stat(), change_time_ns(source)
+    return _digest(status.st_size, status.st_mtime_ns), _digest(changed, status.st_ino)
 
 
 def checksum_of(source: Path) -> str:
@@ -47,7 +49,7 @@ def _parsed(line: bytes) -> tuple[Path, LedgerEntry]:
     """Whoever can write to the folder can write the ledger, so no line is taken on trust."""
     name, *values = json.loads(line)
     path, entry = Path(name), LedgerEntry(*values)
-    if path.is_absolute() or ".." in path.parts or not path.name or b"\0" in os.fsencode(path):
+    if path.anchor or ".." in path.parts or not path.name or b"\0" in os.fsencode(path):
         raise ValueError("not a file inside the folder")
     if list(map(type, entry)) != list(map(type, LedgerEntry(""))):
         raise TypeError("not an entry")

@@ -138,11 +138,10 @@ class Planner:
         """Gives the item its earlier output or a free name, and skips it if that is up to date."""
         source, entries = item.source, self._ledger.entries
         try:
-            status = source.stat()
+            item.size = source.stat().st_size
+            stamp, touched = ledgers.stamps_of(source)
         except OSError as error:
             raise BadInput(f"cannot read {source}: {error.strerror}") from error
-        item.size = status.st_size
-        stamp, touched = ledgers.stamps_of(status)
         stems = [source.stem, source.name]
         if folder.resolve() == source.parent.resolve():
             stems = [f"{stem}.{self._recipe.options.infix}" for stem in stems]

@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from pixveil.batch import side_files
@@ -18,6 +18,7 @@ from pixveil.batch.recipe import Recipe
 from pixveil.batch.tree import OWN_PREFIX, check_folder
 from pixveil.batch.work import Job, Outcome, Pool
 from pixveil.errors import OutputError, PixveilError
+from pixveil.system import files
 from pixveil.system.locks import sole_writer
 from pixveil.system.threads import Progress, no_progress
 
@@ -162,7 +163,7 @@ class BatchRun:
         # With this line first, a crash at any point leaves an output that the next run may redo.
         self._ledger.put(item.target, LedgerEntry(owner_of(item.source)))
         try:
-            job.draft.replace(item.target)
+            files.rename(job.draft, item.target)
         except OSError as error:
             shared = "every worker must see the same folders under the same paths"
             hint = shared if isinstance(error, FileNotFoundError) else None
@@ -176,12 +177,7 @@ class BatchRun:
         for folder in folders:
             if os.path.isdir(drafts := folder / self._drafts):  # noqa: PTH112 (never raises)
                 shutil.rmtree(drafts, ignore_errors=True)
-                with suppress(OSError):
-                    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-                    try:
-                        os.fsync(descriptor)
-                    finally:
-                        os.close(descriptor)
+                files.sync_folder(folder)
 
 
 def _named(message: object, job: Job, item: Item) -> str:

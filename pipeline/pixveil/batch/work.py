@@ -66,7 +66,7 @@ def work(recipe: Recipe, job: Job, progress: Progress = no_progress) -> Outcome:
                 outcome.transient = True
                 raise BadInput(f"cannot read {job.source}: the worker does not see it")
             # Taken first: a change from here on makes the next run redo the file.
-            stamps = ledger.stamps_of(job.source.stat())
+            stamps = ledger.stamps_of(job.source)
             outcome.summary = _thread.protector.protect(
                 job.source, job.draft, force=True, progress=progress
             )

@@ -31,7 +31,7 @@ def prepare(name: str = "pipo-128") -> str:
     if not COMPILED:
         raise BackendUnavailable(
             f"pixveil was built without CUDA: {_native.CUDA_MISSING}",
-            "install it again with a working nvcc on PATH, or use --backend auto",
+            "install it from source on Linux with nvcc on PATH, or use --backend auto",
         )
     try:
         return _native.cuda_prepare(name)

@@ -61,6 +61,10 @@ def replace_closed_streams() -> None:
             _point_at_nothing(descriptor)
     sys.stdout = sys.stdout or io.TextIOWrapper(_ClosedOutput(), write_through=True)
     sys.stderr = sys.stderr or os.fdopen(2, "w", errors="backslashreplace", closefd=False)
+    if sys.platform == "win32":  # A pipe would get a legacy code page, which lacks most letters.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def debugging() -> bool:

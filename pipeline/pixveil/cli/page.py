@@ -2,7 +2,6 @@
 
 import math
 import os
-import termios
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import typer
 
 from pixveil.cli import console
 from pixveil.errors import PixveilError, UsageError
+from pixveil.system import terminal
 
 if TYPE_CHECKING:
     from pixveil.viewer.files import Files
@@ -32,7 +32,6 @@ AuditModel = Annotated[
 ]
 LOCK_MINUTES = 15.0
 
-_STDIN = 0
 _POLL_SECONDS = 0.2
 
 
@@ -74,13 +73,12 @@ def _unlock_on_request(
     can_read = True
     while serving():
         time.sleep(_POLL_SECONDS)
-        if not (can_read and lock.locked) or _is_in_background():
+        if not (can_read and lock.locked) or terminal.is_in_background():
             continue
-        with suppress(termios.error):  # An earlier Enter does not count.
-            termios.tcflush(_STDIN, termios.TCIFLUSH)
+        terminal.discard_typed()  # An earlier Enter does not count.
         console.say("locked", "yellow", "the page. Press Enter to open it again.")
         try:
-            if can_read := bool(os.read(_STDIN, 1024)):
+            if can_read := bool(os.read(terminal.STDIN, 1024)):
                 prove()
                 lock.unlock()
                 console.say("unlocked", "bold green", "the page.")
@@ -90,11 +88,3 @@ def _unlock_on_request(
             can_read = False
         if not can_read:
             console.say("note:", "cyan", "there is no terminal, so run the command again instead")
-
-
-def _is_in_background() -> bool:
-    """Reading the terminal would then suspend the whole process."""
-    try:
-        return os.tcgetpgrp(_STDIN) != os.getpgrp()
-    except OSError:
-        return False

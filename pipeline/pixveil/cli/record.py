@@ -34,7 +34,7 @@ def record(
         typer.Argument(
             metavar="SOURCE",
             envvar="PIXVEIL_CAMERA",
-            help="rtsp://..., http://... or /dev/video0. The login can come from "
+            help="rtsp://..., http://... or a webcam's number. The login can come from "
             "PIXVEIL_CAMERA_USER and PIXVEIL_CAMERA_PASSWORD.",
         ),
     ],

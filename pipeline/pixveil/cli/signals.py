@@ -1,8 +1,14 @@
 """What the signals that ask a program to stop do."""
 
 import signal
+import sys
 from collections.abc import Callable
 from typing import NoReturn
+
+if sys.platform == "win32":
+    _HANG_UP = signal.SIGBREAK  # Ctrl-Break, or a closed window
+else:
+    _HANG_UP = signal.SIGHUP
 
 
 def interrupt() -> NoReturn:
@@ -17,7 +23,7 @@ def on_stop(action: Callable[[], object], *more: signal.Signals) -> None:
     seen: set[int] = set()
 
     def handle(number: int, _frame: object) -> None:
-        if number == signal.SIGHUP:  # One closed terminal sends several.
+        if number == _HANG_UP:  # One closed terminal sends several.
             signal.signal(number, signal.SIG_IGN)
         elif number in seen:
             interrupt()
@@ -28,5 +34,5 @@ def on_stop(action: Callable[[], object], *more: signal.Signals) -> None:
 
     for number in (signal.SIGTERM, *more):
         signal.signal(number, handle)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, handle)
+    if signal.getsignal(_HANG_UP) != signal.SIG_IGN:
+        signal.signal(_HANG_UP, handle)

@@ -1,8 +1,6 @@
 """One sealed segment of a recording. It is only appended to, so a crash costs its tail alone."""
 
 import bisect
-import fcntl
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +15,8 @@ from pixveil.format.sealed import SealedRecordWriter
 from pixveil.media.camera.read import VIDEO, CameraPacket
 from pixveil.media.camera.write import EncodedFrame, FragmentWriter, OriginalWriter
 from pixveil.media.containers import mp4
-from pixveil.system.locks import RECORDING
+from pixveil.system.files import sync, sync_folder
+from pixveil.system.locks import RECORDING, create_recording
 
 
 class PublicFrame(NamedTuple):
@@ -55,9 +54,7 @@ class Segment:
         self._pending = False
         self._holds_footage = False  # on the disk
         self._unfinished = path.with_name(path.stem + RECORDING)
-        self._file = self._unfinished.open("xb")
-        with suppress(OSError):  # It only tells `verify` that the segment is still growing.
-            fcntl.flock(self._file, fcntl.LOCK_EX)
+        self._file = create_recording(self._unfinished)
         self._items: list[bytes] = []
         try:
             head = self._public.take()
@@ -161,14 +158,5 @@ class Segment:
         self._file.writelines(map(mp4.wrap, self._items))
         self._items.clear()
         self._file.flush()
-        os.fsync(self._file.fileno())
+        sync(self._file.fileno())
         self._pending, self._holds_footage = False, bool(self._times)
-
-
-def sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # Some network file systems cannot.
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

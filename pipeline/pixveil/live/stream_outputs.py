@@ -1,14 +1,11 @@
 """Where a live stream goes: to a recorder over RTSP, into a folder of pieces, or both."""
 
-import fcntl
 import logging
-import os
-from contextlib import suppress
 from pathlib import Path
 
 from pixveil.live.publisher import Publisher
 from pixveil.live.recording import OnSegment
-from pixveil.live.segment import Counts, sync_folder
+from pixveil.live.segment import Counts
 from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.media.camera.write import EncodedFrame, FragmentWriter
 from pixveil.media.containers import nal
@@ -17,7 +14,8 @@ from pixveil.media.video.packets import CodedPacket, CodedTrack
 from pixveil.storage import id_tags
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.stream.seal import Tally
-from pixveil.system.locks import RECORDING
+from pixveil.system.files import sync, sync_folder
+from pixveil.system.locks import RECORDING, create_recording
 
 log = logging.getLogger("pixveil")
 
@@ -106,9 +104,7 @@ class _PieceFile:
             tags=id_tags.for_stream({}, file_id),
         )
         self._unfinished = path.with_name(path.stem + RECORDING)
-        self._file = self._unfinished.open("xb")
-        with suppress(OSError):  # It only tells `verify` that the file is still growing.
-            fcntl.flock(self._file, fcntl.LOCK_EX)
+        self._file = create_recording(self._unfinished)
         sync_folder(path.parent)
 
     def write(self, frame: EncodedFrame) -> None:
@@ -126,4 +122,4 @@ class _PieceFile:
         if fragments := self._fragments.take():
             self._file.write(fragments)
             self._file.flush()
-            os.fsync(self._file.fileno())
+            sync(self._file.fileno())

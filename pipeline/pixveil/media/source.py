@@ -15,6 +15,7 @@ from pixveil.media.containers import jpeg
 from pixveil.media.info import Opener, Source
 from pixveil.media.pictures import read as picture
 from pixveil.media.video.read import VideoSource
+from pixveil.system.files import open_to_read
 
 _MOTION_JPEG_PROBE_BYTES = 8 << 20  # searched for further pictures after the first
 _JPEG_HEAD_BYTES = 20  # with which every frame of one stream starts
@@ -31,7 +32,7 @@ def open_file(path: Path) -> BinaryIO:
             raise OSError(errno.EINVAL, "it is not a regular file")
         if not status.st_size:
             raise OSError(errno.EINVAL, "it is empty")
-        return os.fdopen(os.open(path, os.O_RDONLY), "rb")
+        return open_to_read(path)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
 

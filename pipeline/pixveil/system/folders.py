@@ -1,11 +1,19 @@
 """Where a user's own key, log and models are kept, as the XDG base directories say."""
 
 import os
+import sys
 from pathlib import Path
 
 
 def config_folder() -> Path:
     return _folder("XDG_CONFIG_HOME", ".config")
+
+
+def site_folder() -> Path:
+    """Settings for every account."""
+    if sys.platform == "win32":
+        return Path(os.environ.get("PROGRAMDATA", r"C:\ProgramData"), "pixveil")
+    return Path("/etc/pixveil")
 
 
 def state_folder() -> Path:

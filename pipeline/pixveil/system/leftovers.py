@@ -5,7 +5,6 @@ the note while it runs. The note proves that pixveil wrote the file, and a free 
 is gone. The part file itself is not locked: on SMB that would shut out a library that reopens it.
 """
 
-import fcntl
 import json
 import logging
 import os
@@ -15,7 +14,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
+from pixveil.system import files, locks
 from pixveil.system.folders import state_folder
 
 log = logging.getLogger("pixveil")
@@ -37,11 +38,11 @@ def noted(part: Path, *, private: bool) -> Iterator[None]:
         try:
             _notes().mkdir(parents=True, exist_ok=True, mode=0o700)
             path = _note_of(part)
-            note = cleanup.enter_context(path.open("xb", buffering=0))
-            cleanup.callback(_discard, path)
-            fcntl.flock(note, fcntl.LOCK_EX)
+            note = cleanup.enter_context(_open_note(path, os.O_CREAT | os.O_EXCL))
+            cleanup.callback(_discard, path, part)
+            locks.lock(note.fileno())
             note.write(json.dumps(entry).encode())
-            os.fsync(note)
+            files.sync(note.fileno())
             if private:
                 _report_unknown(part.parent.resolve())
         except _NO_STATE as error:
@@ -55,8 +56,8 @@ def clear() -> None:
     with suppress(*_NO_STATE):
         for path in _notes().glob("*.json"):
             # A running job's note is locked, or is still empty.
-            with suppress(OSError, ValueError, LookupError, TypeError), path.open("r+b") as note:
-                fcntl.flock(note, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(OSError, ValueError, LookupError, TypeError), _open_note(path) as note:
+                locks.lock(note.fileno(), wait=False)
                 entry = json.load(note)
                 part = Path(entry["path"])
                 if part.match(_PART_NAMES) and _note_of(part) == path:
@@ -98,6 +99,12 @@ def _age(path: Path) -> float:
     return time.time() - path.lstat().st_mtime
 
 
-def _discard(note: Path) -> None:
-    with suppress(OSError):
-        note.unlink()
+def _open_note(path: Path, flags: int = 0) -> BinaryIO:
+    return os.fdopen(files.open_descriptor(path, flags | os.O_RDWR), "r+b", buffering=0)
+
+
+def _discard(note: Path, part: Path) -> None:
+    """Windows cannot remove a part that another program has open. The next run then does."""
+    if not os.path.lexists(part):
+        with suppress(OSError):
+            note.unlink()

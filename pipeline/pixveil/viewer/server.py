@@ -70,7 +70,7 @@ class Viewer:
         """Also takes pixveil's secrets out of this process's environment."""
         # With no desktop, `webbrowser` would start a text browser in this terminal.
         desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-        if not (desktop or sys.platform == "darwin"):
+        if not (desktop or sys.platform in ("darwin", "win32")):
             log.info(_NO_BROWSER)
             return
         try:

@@ -1,7 +1,6 @@
 """The files of `pixveil review`: sources that are not protected yet, and their document."""
 
 import logging
-import shlex
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from pixveil.regions.document_finder import clip_for
 from pixveil.review.audit.auditor import Auditor, Report
 from pixveil.review.draft import DocumentStore, Draft
 from pixveil.review.source_reader import SourceReader
+from pixveil.system.processes import command_line
 from pixveil.system.threads import Progress
 from pixveil.viewer.files import Files
 from pixveil.viewer.open_file import Look, OpenFile
@@ -97,7 +97,7 @@ class Sources(Files):
             words += ["-o", f"{self._source.resolve().name}-protected"]
         if any(clip.muted for clip in self._store.clips):
             words.append("--keep-sound")
-        return shlex.join(words)
+        return command_line(words)
 
     def listing(self) -> dict[str, Any]:
         return {"job": "review", "names": self.names, "next_command": self.next_command}

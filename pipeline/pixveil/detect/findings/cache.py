@@ -14,6 +14,7 @@ from pixveil.detect.findings.keys import entry_key
 from pixveil.frame import Frame, Region
 from pixveil.regions.finder import VideoFile
 from pixveil.system.atomic import atomic_output
+from pixveil.system.files import change_time_ns
 from pixveil.system.folders import cache_folder
 from pixveil.system.logged import noting_warnings
 
@@ -150,5 +151,5 @@ def _trim(folder: Path) -> None:
 def _version(path: Path) -> tuple[int, ...] | None:
     with suppress(OSError):
         status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return status.st_ino, status.st_size, status.st_mtime_ns, change_time_ns(path)
     return None

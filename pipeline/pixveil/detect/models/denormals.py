@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _FloatEnvironment = ctypes.c_uint64 * 16  # Room for C's opaque `fenv_t` on any platform.
-_C = ctypes.CDLL(None)
+_C = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 
 _flushing: "ctypes.Array[ctypes.c_uint64] | None" = None  # once ONNX Runtime has set it
 

@@ -8,11 +8,12 @@ import importlib
 import importlib.util
 import logging
 import os
-import shlex
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
+
+from pixveil.system.processes import command_line
 
 log = logging.getLogger("pixveil")
 
@@ -24,8 +25,8 @@ def gpu_folder() -> Path:
 
 
 def install_command() -> str:
-    folder = shlex.quote(str(gpu_folder()))
-    return f"pip install --upgrade --target {folder} 'onnxruntime-gpu[cuda,cudnn]'"
+    target = ["--target", str(gpu_folder())]
+    return command_line(["pip", "install", "--upgrade", *target, "onnxruntime-gpu[cuda,cudnn]"])
 
 
 def import_onnxruntime() -> Any:

@@ -5,6 +5,7 @@ import io
 import logging
 import mmap
 import os
+import sys
 import threading
 from collections import Counter
 from contextlib import redirect_stdout
@@ -183,7 +184,7 @@ def _cuda_fault() -> str | None:
 
 def _missing_library(preload_output: str) -> str | None:
     try:
-        ctypes.CDLL("libcuda.so.1")
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return "there is no NVIDIA driver"
     return next((line for line in preload_output.splitlines() if "Failed to load" in line), None)

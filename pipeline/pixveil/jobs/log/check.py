@@ -1,7 +1,6 @@
 """Checks the disclosure log's chain, and exports its lines."""
 
 import csv
-import fcntl
 import io
 import json
 import math
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 from pixveil.errors import BadInput, UsageError
 from pixveil.jobs.log import write as disclosure_log
+from pixveil.system import locks
 from pixveil.system.spreadsheet import escape_formula
 
 _COLUMNS = ("time", "action", "key", "file", "file_id", "sha256", "tracks", "reason", "detail")
@@ -104,9 +104,9 @@ def _raw_lines(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb") as file:
             # Writers append whole lines under the lock. A slow reader must not hold them up.
-            fcntl.flock(file, fcntl.LOCK_SH)
+            locks.lock(file.fileno(), shared=True)
             remaining = file.seek(0, os.SEEK_END)
-            fcntl.flock(file, fcntl.LOCK_UN)
+            locks.unlock(file.fileno())
             file.seek(0)
             mark = disclosure_log.BYTE_ORDER_MARK
             while remaining and (raw := file.readline(remaining)):

@@ -1,11 +1,9 @@
 """The disclosure log: one hash-chained line of JSON for each use of a key."""
 
-import fcntl
 import hashlib
 import json
 import logging
 import os
-import pwd
 import re
 import socket
 from collections.abc import Sequence
@@ -19,7 +17,9 @@ from pixveil.errors import BadInput, OutputError, UsageError
 from pixveil.format.filekey import FileKey
 from pixveil.redaction import redact
 from pixveil.storage.keyless import stated_digest
-from pixveil.system.folders import config_folder, state_folder
+from pixveil.system import files, locks
+from pixveil.system.account import account_name
+from pixveil.system.folders import config_folder, site_folder, state_folder
 
 log = logging.getLogger("pixveil")
 
@@ -34,7 +34,7 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 Ranges = Sequence[tuple[float, float | None]]
 """Starts and ends in seconds. An end of None is that of the file."""
 
-_SITE_FOLDER = Path("/etc/pixveil")
+_SITE_FOLDER = site_folder()
 _SEALED = re.compile(rb'(\{.*),"hash":"([0-9a-f]{64})"\}')
 _TAIL_BYTES = 4096  # Read first from the log's end, to find its last line.
 _REMEMBERED_DIGESTS = 1024  # Entries, which bounds the cache of digests.
@@ -58,12 +58,7 @@ def check_reason(reason: str | None) -> None:
 
 
 def user() -> dict[str, str]:
-    """The account comes from the system, since anybody can set `USER`."""
-    try:
-        account = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # A container may run under a number that has no name.
-        account = str(os.getuid())
-    return {"account": account, "host": socket.gethostname()}
+    return {"account": account_name(), "host": socket.gethostname()}
 
 
 def record(
@@ -129,9 +124,9 @@ def _stated_digest(path: Path, sha256: str) -> str | None:
 def file_digest(path: str | Path) -> str:
     """What `sha256sum` prints. A viewer logs one large file often, so it is remembered."""
     try:
-        with Path(path).open("rb") as file:
+        with files.open_to_read(Path(path)) as file:
             status = os.fstat(file.fileno())
-            version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+            version = status.st_dev, status.st_ino, status.st_size, files.change_time_ns(Path(path))
             if (digest := _digests.get(version)) is None:
                 if len(_digests) >= _REMEMBERED_DIGESTS:
                     _digests.clear()
@@ -155,9 +150,9 @@ def link(line: bytes) -> str:
 
 def _append(target: Path, entry: dict[str, Any]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    descriptor = os.open(target, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    descriptor = files.open_descriptor(target, os.O_RDWR | os.O_APPEND | os.O_CREAT, private=True)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        locks.lock(descriptor)
         size = os.fstat(descriptor).st_size
         last, ended = _last_line(descriptor, size)
         if size and not is_intact(last):
@@ -169,7 +164,7 @@ def _append(target: Path, entry: dict[str, Any]) -> None:
         try:
             while data:
                 data = data[os.write(descriptor, data) :]
-            os.fsync(descriptor)
+            files.sync(descriptor)
         except BaseException:
             with suppress(OSError):
                 os.ftruncate(descriptor, size)
@@ -182,7 +177,8 @@ def _last_line(descriptor: int, size: int) -> tuple[bytes, bool]:
     """The last line without its end, and whether it had one. Reads only the file's tail."""
     count = _TAIL_BYTES
     while True:
-        tail = os.pread(descriptor, count, max(0, size - count))
+        os.lseek(descriptor, max(0, size - count), os.SEEK_SET)
+        tail = os.read(descriptor, count)
         _, found, line = tail.removesuffix(b"\n").rpartition(b"\n")
         if found or count >= size:
             line = line if found else line.removeprefix(BYTE_ORDER_MARK)

@@ -5,13 +5,13 @@ import re
 from urllib.parse import quote
 
 from pixveil.errors import UsageError
-from pixveil.media.camera import tls
+from pixveil.media.camera import tls, webcam
 
 _MASK = "***"
+_WEBCAM = "a webcam's number"
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
 _HOST = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[^\s:@/?#\[\]]+)(:\d{1,5})?(?=[/?#]|\Z)")
 _AUTHORITY = re.compile(r"[^/?#]*")
-_WEBCAM = re.compile(r"\d+|/dev/(video\d+|v4l/by-(id|path)/[^/]+)")
 
 
 class Address:
@@ -29,17 +29,15 @@ class Address:
                 "a certificate was given for an address that does not use TLS",
                 f"write {' or '.join(f'{name}://' for name in schemes if name in tls.SCHEMES)}",
             )
-        if "webcam" in schemes and _WEBCAM.fullmatch(text):
+        if "webcam" in schemes and (device := webcam.name_of(text)):
             self.scheme = "webcam"
-            self.url = self._shown = f"/dev/video{text}" if text.isdigit() else text
+            self.url = self._shown = device
             return
         match = _SCHEME.fullmatch(text.strip())
         login, place = _split(match[2]) if match else ("", "")
         if not match or match[1].lower() not in schemes or not _HOST.match(place):
             # The text is not quoted: malformed as it is, there is no telling where its secret lies.
-            forms = (
-                f"{name}://HOST/..." if name != "webcam" else "/dev/video0" for name in schemes
-            )
+            forms = (f"{name}://HOST/..." if name != "webcam" else _WEBCAM for name in schemes)
             raise UsageError("that is not a usable address", f"write one of {', '.join(forms)}")
         self.scheme = match[1].lower()
         user, _, password = login.partition(":")

@@ -15,7 +15,7 @@ from pixveil import limits
 from pixveil.errors import BadInput
 from pixveil.frame import Pixels, Planes
 from pixveil.media import demux, pixel_formats
-from pixveil.media.camera import hls, tls
+from pixveil.media.camera import hls, tls, webcam
 from pixveil.media.camera.address import Address
 from pixveil.media.camera.timestamps import TIME_BASE, Pace, Timeline
 from pixveil.media.demux import Packet
@@ -293,12 +293,9 @@ def _open(
     if fetcher:  # FFmpeg can keep only its own connections open.
         options |= {"http_persistent": "0", "http_multiple": "0"}
         return demux.open_input(address.url, "hls", options, timeout, fetcher)
-    kind = None
     if address.scheme == "webcam":
-        kind = "v4l2"
-        with suppress(av.FFmpegError):  # Raw frames, the last resort, take ten times the room.
-            return demux.open_input(address.url, kind, options | {"input_format": "mjpeg"}, timeout)
-    return demux.open_input(address.url, kind, options, timeout)
+        return webcam.open_webcam(address.url, options, timeout)
+    return demux.open_input(address.url, None, options, timeout)
 
 
 def _ratio(value: Any) -> Fraction:
