@@ -49,3 +49,23 @@ def test_a_still_noisy_scene_is_seldom_scanned_until_somebody_comes():
 
     pictures = empty[:30] + [with_figure(each, 100) for each in empty[:30]]
     assert tracked_and_outcome(pictures, rate=25, classes=("car",))[1].exposed == []
+
+
+@pytest.mark.parametrize("rate", [10, 25])
+@pytest.mark.parametrize("visit", [[100], range(-20, 200, 3)])
+def test_a_camera_rests_while_nothing_changes_and_wakes_for_anybody(rate, visit):
+    """One person stands there throughout. The other comes for a single frame, or walks in."""
+    noise = np.random.default_rng(0).integers(0, 9, (3, *scenery().shape), np.uint8)
+    still = [with_figure(scenery() + noise[at % 3], 280, top=20) for at in range(12 * rate)]
+    pictures = still + [with_figure(still[0], left) for left in visit]
+    pictures += [each.copy() for each in still[:rate]]
+    tracked, outcome = tracked_and_outcome(pictures, rate=rate, look_ahead=0.3)
+    assert outcome.exposed == [] and len(outcome.regions) == len(pictures)
+    assert tracked <= 5 * rate + len(visit) + 2
+    assert outcome.tracks(slice(len(still))) == {1} < outcome.tracks()
+
+
+def test_a_resting_camera_is_searched_once_a_minute():
+    model = Figures(blind=lambda call: call <= 2)
+    _, outcome = tracked_and_outcome(walk([100] * 130), model, rate=2, look_ahead=0.3)
+    assert 100 in outcome.exposed and 129 not in outcome.exposed and model.calls <= 5

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +18,9 @@ _SKETCH_LEVELS = 28  # A smaller change of a sketch's pixel is noise or aliasing
 _MIN_SKETCH_CORRELATION = 0.8  # With less, there may be a cut, even inside people's boxes.
 _SCAN_LEVELS = 12  # A smaller change of a thumbnail's pixel leaves a scan valid.
 _MAX_REUSE_SECONDS = 3.0  # After this long, even an unchanged tile is scanned again.
+_COLOUR_LEVELS = 18  # In any channel. A smaller change is never foreground either.
+_SETTLING_SECONDS = 4.0  # Of stillness before a rest. Every scan's reuse has run out by then.
+_MAX_REST_SECONDS = 60.0  # After this long, even a still scene is searched again.
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SPECK = np.ones((2, 1), np.uint8)  # A change that does not fill this is noise.
 
@@ -77,6 +81,47 @@ class ScanMemory:
     def _grey_of(self, run: Run) -> Mask:
         window = self._thumbnail.window(np.array(run.tile.box_xyxy, float))
         return np.asarray(self._thumbnail.grey[window], np.uint8)
+
+
+class _Look(NamedTuple):
+    frame_wh: tuple[int, int]
+    grey: Mask
+    colour: cv2.typing.MatLike  # at half the size, since a codec leaves colour far noisier
+    seconds: float
+
+    @classmethod
+    def of(cls, thumbnail: Thumbnail, seconds: float) -> "_Look":
+        grey = np.asarray(thumbnail.grey, np.uint8)
+        return cls(thumbnail.frame_wh, grey, cv2.pyrDown(thumbnail.bgr), seconds)
+
+    def repeats(self, earlier: "_Look") -> bool:
+        return (
+            self.frame_wh == earlier.frame_wh
+            and 0 <= self.seconds - earlier.seconds < _MAX_REST_SECONDS
+            and not _exceeds(cv2.absdiff(self.grey, earlier.grey), _SCAN_LEVELS)
+            and not _exceeds(cv2.absdiff(self.colour, earlier.colour), _COLOUR_LEVELS)
+        )
+
+
+class Stillness:
+    """Tells when a camera's picture has stood still for so long that the search may rest."""
+
+    def __init__(self) -> None:
+        self._first: _Look | None = None  # Later frames are compared with it, so drift adds up.
+        self._settled = False
+
+    def see(self, thumbnail: Thumbnail, seconds: float) -> None:
+        """Takes each frame that is tracked."""
+        look = _Look.of(thumbnail, seconds)
+        if not (self._first and look.repeats(self._first)):
+            self._first = look
+        self._settled = seconds - self._first.seconds >= _SETTLING_SECONDS
+
+    def lasts(self, frame: Frame, before: Thumbnail) -> bool:
+        """Whether `frame` needs no search."""
+        if self._first and self._settled:
+            self._settled = _Look.of(Thumbnail(frame, before), frame.seconds).repeats(self._first)
+        return self._settled
 
 
 def _exceeds(change: cv2.typing.MatLike, levels: int) -> bool:

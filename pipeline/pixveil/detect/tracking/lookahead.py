@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from pixveil.detect.presets import Preset
 from pixveil.detect.scanner import Scanner
 from pixveil.detect.tracking import margins
+from pixveil.detect.tracking.change import Stillness
 from pixveil.detect.tracking.interpolation import interpolated
 from pixveil.detect.tracking.shot import ROUNDING, Shot
 from pixveil.detect.tracking.state import BufferedFrame
@@ -41,6 +42,7 @@ class LookAhead:
         self._look_ahead = LOOK_AHEAD_SECONDS if look_ahead is None else look_ahead
         self._cover_motion = cover_motion
         self._frames_wait = frames_wait
+        self._is_camera = frames_wait and self._look_ahead < LOOK_AHEAD_SECONDS
         self._stride = preset.stride
         if frames_wait:
             self._stride = min(preset.stride, _MAX_STRIDE_SHARE * self._look_ahead)
@@ -49,13 +51,20 @@ class LookAhead:
 
     def search(self, frames: Iterable[Frame]) -> Iterator[list[Region]]:
         """Yields the regions of each frame in order, some frames late. It keeps no frame."""
-        shot = None
+        shot, stillness = None, Stillness()
         for frame in frames:
+            if shot and self._is_camera and stillness.lasts(frame, shot.tracked.thumbnail):
+                yield from self._finish(shot)
+                shot.pause(frame)
+                yield margins.finished(self._released[1], frame)
+                continue
             if shot and not shot.add(frame):  # A cut, which no track crosses.
                 yield from self._finish(shot)
                 shot = None
             if shot is None:
                 shot = Shot(frame, self._scanners, self._preset, self._stride)
+            if self._is_camera and not shot.skipped:
+                stillness.see(shot.tracked.thumbnail, frame.seconds)
             while self._is_overdue(shot):
                 yield from self._release(shot, 1 if self._frames_wait else len(shot.buffer) // 3)
         if shot:
@@ -102,13 +111,12 @@ class LookAhead:
             scale = _NO_BACKGROUND_MARGIN
         elif self._cover_motion:
             motion = buffered.thumbnail, buffered.foreground.moving
-        # A camera's short look-ahead leaves most boxes uncorrected, so they keep wide margins.
-        tracked = not self._frames_wait or self._look_ahead >= LOOK_AHEAD_SECONDS
         return margins.drafted(
             buffered.track_boxes,
             frame,
             self._numbers,
             motion=motion,
             margin_scale=scale,
-            tracked=tracked,
+            # A camera's short look-ahead leaves most boxes uncorrected, so they keep wide margins.
+            tracked=not self._is_camera,
         )

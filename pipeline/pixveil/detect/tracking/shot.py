@@ -79,6 +79,11 @@ class Shot:
             self.scan()
         return True
 
+    def pause(self, frame: Frame) -> None:
+        """Passes over a frame that shows the same. The shot's time stands still meanwhile."""
+        self.frame = frame
+        self._is_jumping = True  # The next frame that is added is tracked, not skipped.
+
     def catch_up(self) -> None:
         """Tracks the newest frame, if it was skipped."""
         if self.skipped:
