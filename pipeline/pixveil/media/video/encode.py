@@ -37,6 +37,8 @@ _MATRICES = {UNSPECIFIED: "ITU601", 1: "ITU709", 5: "ITU601", _BT601: "ITU601", 
 # Without accurate rounding, swscale takes a short cut from BGR that costs 1.7 dB.
 _INTERPOLATION = Interpolation.BICUBIC | Interpolation.ACCURATE_RND
 _X265_CRF_STEP = 2  # above x264's, for about the same quality
+_LARGE_LIVE_PIXELS = 1_000_000  # Above it, veryfast would take more time than the detector.
+_SUPERFAST_CRF_STEP = 1.5  # above veryfast's, for about the same quality and size
 # Plain ultrafast doubles the size. These tools win most of that back, and cost little.
 _QUICK = {
     "preset": "ultrafast",
@@ -227,6 +229,9 @@ def _choose_codec(
         options = {"preset": "veryfast", "crf": f"{51 - quality / 3:.1f}", "bf": "0", "g": group}
         if coding == Coding.LIVE:
             options |= _LOW_LATENCY
+            if info.width * info.height > _LARGE_LIVE_PIXELS:
+                crf = min(51, float(options["crf"]) + _SUPERFAST_CRF_STEP)
+                options |= {"preset": "superfast", "crf": f"{crf:.1f}"}
         elif coding == Coding.QUICK:
             options |= _QUICK
         return "libx264", "yuv420p", options
