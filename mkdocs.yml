@@ -18,6 +18,7 @@ nav:
       - guides/access-request.md
       - guides/evidence.md
       - guides/two-people.md
+      - guides/site.md
       - guides/recorder.md
       - guides/lost-keys.md
   - Using pixveil:
@@ -29,6 +30,7 @@ nav:
       - batch.md
       - stream.md
       - live.md
+      - site.md
       - disclosure.md
       - viewer.md
       - keys.md

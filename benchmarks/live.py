@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -28,21 +29,38 @@ SERVER = Path(__file__).resolve().parents[1] / "tests/live/rtsp_server.py"
 TAIL = 16  # A frame is known by its last bytes.
 
 
-class Camera:
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+class Server:
+    """Plays the clip at /camera, takes a stream at /wall, and logs each frame that passes."""
+
+    def __init__(self, stack: ExitStack, log: Path, clip: Path) -> None:
+        self._log, port = log, free_port()
+        self.url = f"rtsp://127.0.0.1:{port}"
+        line = "/usr/bin/python3", SERVER, port, clip
+        server = start(stack, line, stdout=stack.enter_context(log.open("w")))
+        while not log.stat().st_size:
+            if server.poll() is not None:
+                sys.exit("needs GStreamer's RTSP server; .ci/run lists the packages")
+            time.sleep(0.05)
+
+    def passed(self, label: str) -> list[tuple[float, bytes]]:
+        rows = (line.split() for line in self._log.read_text().split("\n")[1:-1])
+        return [
+            (float(at), bytes.fromhex(tail)[-TAIL:]) for what, at, tail in rows if what == label
+        ]
+
+
+class Camera(Server):
     """A server, and a recorder of it."""
 
     def __init__(self, stack: ExitStack, folder: Path, clip: Path, options: list[object]) -> None:
         folder.mkdir()
-        self.segments, self.log, self.messages = (folder / n for n in ("out", "frames", "messages"))
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
-        line = "/usr/bin/python3", SERVER, port, clip
-        server = start(stack, line, stdout=stack.enter_context(self.log.open("w")))
-        while not self.log.stat().st_size:
-            if server.poll() is not None:
-                sys.exit("needs GStreamer's RTSP server; .ci/run lists the packages")
-            time.sleep(0.05)
-        url = f"rtsp://127.0.0.1:{port}"
+        super().__init__(stack, folder / "frames", clip)
+        self.segments, self.messages, url = folder / "out", folder / "messages", self.url
         record = "record", f"{url}/camera", "-o", self.segments, "--publish", f"{url}/wall"
         messages = stack.enter_context(self.messages.open("w"))
         self.process = start(
@@ -57,27 +75,23 @@ class Camera:
         cpu = sum(sum(member.cpu_times()[:2]) for member in family)
         return cpu, sum(member.memory_info().rss for member in family) / 2**20
 
-    def passed(self, label: str) -> list[tuple[float, bytes]]:
-        rows = (line.split() for line in self.log.read_text().split("\n")[1:-1])
-        return [
-            (float(at), bytes.fromhex(tail)[-TAIL:]) for what, at, tail in rows if what == label
-        ]
-
     def recorded(self, key: Path) -> tuple[int, list[tuple[int, FrameEntry, bytes]]]:
         """The originals' frame count, and each public frame with its place in the stream."""
         total, public = 0, []
         for path in sorted(self.segments.iterdir()):
-            protected = ProtectedFile(path)
-            file_key = FileKey.unlock(protected.header, keys.load_identities(key))
-            entries, events = [], []
-            for opened in reader_for(path, file_key).records():
-                entries += opened.record.contents.frames
-                events += opened.record.contents.events
+            parts = verified_contents(path, key)
+            entries = [entry for part in parts for entry in part.frames]
+            events = [event for part in parts for event in part.events]
             with av.open(str(path)) as container:
                 tails = [bytes(packet)[-TAIL:] for packet in container.demux() if packet.size]
             public += [(total + e.index, e, tail) for e, tail in zip(entries, tails, strict=False)]
             total += sum(event["frames"] for event in events if event["event"] == "frames")
         return total, public
+
+
+def verified_contents(segment: Path, key: Path) -> list[Any]:
+    file_key = FileKey.unlock(ProtectedFile(segment).header, keys.load_identities(key))
+    return [opened.record.contents for opened in reader_for(segment, file_key).records()]
 
 
 def start(stack: ExitStack, line: tuple[object, ...], **streams: object) -> psutil.Popen:
@@ -95,21 +109,26 @@ def lags(camera: Camera, public: list[tuple[int, FrameEntry, bytes]]) -> list[fl
     return [at - sent[found[0]][0] for at, found in received if len(found) == 1]
 
 
-def hidden_share(public: list[tuple[int, FrameEntry, bytes]]) -> float:
-    """Of the labelled people: those with 90% of the box and 95% of the head zone covered."""
-    labels, hidden = defaultdict(list), []
-    for row in np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=","):
+def hidden_shares(public: list[tuple[int, Any]], video: str, frames: int) -> tuple[float, float]:
+    """Of the labelled people: those with 95% of the head zone covered and 90% of the box, and
+    those with the head zone alone. `public` has each frame's place in the loop, and its regions.
+    """
+    labels, hidden, path = defaultdict(list), [], shared(f"data/{video}")
+    for row in np.loadtxt(path.with_name("gt.txt"), delimiter=","):
         labels[int(row[0]) - 1].append(row[2:6] - (1, 1, 0, 0))
-    for place, entry, _ in public:
-        mask = np.zeros((576, 768), bool)
-        for region in entry.regions:
+    with av.open(str(path)) as container:
+        shape = container.streams.video[0].height, container.streams.video[0].width
+    for place, regions in public:
+        mask = np.zeros(shape, bool)
+        for region in regions:
             mask[region.window] = True
-        for x, y, w, h in labels[place % PETS_FRAMES]:
+        for x, y, w, h in labels[place % frames]:
             zones = (x, y, x + w, y + h), (x + w / 4, y, x + 3 * w / 4, y + h / 6)
             edges = np.maximum(np.round(zones), 0).astype(int)
             box, head = (mask[top:bottom, left:right] for left, top, right, bottom in edges)
-            hidden.append(box.sum() >= 0.9 * box.size and head.sum() >= 0.95 * head.size)
-    return float(np.mean(hidden))
+            headless = np.count_nonzero(head) >= 0.95 * head.size
+            hidden.append((headless and np.count_nonzero(box) >= 0.9 * box.size, headless))
+    return tuple(np.mean(hidden, axis=0))
 
 
 def write_clip(folder: Path, seconds: float) -> Path:
@@ -148,7 +167,8 @@ def main() -> None:
             total, public = camera.recorded(key)
             frames, shown = frames + total, shown + len(public)
             delays += lags(camera, public)
-            shares.append(hidden_share(public))
+            regions = [(place, entry.regions) for place, entry, _ in public]
+            shares.append(hidden_shares(regions, "pets09-s2l1/video.avi", PETS_FRAMES)[0])
         size = sum(p.stat().st_size for camera in cameras for p in camera.segments.iterdir())
         received = sum(len(camera.passed("received")) for camera in cameras)
     cores = (samples[-1][0] - samples[0][0]) / wanted.seconds

@@ -6,14 +6,18 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import cv2
 import pytest
 
 import pixveil
+from cameras import PASSWORD, USER, RtspServer
 from footage import ffmpeg
+from live.sites import serving
 from streams import payloads
 from support import ROOT, program
+from waiting import wait_until
 
 GUIDES = ROOT / "docs/guides"
 SAMPLES = ROOT / "samples"
@@ -37,8 +41,12 @@ def _folder(tmp_path, monkeypatch):
     shutil.copy(SAMPLES / "street.mp4", tmp_path)
 
 
-def follow(guide, model=""):
-    blocks = re.findall(r"^```sh\n(.*?)^```", (GUIDES / guide).read_text(), re.S | re.M)
+def blocks_of(guide, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (GUIDES / guide).read_text(), re.S | re.M)
+
+
+def follow(guide, model="", steps=slice(None)):
+    blocks = blocks_of(guide, "sh")[steps]
     result = subprocess.run(
         [program("bash"), "-euc", PRELUDE + "".join(blocks)],
         env={**os.environ, "PYTHON": sys.executable, "MODEL": str(model)},
@@ -140,6 +148,26 @@ def test_recorder(tmp_path, small):
     originals = sorted((tmp_path / "originals").iterdir())
     assert [packet for path in originals for packet in payloads(path)] == payloads(small.clip)
     assert pixveil.verify("incident.mp4", "police.txt").frames == 10
+
+
+def test_site(tmp_path, tiny_path):
+    ffmpeg("-stream_loop", 20, "-i", "street.mp4", "-an", "-c", "copy", "camera.mkv")
+    with ExitStack() as stack:
+        (server := RtspServer(tmp_path / "camera.mkv")).start()
+        stack.callback(server.stop)
+        (text,) = blocks_of("site.md", "toml")
+        text = re.sub(r"rtsp://.*main", server.url(login=""), text).replace("admin", USER)
+        (site := tmp_path / "site.toml").write_text(f'model = "{tiny_path}"\nlisten = "0"\n{text}')
+        (tmp_path / "camera.password").write_text(PASSWORD)
+        follow("site.md", steps=slice(2))
+        served = stack.enter_context(serving(site))
+        for name in ("door", "yard"):
+            wait_until(lambda name=name: 0 < served.metric("covered_ratio", name) < 0.5)
+        assert served.stop() == 0
+    follow("site.md", steps=slice(2, None))
+    (public,), (original,) = tmp_path.glob("recordings/door/*.mp4"), tmp_path.glob("originals/*")
+    assert (first_frame(original) == first_frame("street.mp4")).all()
+    assert pixveil.verify(public, "key.txt").frames
 
 
 def test_lost_keys(tmp_path, small):

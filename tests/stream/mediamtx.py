@@ -12,7 +12,10 @@ from waiting import free_port, wait_until
 
 @contextmanager
 def mediamtx(folder, record_format="fmp4"):
-    """Yields its RTSP address. It records every path under `folder`, in files of two seconds."""
+    """Yields its RTSP address. It records every path under `folder`, in files of two seconds.
+
+    With no `record_format`, it only relays.
+    """
     port = free_port()
     settings = {
         **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
@@ -20,9 +23,9 @@ def mediamtx(folder, record_format="fmp4"):
         "rtspTransports": ["tcp"],
         "writeQueueSize": 8192,  # The tests send faster than any camera.
         "pathDefaults": {
-            "record": True,
+            "record": bool(record_format),
             "recordPath": f"{folder}/%path/%Y-%m-%d_%H-%M-%S-%f",
-            "recordFormat": record_format,
+            "recordFormat": record_format or "fmp4",
             "recordSegmentDuration": "2s",
         },
         "paths": {"all_others": None},

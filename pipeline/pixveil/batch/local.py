@@ -1,6 +1,5 @@
 """Workers on this machine. Each is a process, so a crash in a decoder costs one file at most."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from pixveil.batch.work import Job, Outcome, work
 from pixveil.errors import PixveilError
 from pixveil.storage.modes import VIDEO_SUFFIXES
 from pixveil.system.processes import Child
+from pixveil.system.threads import usable_cores
 
 _MAX_DEFAULT_WORKERS = 8  # without --jobs; each holds a model and frames in memory
 _MIN_PHOTOS_PER_WORKER = 8  # fewer do not repay loading another model
@@ -24,12 +24,6 @@ def _default_workers(cores: int, photos: int, videos: int) -> int:
     if not videos:  # A photo's run in turn, and would leave one of them idle.
         workers = max(workers, min(cores, photos // _MIN_PHOTOS_PER_WORKER))
     return min(workers, _MAX_DEFAULT_WORKERS)
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class LocalPool:

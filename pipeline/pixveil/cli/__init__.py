@@ -25,6 +25,7 @@ from pixveil.cli import (
     record,
     reveal,
     review,
+    serve,
     signals,
     trim,
     verify,
@@ -56,7 +57,7 @@ def _add_panel(panel: str, *commands: Callable[..., None], **groups: typer.Typer
 
 _add_panel("Hide and reveal", protect.protect, record.record, reveal.reveal, view.view, trim.trim)
 _add_panel("Check", audit.audit, verify.verify, reveal.inspect, doctor.doctor, log=access.log_app)
-_add_panel("Retention", hold=hold.app)
+_add_panel("A site", serve.serve, hold=hold.app)
 _add_panel(
     "Keys",
     keys.keygen,

@@ -82,6 +82,12 @@ def say(label: str, style: str, text: str) -> None:
         _console.print(Text.assemble((label, style), " ", plain(text)))
 
 
+def line(text: str) -> None:
+    """For a program to read, so it is written as it is."""
+    with _unless_hung_up():
+        print(text, file=sys.stderr, flush=True)
+
+
 def error(message: str, hint: str | None = None) -> None:
     say("error:", "bold red", " ".join(redact(message).splitlines()))
     if hint:

@@ -1,6 +1,5 @@
 """The `record` command."""
 
-import logging
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,11 +9,8 @@ import typer
 from pixveil.cli import arguments, console, signals
 from pixveil.errors import UsageError
 
-log = logging.getLogger("pixveil")
-
 if TYPE_CHECKING:
     from pixveil.live.segment import Counts
-    from pixveil.media.camera.tls import Trust
 
 
 def _camera(metavar: str, description: str) -> Any:
@@ -108,89 +104,50 @@ def record(
     backend: arguments.Backend = "auto",
 ) -> None:
     """Record a live camera until stopped, or stand between it and your recorder."""
-    from pixveil import detect
-    from pixveil.jobs.options import Options
     from pixveil.keys import identities as keys
-    from pixveil.live import publisher, recorder
-    from pixveil.media.camera import read as camera
-    from pixveil.media.camera.address import Address
-    from pixveil.regions.cover import Cover
-    from pixveil.storage.modes import MODES
+    from pixveil.live.plan import Request
+    from pixveil.live.recorder import Recorder
 
     if context.args or ":/" in str(output):
-        raise UsageError("record takes one source and one folder", "run one recorder per camera")
-    options = Options.parse(
-        mode=mode,
-        cipher=cipher,
-        backend=backend,
-        cover=cover,
-        quality=quality,
-        codec=codec,
-        pad_to=pad_to,
+        raise UsageError("record takes one source and one folder", "pixveil serve records several")
+    plan = Request(
+        source=source,
+        output=output,
         quorum=quorum,
         sign=sign,
-    )
-    if options.mode and not MODES[options.mode].can_record:
-        raise UsageError(
-            f"{mode} mode cannot record: under load it would have to drop the only copy of a frame",
-            "leave --mode out; --cover-all hides the whole picture",
-        )
-    options.mode_for(None)  # It refuses options that are for another mode.
-    if not output and not (publish and options.mode and MODES[options.mode].keeps_packets):
-        raise UsageError("the recording needs a folder", "name one with -o")
-    if cover_all and (model or zones or cover):
-        raise UsageError("--cover-all hides everything, so it takes no model, zones or cover")
-    wall, wall_trust = None, _trust(publish_tls_ca, publish_tls_name, "--publish-tls")
-    if publish:
-        wall = Address(publish, publisher.SCHEMES, "PIXVEIL_PUBLISH", wall_trust)
-    elif wall_trust:
-        raise UsageError("--publish-tls-ca needs --publish")
-    settings = recorder.Settings(
-        Address(source, camera.SCHEMES, "PIXVEIL_CAMERA", _trust(tls_ca, tls_name, "--tls")),
-        output,
-        segment,
-        timeout,
-        duration,
-        transport,
-        wall,
-    )
-    detection = detect.DetectSettings.parse(
-        model=model,
+        segment=segment,
+        duration=duration,
+        mode=mode,
+        timeout=timeout,
+        transport=transport,
+        tls_ca=tls_ca,
+        tls_name=tls_name,
+        publish=publish,
+        publish_tls_ca=publish_tls_ca,
+        publish_tls_name=publish_tls_name,
+        cover=cover,
+        cover_all=cover_all,
+        quality=quality,
+        model=tuple(model or ()),
         classes=classes,
         preset=preset,
         device=device,
         view=view,
         zones=zones,
-        look_ahead=recorder.LOOK_AHEAD,
         threads=threads,
-    )
+        codec=codec,
+        pad_to=pad_to,
+        cipher=cipher,
+        backend=backend,
+    ).plan()
     recipients = keys.load_recipients(recipient or None)
-    finder = None if cover_all else detect.open_finder(detection, video=True)
-    if finder:
-        log.info("model %s on %s", finder.model, finder.device)
-    if options.cover not in (None, Cover.FILL):
-        log.warning("a %s can be partly undone; the default fill cannot", options.cover)
-    recording = recorder.Recorder(settings, options, recipients, finder, _tell)
-    signals.on_stop(recording.stop, signal.SIGINT)
-    recording.run()
-
-
-def _trust(ca_file: Path | None, name: str | None, prefix: str) -> "Trust | None":
-    from pixveil.media.camera.tls import Trust
-
-    if name and not ca_file:
-        raise UsageError(f"{prefix}-name needs {prefix}-ca")
-    return Trust(ca_file, name) if ca_file else None
+    recorder = Recorder(plan.settings, plan.options, recipients, plan.open_finder(), _tell)
+    signals.on_stop(recorder.stop, signal.SIGINT)
+    recorder.run()
 
 
 def _tell(path: Path, counts: "Counts") -> None:
-    from pixveil.storage.keyless import stated_digest
+    from pixveil.live.recording import describe_segment
 
-    facts = f"{console.counted(counts.frames, 'frame')}, {counts.dropped:,} dropped"
-    if counts.dropped:
-        facts += " from the public video"
-    if counts.blanked:
-        facts += f", {counts.blanked:,} wholly covered"
-    if digest := stated_digest(path):
-        facts += f", digest {digest.hex()}"
-    console.say("recorded", "yellow" if counts.dropped else "bold green", f"{path}: {facts}")
+    style = "yellow" if counts.dropped else "bold green"
+    console.say("recorded", style, describe_segment(path, counts))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pixveil.errors import PixveilError
 from pixveil.format.record_body import FrameEntry
 from pixveil.jobs.options import Options
+from pixveil.live.meter import Meter
 from pixveil.live.public_stream import Covered, PublicStream, RestartingFinder, is_backlog
 from pixveil.live.publisher import Publisher
 from pixveil.live.recording import Recording
@@ -25,6 +26,8 @@ _CHECKPOINT_INTERVAL = 0.5  # seconds between writes to the disk
 # Seconds for which a segment's end waits for its last public frames. The next segment's packets
 # are in memory meanwhile, so this bounds what a crash can cost.
 _SEGMENT_GRACE = 1.3
+_CAUGHT_UP = 0.7  # seconds of backlog, above which a segment waits for a later keyframe
+_MAX_OVERRUN = 0.1  # the share of its length by which a segment may grow in that way
 DRAIN_TIMEOUT = 2.6  # seconds that the public stream gets to finish once reading has stopped
 THREAD_EXIT_TIMEOUT = 5.0  # real seconds to wait for its threads, which a detector may hang
 READER_EXIT_TIMEOUT = 0.5  # real seconds to wait for the reader, which a silent camera blocks
@@ -57,11 +60,12 @@ class Connection:
         options: Options,
         segment_seconds: float,
         publisher: Publisher | None,
+        meter: Meter,
         clock: LiveClock,
     ) -> None:
         self._camera, self._recording, self._publisher = camera, recording, publisher
         self._quality, self._segment_ms = options.public_quality, round(1000 * segment_seconds)
-        self._clock = clock
+        self._meter, self._clock = meter, clock
         self._inbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
         self._encoder = LiveEncoder(camera.info, self._quality)
         cover = options.cover or Cover.FILL
@@ -69,6 +73,8 @@ class Connection:
         self._segment: Segment | None = None
         self._held: deque[_Received] = deque()  # from the start of the next segment on
         self._newest: CameraPacket | None = None
+        self._origin: int | None = None  # of the segment that the reader has got to
+        self._keyframe_pts = 0
         self._intake_lock = threading.Lock()
         self._accepting = True
         self._public_running = True
@@ -98,15 +104,10 @@ class Connection:
             reader.join(READER_EXIT_TIMEOUT)
 
     def _read(self) -> None:
-        camera, origin = self._camera, None
+        camera = self._camera
         try:
             for packet in camera.packets():
-                is_full = (
-                    origin is None or packet.pts - origin >= self._segment_ms - _KEYFRAME_JITTER
-                )
-                starts = is_full and packet.track == VIDEO and packet.keyframe
-                if starts:
-                    origin = packet.pts
+                starts = packet.track == VIDEO and packet.keyframe and self._starts_segment(packet)
                 # A stop must not fall between the original and the public stream.
                 with self._intake_lock:
                     if not self._accepting:
@@ -122,6 +123,19 @@ class Connection:
             self._inbox.put(_Ended(reason_for(error)))
         self._done.wait()
         camera.close()
+
+    def _starts_segment(self, keyframe: CameraPacket) -> bool:
+        """Not while the public video lags, if that can be helped: it would lose its last frames."""
+        group, self._keyframe_pts = keyframe.pts - self._keyframe_pts, keyframe.pts
+        if self._origin is not None:
+            length = keyframe.pts - self._origin
+            if length < self._segment_ms - _KEYFRAME_JITTER:
+                return False
+            may_wait = length + group <= (1 + _MAX_OVERRUN) * self._segment_ms
+            if may_wait and self._meter.backlog() > _CAUGHT_UP:
+                return False
+        self._origin = keyframe.pts
+        return True
 
     def _encode(self, covered: Covered) -> None:
         coded = self._encoder.encode(covered.frame, keyframe=covered.starts_segment)
@@ -165,6 +179,7 @@ class Connection:
         match message:
             case _Received():
                 self._add_packet(message)
+                self._meter.received(message.packet)
             case PublicFrame():
                 self._add_public(message)
             case _Ended(reason) if self._accepting:
@@ -202,6 +217,7 @@ class Connection:
         # A frame whose segment has already ended is dropped.
         if self._segment and self._segment.origin == frame.origin:
             self._segment.add_public(frame)
+            self._meter.shown(frame.entry.pts, frame.entry.regions, frame.blanked)
 
     def _after_held_keyframe(self) -> Iterator[CameraPacket]:
         return (

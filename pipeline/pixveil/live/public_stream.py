@@ -21,8 +21,13 @@ from pixveil.system.threads import in_thread
 
 log = logging.getLogger("pixveil")
 
-_MAX_DETECTOR_LAG = 0.5  # seconds that a frame may wait for the detector before it is dropped
-_MAX_DECODER_LAG = 2.0  # seconds that a packet may wait before decoding skips to the next keyframe
+# Seconds that a frame may wait for the detector before it is dropped. The scan of every tile of
+# a large frame, at the start and after a cut, has to fit.
+_MAX_DETECTOR_LAG = 1.5
+# Milliseconds of frames that are dropped in a row. After a longer gap the detector would start
+# afresh, with the very scan that made it late.
+_MAX_DROPPED_MS = 1000
+_MAX_DECODER_LAG = 5.0  # seconds that a packet may wait before decoding skips to the next keyframe
 _MAX_QUEUED_PACKETS = 1000  # beyond this, as when the detector hangs, the public video loses them
 _MAX_QUEUED_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
 _DETECTOR_RETRY_DELAY = 5.0  # seconds of wholly covered frames after the detector has failed
@@ -175,8 +180,10 @@ class PublicStream:
             for picture, due in decoded:
                 # Later frames are built on a damaged one, and the decoder does not flag those.
                 smeared = picture.is_corrupt or (smeared and not picture.key_frame)
-                late = self._abandoned or self._clock.monotonic() > due + _MAX_DETECTOR_LAG
-                if late or picture.pts is None or (last is not None and picture.pts <= last):
+                if self._abandoned or picture.pts is None:
+                    continue
+                late = self._clock.monotonic() > due + _MAX_DETECTOR_LAG
+                if last is not None and picture.pts <= last + (_MAX_DROPPED_MS if late else 0):
                     continue
                 if smeared:  # A detector cannot be trusted with smeared people.
                     self._damaged.add(index)

@@ -15,9 +15,10 @@ from pixveil.errors import OutputError, PixveilError, UsageError
 from pixveil.jobs.options import Options
 from pixveil.keys import wrapping
 from pixveil.live.connection import Connection, reason_for
+from pixveil.live.meter import Meter
 from pixveil.live.public_stream import RestartingFinder
 from pixveil.live.publisher import Publisher
-from pixveil.live.recording import OnSegment, Recording
+from pixveil.live.recording import Gap, OnSegment, Recording
 from pixveil.live.stream_connection import StreamConnection
 from pixveil.live.stream_outputs import StreamOutputs
 from pixveil.media.camera import tls
@@ -50,6 +51,8 @@ class Settings:
     duration: float | None = None  # seconds from the first connection; None records until stopped
     transport: str = "tcp"
     publish: Address | None = None
+    patient: bool = False  # whether it waits for ever for a camera that has never answered
+    gap: Gap | None = None  # that an earlier recorder left
 
     def __post_init__(self) -> None:
         if not 1 <= self.segment <= 86_400:
@@ -79,6 +82,7 @@ class Recorder:
         self._on_segment, self._clock = on_segment, clock
         model = finder.model if finder else None
         self._description = {"camera": str(settings.source), "model": model}
+        self.meter = Meter(clock)
         self._stop_requested = False
         self._stop_at = math.inf
         self._reported_losses: set[str] = set()
@@ -127,12 +131,13 @@ class Recorder:
             self._clock,
         )
         stack.enter_context(closing(recording))
+        if settings.gap:
+            recording.lose(*settings.gap)
         publisher = self._publisher(stack)
 
         def connection(camera: Camera) -> Connection:
-            return Connection(
-                camera, recording, self._finder, options, settings.segment, publisher, self._clock
-            )
+            how = options, settings.segment, publisher
+            return Connection(camera, recording, self._finder, *how, self.meter, self._clock)
 
         self._record(connection, recording.end)
         recording.end()
@@ -144,7 +149,7 @@ class Recorder:
 
         def connection(camera: Camera) -> StreamConnection:
             who = self._options, self._recipients, self._description
-            return StreamConnection(camera, outputs, self._finder, *who, self._clock)
+            return StreamConnection(camera, outputs, self._finder, *who, self.meter, self._clock)
 
         self._record(connection, outputs.end)
 
@@ -159,16 +164,21 @@ class Recorder:
         self, connection: Callable[[Camera], Connection | StreamConnection], end: Callable[[], None]
     ) -> None:
         settings = self._settings
-        camera = self._connect_at_startup()
+        camera = (
+            self._reconnect(end, at_once=True) if settings.patient else self._connect_at_startup()
+        )
         if settings.duration is not None:
             self._stop_at = self._clock.monotonic() + settings.duration
         while camera:
             log.info("recording %s, %dx%d", settings.source, camera.info.width, camera.info.height)
+            self.meter.connected(camera)
             try:
                 reason = connection(camera).run(self._watching(camera))
             except CameraLost as error:
                 end()
                 raise CameraLost(f"cannot record {settings.source}: {error}") from None
+            finally:
+                self.meter.disconnected()
             if reason is None:
                 return
             log.warning("lost %s: %s; reconnecting", settings.source, reason)
@@ -192,12 +202,13 @@ class Recorder:
                 last_reason = str(error)
             self._sleep(_STARTUP_RETRY_DELAY)
 
-    def _reconnect(self, end: Callable[[], None]) -> Camera | None:
+    def _reconnect(self, end: Callable[[], None], *, at_once: bool = False) -> Camera | None:
         """Never gives up, but ends the recording if the outage is long."""
         lost_at = self._clock.monotonic()
         delay, last_reason = _MIN_RECONNECT_DELAY, ""
         while True:
-            self._sleep(delay)
+            self._sleep(0 if at_once else delay)
+            at_once = False
             try:
                 return self._connect()
             except PixveilError as error:
@@ -249,7 +260,9 @@ class Recorder:
         return stopping
 
     def _stopping(self) -> bool:
-        return self._stop_requested or self._clock.monotonic() >= self._stop_at
+        """Every wait of the recorder's own thread asks this."""
+        self.meter.poll(now := self._clock.monotonic())
+        return self._stop_requested or now >= self._stop_at
 
     def _sleep(self, seconds: float) -> None:
         self._clock.sleep_until(self._clock.monotonic() + seconds, self._stopping)

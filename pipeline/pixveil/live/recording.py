@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pixveil.format import notes
 from pixveil.format.filekey import FileKey
@@ -15,11 +15,31 @@ from pixveil.live.segment import Counts, Segment
 from pixveil.media.camera.read import Camera
 from pixveil.media.camera.write import FragmentWriter, LiveEncoder, OriginalWriter
 from pixveil.storage import id_tags
+from pixveil.storage.keyless import stated_digest
 from pixveil.storage.sealed import segment_names as names
 from pixveil.storage.sealed.citation import cite
 from pixveil.system.clock import LiveClock
 
 OnSegment = Callable[[Path, Counts], None]
+
+
+class Gap(NamedTuple):
+    """Why nothing has been recorded since a moment."""
+
+    since_us: int
+    reason: str
+
+
+def describe_segment(path: Path, counts: Counts) -> str:
+    noun = "frame" if counts.frames == 1 else "frames"
+    facts = f"{counts.frames:,} {noun}, {counts.dropped:,} dropped"
+    if counts.dropped:
+        facts += " from the public video"
+    if counts.blanked:
+        facts += f", {counts.blanked:,} wholly covered"
+    if digest := stated_digest(path):
+        facts += f", digest {digest.hex()}"
+    return f"{path}: {facts}"
 
 
 class Recording:

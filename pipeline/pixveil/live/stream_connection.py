@@ -20,6 +20,7 @@ from pixveil.live.connection import (
     THREAD_EXIT_TIMEOUT,
     reason_for,
 )
+from pixveil.live.meter import Meter
 from pixveil.live.public_stream import Covered, PublicStream, RestartingFinder, is_backlog
 from pixveil.live.segment import Counts
 from pixveil.live.stream_outputs import StreamOutputs
@@ -48,11 +49,12 @@ class StreamConnection:
         options: Options,
         recipients: Sequence[str],
         description: dict[str, Any],
+        meter: Meter,
         clock: LiveClock,
     ) -> None:
         self._camera, self._outputs, self._clock = camera, outputs, clock
         try:
-            self._carrier = _Carrier(camera, outputs, options, recipients, description)
+            self._carrier = _Carrier(camera, outputs, options, recipients, description, meter)
         except BaseException:
             camera.close()
             raise
@@ -145,9 +147,10 @@ class _Carrier:
         options: Options,
         recipients: Sequence[str],
         description: dict[str, Any],
+        meter: Meter,
     ) -> None:
         self.inbox: deque[CameraPacket] = deque()  # The reader appends without waiting.
-        self._camera, self._outputs = camera, outputs
+        self._camera, self._outputs, self._meter = camera, outputs, meter
         info, track = camera.info, camera.coded_track()
         self._sound = CameraSound(camera)
         settings = StreamSettings(
@@ -182,6 +185,7 @@ class _Carrier:
         with self._lock:
             self._take_in()
             if not self._closed and self._is_ahead(covered.frame.pts):
+                self._meter.shown(covered.frame.pts, covered.regions, covered.blanked)
                 self._add(covered.frame, covered.regions, covered.captured_us, covered.blanked)
 
     def stand_in(self, overdue: float) -> None:
@@ -217,6 +221,7 @@ class _Carrier:
     def _take_in(self) -> None:
         while self.inbox:
             packet = self.inbox.popleft()
+            self._meter.received(packet)
             if packet.track != VIDEO:
                 self._heard.append(packet)
                 continue

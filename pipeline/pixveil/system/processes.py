@@ -41,6 +41,10 @@ class Child:
         with suppress(ConnectionError):  # Whoever reads the pipe finds it dead.
             self.pipe.send((main, arguments))
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def kill(self) -> None:
         """Whoever waits on the pipe then gets an error."""
         self._process.kill()

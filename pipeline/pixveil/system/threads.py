@@ -1,5 +1,6 @@
 """Runs the stages of a job side by side, with bounded queues between them."""
 
+import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -15,6 +16,12 @@ Progress = Callable[[int, int | None], None]
 
 _DEPTH = 2  # Items that may wait between two threads. A frame of 4K is 12 MB.
 _POLL_SECONDS = 0.05  # How soon a blocked thread notices that the other has stopped.
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def no_progress(done: int, total: int | None) -> None:

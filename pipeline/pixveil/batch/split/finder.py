@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import chain, islice
 
 import pixveil
-from pixveil.batch.local import usable_cores
 from pixveil.batch.recipe import for_workers
 from pixveil.batch.split.carry import Carrier
 from pixveil.batch.split.join import joined
@@ -21,6 +20,7 @@ from pixveil.detect.presets import preset_named
 from pixveil.frame import Frame, Region
 from pixveil.media.source import open_source
 from pixveil.regions.finder import Finder, VideoFile
+from pixveil.system.threads import usable_cores
 
 log = logging.getLogger("pixveil")
 

@@ -17,11 +17,17 @@ _AUTHORITY = re.compile(r"[^/?#]*")
 class Address:
     """Prints with its secrets masked. `url` is for FFmpeg alone.
 
-    The login may come from the environment, as `variable`_USER and `variable`_PASSWORD.
+    What the text lacks of a user and password comes from `given`, or else from the environment,
+    as `variable`_USER and `variable`_PASSWORD.
     """
 
     def __init__(
-        self, text: str, schemes: tuple[str, ...], variable: str, trust: tls.Trust | None = None
+        self,
+        text: str,
+        schemes: tuple[str, ...],
+        variable: str,
+        trust: tls.Trust | None = None,
+        given: tuple[str, str] = ("", ""),
     ) -> None:
         self.variable, self.trust = variable, trust
         if trust and text.strip().partition("://")[0].lower() not in tls.SCHEMES:
@@ -41,8 +47,10 @@ class Address:
             raise UsageError("that is not a usable address", f"write one of {', '.join(forms)}")
         self.scheme = match[1].lower()
         user, _, password = login.partition(":")
-        user = user or _escaped(os.environ.get(f"{variable}_USER", ""))
-        password = password or _escaped(os.environ.get(f"{variable}_PASSWORD", ""))
+        user = user or _escaped(given[0] or os.environ.get(f"{variable}_USER", ""))
+        password = password or _escaped(given[1] or os.environ.get(f"{variable}_PASSWORD", ""))
+        if given[1] and not (user or login):
+            raise UsageError("there is a password, and no user name")
         if password and not (user or login):
             raise UsageError(
                 f"{variable}_PASSWORD is set, and there is no user name",
