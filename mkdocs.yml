@@ -31,6 +31,7 @@ nav:
       - stream.md
       - live.md
       - site.md
+      - retention.md
       - disclosure.md
       - viewer.md
       - keys.md

@@ -19,13 +19,13 @@ def day(number):
     return FIRST_DAY + number * DAY
 
 
-def record_days(clip, folder, key, runs, first=0, **options):
-    """One segment for each day from `first` on. Each run has more than its number in `runs`."""
-    days, stem_for = count(first), segment_names.stem_for
+def record_days(clip, folder, key, runs, first=0, step=DAY, **options):
+    """A segment each `step` from day `first` on. Each run has more than its number in `runs`."""
+    times, stem_for = (day(first) + number * step for number in count()), segment_names.stem_for
     with mock.patch.object(
         segment_names,
         "stem_for",
-        lambda _, *place: stem_for(day(next(days)).timestamp() * 1e6, *place),
+        lambda _, *place: stem_for(next(times).timestamp() * 1e6, *place),
     ):
         for segments in runs:
             record(clip, folder, key, segments, **options)

@@ -288,7 +288,7 @@ def test_a_kill_at_any_step_leaves_a_folder_that_verifies(kind, camera, verify, 
         door.record(range(4))
         door.clock.today = 3.5
         with monkeypatch.context() as patch, suppress(Killed):
-            for owner, name in [(os, "fsync"), (os, "link"), (os, "replace")] + [
+            for owner, name in [(os, name) for name in ("open", "fsync", "link", "replace")] + [
                 (Path, name) for name in ("open", "unlink", "mkdir")
             ]:
                 patch.setattr(owner, name, dying(getattr(owner, name), steps))
@@ -399,6 +399,13 @@ def test_a_hold_in_a_gap_keeps_nothing(camera):
     door.clock.today = 99
     door.prune()
     assert days_in(door.folder) == [9]
+
+
+def test_a_hold_finds_footage_whose_names_stood_still(camera_clip, key, tmp_path):
+    """As they do after the clock was set back, here by four seconds."""
+    paths = record_days(camera_clip, tmp_path, key, [4], step=timedelta())
+    holds.add([tmp_path], day(0) - timedelta(seconds=3), day(0) - timedelta(seconds=2), "case 41")
+    assert paths[1] not in prune({tmp_path: Policy(DAY)}, Calendar(9)).deleted
 
 
 @pytest.fixture

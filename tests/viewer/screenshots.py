@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -21,15 +23,20 @@ import cv2
 from selenium.webdriver import Keys
 
 import pixveil
+from cameras import finished, http_camera
 from footage import ffmpeg
+from pixveil.live import deletions, holds
+from pixveil.live.segment_list import ListedSegment
 from pixveil.regions import document_file
 from pixveil.regions.document import ProposedJoin
 from pixveil.review import edit
-from support import ROOT, command, program
+from pixveil.storage.sealed.segment_names import stem_for
+from support import ROOT, command, program, run_cli
 from viewer import chromium
 from viewer.page import Page
 
-IN_DOCS = "covered", "viewer", "join", "split", "draw", "sound", "export", "audit", "locked"
+IN_DOCS = "covered", "viewer", "join", "split", "draw", "sound", "export", "audit", "locked", "site"
+DOC_NAMES = {"viewer": "viewer", "site": "viewer-site"}
 SPEECH = "aevalsrc=0.6*sin(2*PI*220*t)*pow(sin(9*t)*sin(2.3*t+0.4)\\,2):s=16000"
 
 
@@ -134,6 +141,43 @@ def browse(page, snap, model):
         snap("narrow")
 
 
+def site(page, snap, model):
+    """A day of four cameras, made of links to one recording of the sample."""
+    ffmpeg("-i", "street.mp4", "-an", "-c:v", "copy", "street.ts")
+    with http_camera(lambda: [Path("street.ts").read_bytes()]) as url:
+        run_cli("record", url, "-o", "one", "-r", "key.txt", "--model", model, "--duration", 4)
+    (recorded,), midnight = finished(Path("one")), datetime(2026, 3, 2).astimezone()
+    gone = deletions.describe(recorded, ListedSegment.named(recorded.name))
+    lost = {"car-park": range(215, 219), "door": (), "stock-room": range(150, 171), "till": ()}
+    for camera, missing in lost.items():
+        (folder := Path("recordings", camera)).mkdir(parents=True)
+        for number in {*range(289)} - {*missing}:
+            name = f"{stem_for((midnight.timestamp() + 300 * number) * 1e6, b'abc', number)}.mp4"
+            if number < 70 and not (camera == "door" and 24 <= number < 43):
+                deletions.append(folder, replace(gone, name=name), None)
+            else:
+                (folder / name).hardlink_to(recorded)
+    for start, end in ((2, 3.5), (17, 18.2)):
+        holds.add(
+            [Path("recordings/door")],
+            *(midnight + timedelta(hours=h) for h in (start, end)),
+            "case 41",
+        )
+    with running(page, "view", "recordings", "-i", "key.txt", "--model", model):
+        page.shows(start=0)
+        page.press(Keys.PAGE_UP)
+        page.until(lambda: page.count(".track .hold"))
+        page.click('.track[data-camera="2"]', 0.55)
+        snap("gap")
+        page.click('.track[data-camera="1"]', 0.59)
+        page.until(lambda: page.count(".card"), 120)
+        page.press(Keys.HOME)
+        page.drag('.track[data-camera="1"]', (0.57, 0.4), (0.62, 0.4))
+        snap("site")
+        page.click("#span-open")
+        snap("span")
+
+
 def main(folder, model):
     def snap(name, pause=1.5):
         time.sleep(pause)
@@ -141,7 +185,7 @@ def main(folder, model):
         if name in IN_DOCS:
             picture = cv2.imread(str(folder / f"{name}.png"))
             small = cv2.resize(picture, None, None, 0.75, 0.75, cv2.INTER_AREA)
-            target = ROOT / "docs/images" / f"{'' if name == 'viewer' else 'editor-'}{name}.jpg"
+            target = ROOT / "docs/images" / f"{DOC_NAMES.get(name, f'editor-{name}')}.jpg"
             cv2.imwrite(
                 str(target), small, [cv2.IMWRITE_JPEG_QUALITY, 60, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
             )
@@ -158,7 +202,7 @@ def main(folder, model):
         ffmpeg(*sources, "-c:v", "copy", "-t", 3, "street.mp4")
         pixveil.keygen("key.txt")
         pixveil.protect("street.mp4", "street.mkv", "key.txt", model=shutil.copy(model, work))
-        for states in (disclose, correct, browse):
+        for states in (disclose, correct, site, browse):
             states(page, snap, model)
         print(*driver.get_log("browser"), sep="\n")
 

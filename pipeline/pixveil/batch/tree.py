@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
@@ -28,10 +28,17 @@ def _raise(path: Path, error: BadInput) -> None:
     raise error
 
 
-def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _raise) -> list[Path]:
+def walk(
+    folder: Path,
+    *,
+    without: Path | None = None,
+    on_error: OnError = _raise,
+    known: Container[str] = (),
+) -> list[Path]:
     """Every file under `folder`, in order of name, but none under the subfolder `without`.
 
     A linked folder is entered once, and only if the walk does not reach it by its real name.
+    The relative paths in `known` are passed over, which is quick even for very many.
     """
     seen: set[Path] = set()
     if without and without.resolve() != folder.resolve():
@@ -43,10 +50,14 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
             continue
         seen.add(real)
         try:
-            paths = [path for path in current.iterdir() if not path.name.startswith(OWN_PREFIX)]
+            names = os.listdir(current)  # noqa: PTH208
         except OSError as error:
             on_error(current, BadInput(f"cannot read {current}: {error.strerror}"))
             continue
+        prefix = "".join(f"{part}/" for part in current.relative_to(folder).parts)
+        paths = [
+            current / n for n in names if not (n.startswith(OWN_PREFIX) or prefix + n in known)
+        ]
         for path in sorted(paths, reverse=True):
             if not os.path.isdir(path):  # noqa: PTH112 (never raises)
                 files.append(path)
@@ -57,9 +68,11 @@ def walk(folder: Path, *, without: Path | None = None, on_error: OnError = _rais
     return sorted(files)
 
 
-def protected_files(folder: Path, *, without: Path | None = None) -> list[Path]:
+def protected_files(
+    folder: Path, *, without: Path | None = None, known: Container[str] = ()
+) -> list[Path]:
     """The protected files under `folder`, damaged ones included, in order of name."""
-    return [path for path in walk(folder, without=without) if may_be_protected(path)]
+    return [path for path in walk(folder, without=without, known=known) if may_be_protected(path)]
 
 
 def footage_in(folder: Path) -> list[Path]:

@@ -11,7 +11,10 @@ from pixveil.cli.reveal import Reason
 
 def view(
     source: Annotated[
-        Path, typer.Argument(metavar="FILE|DIR", help="A protected file, or a folder of them.")
+        Path,
+        typer.Argument(
+            metavar="FILE|DIR", help="A protected file, a folder of them, or a site's recordings."
+        ),
     ],
     identity: arguments.Identity = None,
     exports: Annotated[

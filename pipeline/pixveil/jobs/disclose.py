@@ -159,6 +159,7 @@ class Disclosure:
     boxes_shown: list[list[Region]] = field(default_factory=list)
     """For the check: those of the chosen people, in each frame of the copy."""
     doubts: list[str] = field(default_factory=list)
+    unsearched: int = 0  # frames of the copy that are wholly covered for that reason
 
     @property
     def ranges(self) -> list[tuple[float, float | None]]:
@@ -197,10 +198,11 @@ class Disclosure:
                 output.file.truncate()
                 self.summary.gaps.clear()
                 self._export(output, target, missed, announce)
+        self.warn_of_unsearched()
         if absent := self.selection.tracks - self.shown.tracks.keys():
             kind = "person" if self.clip else "track"
             self.summary.warn(f"{kind} {_listed(absent)} does not appear in the output")
-        self.doubts += self._doubts(self.clip) if self.clip else []
+        self.doubts += self.doubts_in(self.clip) if self.clip else []
         for doubt in self.doubts:
             self.summary.warn(f"check {doubt}")
 
@@ -213,7 +215,7 @@ class Disclosure:
     ) -> None:
         reader = self.reader
         stretch = not reader.info.video and target.suffix.lower() != ".png"
-        with in_thread(self._covered(missed, stretch=stretch)) as frames:
+        with in_thread(self.covered(missed, stretch=stretch)) as frames:
             if (first := next(frames, None)) is None:
                 if self.damaged:
                     raise DamagedFile("no frame that was asked for is intact")
@@ -250,7 +252,7 @@ class Disclosure:
             )
         return person
 
-    def _doubts(self, clip: Clip) -> Iterator[str]:
+    def doubts_in(self, clip: Clip) -> Iterator[str]:
         chosen, start, end = self.selection.tracks, self.selection.start, self.selection.end
         for doubt in clip.doubts:
             first, stop = clip.times[doubt.first], clip.times[doubt.last + 1]
@@ -298,11 +300,9 @@ class Disclosure:
             "inspect -i KEY lists them with their times",
         )
 
-    def _covered(
-        self, missed: Mapping[int, Sequence[Region]], *, stretch: bool
-    ) -> Generator[Frame]:
+    def covered(self, missed: Mapping[int, Sequence[Region]], *, stretch: bool) -> Generator[Frame]:
         reader, selection, summary = self.reader, self.selection, self.summary
-        self.shown, self.boxes_shown, unsearched = TrackIndex(), [], 0
+        self.shown, self.boxes_shown, self.unsearched = TrackIndex(), [], 0
         if self.damaged:
             frames = FrameSeeker(reader).between(selection.start, selection.end, summary.gaps)
         else:
@@ -321,12 +321,14 @@ class Disclosure:
                 if self.check:
                     self.boxes_shown.append(chosen)
                 if any(region.is_unsearched for region in hidden):
-                    unsearched += 1
+                    self.unsearched += 1
                 yield entry.frame(pixels)
                 self.progress(reader.position, reader.total or None)
         summary.frames, summary.people = self.shown.frames, len(self.shown.tracks)
-        if unsearched:
-            summary.warn(f"frames not searched for people are wholly covered ({unsearched:,})")
+
+    def warn_of_unsearched(self) -> None:
+        if count := self.unsearched:
+            self.summary.warn(f"frames not searched for people are wholly covered ({count:,})")
 
 
 def _by_tracks(entry: FrameEntry, chosen: Collection[int]) -> _Decision:

@@ -121,7 +121,10 @@ class DeletionCheck:
         reasons = Counter(record.why for record in records)
         parts = [
             f"retention deleted {count} {when} UTC",
-            " and ".join(f"{number:,} for {why}" for why, number in reasons.items()),
+            " and ".join(
+                f"{'all' if len(reasons) == 1 else format(number, ',')} for {why}"
+                for why, number in reasons.items()
+            ),
             f"the youngest at {_age_text(min(record.age for record in records))}",
         ]
         for public in dict.fromkeys(record.signed_by for record in records if record.key):

@@ -19,7 +19,6 @@ from pixveil.errors import BadSignature, DamagedFile, NotProtected
 from pixveil.format.header import NO_STREAM, Mode
 from pixveil.format.records import Flag
 from pixveil.keys import signing
-from pixveil.live.segment import sync_folder
 from pixveil.live.segment_list import DELETIONS, ListedSegment, stamp
 from pixveil.storage.header import ProtectedFile
 from pixveil.storage.keyless import KeylessReader
@@ -28,6 +27,7 @@ from pixveil.storage.sealed.citation import Citation, end_of
 from pixveil.storage.spans import Span
 from pixveil.storage.stream.chain import PieceChecker
 from pixveil.storage.stream.pictures import open_piece
+from pixveil.system.files import sync, sync_folder
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT
 
@@ -154,7 +154,7 @@ def _append_line(path: Path, line: bytes) -> None:
         torn = file.read(1) not in (b"", b"\n")
         file.write(b"\n" + line + b"\n" if torn else line + b"\n")
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
     if not size:
         sync_folder(path.parent)
         sync_folder(path.parent.parent)

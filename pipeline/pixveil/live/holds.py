@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -69,10 +70,15 @@ def held(folder: Path, segments: Sequence[ListedSegment], holds: Sequence[Hold])
     """The names of the segments that may have a frame in any of the spans."""
     spans = [(hold.start.timestamp(), hold.end.timestamp()) for hold in holds]
     found = set()
+    # After the clock was set back, names stand still, and so are later than their footage.
+    alike = Counter((segment.tag, segment.start) for segment in segments)
     for segment, following in with_next_start(segments) if spans else ():
+        earliest = float(segment.start)
+        if (count := alike[segment.tag, segment.start]) > 1:
+            earliest -= count * (public_length(folder / segment.name) or LONGEST_SEGMENT)
         for start, end in spans:
             latest_end = (following or segment.start + LONGEST_SEGMENT) + _NAME_ROUNDING
-            if not (segment.start < end and latest_end > start):
+            if not (earliest < end and latest_end > start):
                 continue
             # Only a recording's last segment has to be asked how long it is.
             length = None if following else public_length(folder / segment.name)

@@ -86,7 +86,7 @@ class RetentionClock:
         return next((offset for first, offset in marks if first <= segment.number), None)
 
     def _new_offset(self, segment: ListedSegment, of_previous: int | None) -> int:
-        """It began since the last reading. A recorder keeps the date that it connected with."""
+        """It began since the last reading, so its name is believed only if it says so."""
         now = self._now
         earliest = self._before.steady - _SLACK if self._before else -math.inf
         for offset in (of_previous, round(now.date - now.steady)):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.storage.sealed import segment_names as names
+from pixveil.system.files import open_to_read
 
 LONGEST_SEGMENT = 86_400  # seconds
 DELETIONS = ".pixveil-deletions"
@@ -87,7 +88,7 @@ def with_next_start(
 
 def public_length(path: Path) -> float | None:
     """About how long a segment's public video lasts, from the file's tail. None if unknown."""
-    with suppress(OSError), path.open("rb") as file:
+    with suppress(OSError), open_to_read(path) as file:
         size = file.seek(0, os.SEEK_END)
         for count in _TAIL_BYTES:
             file.seek(max(0, size - count))

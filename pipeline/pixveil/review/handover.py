@@ -29,7 +29,6 @@ _SUBJECT_SHARE = 0.5  # Of what an audit finds. With more in a disclosed person'
 _SWEEP_SECONDS = 1.0  # Between the frames of a long export that are searched whole,
 _LONG_SECONDS = 20.0  # from this length on.
 _LABEL_COLUMNS, _COLUMNS = 14, 96
-_MAX_ITEMS = 8  # Of one list, so that the report stays on one page.
 
 
 def report_beside(export: Path) -> Path:
@@ -38,6 +37,8 @@ def report_beside(export: Path) -> Path:
 
 class Handover:
     """The check of one export. Give it to `reveal`, and call `write_report` afterwards."""
+
+    _most_items: int | None = 8  # Of one list, so that the report stays on one page.
 
     def __init__(self, target: Path, model: str | None, *, force: bool) -> None:
         """Without a `model`, the audit takes one that is at hand."""
@@ -89,7 +90,7 @@ class Handover:
         lines = ["Report of a disclosure", ""]
         for label, items in self._facts(summary, reason):
             for place, line in enumerate(
-                line for item in _abridged(items) for line in _wrapped(item)
+                line for item in _abridged(items, self._most_items) for line in _wrapped(item)
             ):
                 lines.append(f"{'' if place else label:{_LABEL_COLUMNS}}{line}")
         with atomic_output(self._path, force=self._force, private=True) as output:
@@ -106,7 +107,7 @@ class Handover:
         disclosure = self._disclosure
         assert disclosure
         assert summary.target
-        clip, selection, key = disclosure.clip, disclosure.selection, disclosure.reader.key
+        clip, selection = disclosure.clip, disclosure.selection
         names = {person.id: person.name for person in clip.people} if clip else {}
         shown = []
         for number, track in sorted(disclosure.shown.tracks.items()):
@@ -119,12 +120,7 @@ class Handover:
         yield "Disclosed", shown or ["nobody"]
         yield "Pointed at", [str(point) for point in selection.points]
         yield "Sound", ["kept, if there is any", *muted] if selection.sound else ["left out"]
-        yield "Reason", [reason or "none was given"]
-        yield "By", ["{account} on {host}".format(**disclosure_log.user()), f"key {key.opened_by}"]
-        yield (
-            "When",
-            [f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, with pixveil {pixveil.__version__}"],
-        )
+        yield from self._authority(reason)
         yield (
             "From",
             [
@@ -145,6 +141,16 @@ class Handover:
         yield "Audit", [self._audit, *self._covered]
         yield "To check", disclosure.doubts
 
+    def _authority(self, reason: str | None) -> Iterator[tuple[str, Sequence[str]]]:
+        assert self._disclosure
+        key = self._disclosure.reader.key
+        yield "Reason", [reason or "none was given"]
+        yield "By", ["{account} on {host}".format(**disclosure_log.user()), f"key {key.opened_by}"]
+        yield (
+            "When",
+            [f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, with pixveil {pixveil.__version__}"],
+        )
+
 
 def _strangers(report: Report, boxes_shown: Sequence[Sequence[Region]]) -> Iterator[Appearance]:
     """Whoever the audit saw outside the boxes of those who are disclosed."""
@@ -159,10 +165,10 @@ def _strangers(report: Report, boxes_shown: Sequence[Sequence[Region]]) -> Itera
             yield Appearance(person.number, apart)
 
 
-def _abridged(items: Sequence[str]) -> Sequence[str]:
-    if len(items) <= _MAX_ITEMS:
+def _abridged(items: Sequence[str], most: int | None) -> Sequence[str]:
+    if most is None or len(items) <= most:
         return items
-    return [*items[: _MAX_ITEMS - 1], f"and {len(items) - _MAX_ITEMS + 1:,} more"]
+    return [*items[: most - 1], f"and {len(items) - most + 1:,} more"]
 
 
 def _wrapped(text: str) -> list[str]:

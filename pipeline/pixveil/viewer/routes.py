@@ -32,6 +32,7 @@ from pixveil.viewer.edit_routes import edit_routes
 from pixveil.viewer.files import Files
 from pixveil.viewer.library import Library
 from pixveil.viewer.lock import IdleLock
+from pixveil.viewer.site_routes import site_routes
 
 log = logging.getLogger("pixveil")
 
@@ -39,7 +40,7 @@ _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _MEDIA_TYPES["svg"] = "image/svg+xml"
 _SUFFIXES = {".mp4", ".mkv", ".png", ".jpg"}
 _WHILE_LOCKED = re.compile(r"/|/lock|/static/[^/]+")
-_POLLED = re.compile(r"/export|/files/\d+/(survey|draft)")  # They are no sign of a user.
+_POLLED = re.compile(r"/export|/day|/files/\d+/(survey|draft)")  # They are no sign of a user.
 _LONGEST_SIDE = 8192  # pixels; browsers refuse much larger canvases
 _LATEST = 1 << 53  # microseconds; the most that JavaScript counts exactly
 _JPEG = (
@@ -61,6 +62,7 @@ def application(opened: Files, prefix: str, lock: IdleLock) -> Starlette:
         Route("/files/{number:int}/export", api.start_export, methods=["POST"]),
         Route("/export", api.export, methods=["GET", "DELETE"]),
         *edit_routes(opened),
+        *site_routes(opened),
     ]
     return Starlette(
         routes=[Mount(prefix, routes=routes)],

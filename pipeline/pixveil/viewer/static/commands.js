@@ -11,6 +11,8 @@ import { lockNow } from "./lock.js";
 import { nudge } from "./pointer.js";
 import { answer, canAccept, visitNext } from "./queue.js";
 import { $, SECOND, find } from "./shared.js";
+import { site, stepCamera, stepDay } from "./site.js";
+import { askSpan } from "./span.js";
 import { changed, listing, target, view } from "./state.js";
 import { zoomTimeline } from "./timeline.js";
 import { isZoomed, toggleZoom, zoomBy } from "./zoom.js";
@@ -52,6 +54,8 @@ function merge() {
 
 function back() {
   if (view.work?.following) return edit("stop following");
+  site.marks = null;
+  changed("day");
   if (!view.tool) return clear();
   view.tool = null;
   changed("choice");
@@ -279,6 +283,28 @@ export const COMMANDS = {
       buttons: ["export-open"],
       can: () => listing.job === "review" || view.chosen.size,
       run: finish,
+    },
+  ],
+  Site: [
+    {
+      keys: ["↑", "↓"],
+      help: "Previous or next camera, at the same time",
+      can: () => listing.cameras,
+      run: (which) => stepCamera(way(which)),
+    },
+    {
+      keys: ["PageUp", "PageDown"],
+      help: "Previous or next day",
+      buttons: ["day-before", "day-after"],
+      can: () => listing.cameras,
+      run: (which) => stepDay(way(which)),
+    },
+    {
+      keys: ["Shift E"],
+      help: "Export or hold a span, across segments",
+      buttons: ["span-open"],
+      can: () => listing.cameras,
+      run: askSpan,
     },
   ],
 };

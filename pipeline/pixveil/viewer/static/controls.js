@@ -50,12 +50,12 @@ async function perform(command, which) {
 // the next key, since a timer that the click sets can run later than that.
 let clicked = false;
 document.addEventListener("pointerup", ({ target }) => {
-  clicked = target instanceof Element && !target.closest("select, [type=search]");
+  clicked = target instanceof Element && !target.closest("select, [type=search], [type=date]");
 });
 
 document.onkeydown = (event) => {
   const [name, inDialog] = [nameOf(event), document.querySelector("dialog[open]")];
-  const typing = document.activeElement?.matches("[type=search]");
+  const typing = document.activeElement?.matches("[type=search], [type=date]");
   const leaves = typing ? name === "Enter" : clicked && !inDialog;
   if (leaves && document.activeElement instanceof HTMLElement) document.activeElement.blur();
   clicked = false;
@@ -81,7 +81,12 @@ $("help-keys").append(
         element("dd", {}, help),
       ];
     });
-    return element("section", {}, element("h3", {}, title), element("dl", {}, ...rows));
+    return element(
+      "section",
+      { className: title === "Site" ? "of-site" : "" },
+      element("h3", {}, title),
+      element("dl", {}, ...rows),
+    );
   }),
 );
 

@@ -17,8 +17,6 @@ import {
 } from "./shared.js";
 import { changed, extentOf, listing, nameOf, view } from "./state.js";
 
-/** @import { Span } from "./types.js" */
-
 const POLL_MS = 200;
 const VIDEO_FORMATS = { ".mp4": "MP4, plays anywhere", ".mkv": "Matroska, exact pixels" };
 const PICTURE_FORMATS = { ".png": "PNG, exact pixels", ".jpg": "JPEG, smaller" };
@@ -29,8 +27,10 @@ const menu = (name) => find(`export-${name}`, HTMLSelectElement);
 /** @param {string | number} value @param {string} text */
 const option = (value, text) => element("option", { value: String(value) }, text);
 
-/** @type {{ path: string, people: number[], ranges: (Span | [null, null])[] }} */
-let offered = { path: "", people: [], ranges: [] };
+/** @typedef {() => { path: string, body: object }} Request What the dialog's fields ask for. */
+
+/** @type {Request} */
+let request = () => ({ path: "", body: {} });
 let writing = false;
 
 function unsettled() {
@@ -61,10 +61,10 @@ function offerExport() {
       "While they appear": extentOf(people),
     });
     const ranges = named.flatMap(([name, span]) => (video && span ? [{ name, span }] : []));
-    offered = {
-      path: view.path,
-      people,
-      ranges: [...ranges.map(({ span }) => span), [null, null]],
+    const { path } = view;
+    request = () => {
+      const [start, end] = ranges[Number(menu("time").value)]?.span ?? [null, null];
+      return { path, body: { people, start, end, sound: !!menu("sound").value } };
     };
     const times = ranges.map(
       ({ name, span }) => `${name}, ${span.map((t) => clock(t, 1)).join(" to ")}`,
@@ -72,13 +72,31 @@ function offerExport() {
     menu("time").replaceChildren(
       ...[...times, "The whole video"].map((text, at) => option(at, text)),
     );
-    const formats = Object.entries(video ? VIDEO_FORMATS : PICTURE_FORMATS);
-    menu("format").replaceChildren(...formats.map(([suffix, text]) => option(suffix, text)));
+    prepare("file", `Export ${people.map(nameOf).join(", ")}`, !!video);
     offerSound();
-    $("export-title").textContent = `Export ${people.map(nameOf).join(", ")}`;
     report("unsettled", unsettled());
   }
   dialog.showModal();
+}
+
+/** @param {string} title @param {Request} asks @param {() => void} fill Sets the span's fields. */
+export function offerSpan(title, asks, fill) {
+  if (!writing) {
+    request = asks;
+    prepare("span", title, true);
+    fill();
+    report("", "");
+  }
+  dialog.showModal();
+}
+
+/** @param {"file" | "span"} kind @param {string} title @param {boolean} video */
+function prepare(kind, title, video) {
+  dialog.dataset.of = kind;
+  find("span-fields", HTMLFieldSetElement).disabled = kind === "file";
+  $("export-title").textContent = title;
+  const formats = Object.entries(video ? VIDEO_FORMATS : PICTURE_FORMATS);
+  menu("format").replaceChildren(...formats.map(([suffix, text]) => option(suffix, text)));
 }
 
 function offerSound() {
@@ -90,7 +108,7 @@ function offerSound() {
 }
 
 /** @param {string} outcome @param {string} text */
-function report(outcome, text) {
+export function report(outcome, text) {
   $("export-result").dataset.outcome = outcome;
   $("export-result").textContent = text;
   $("export-close").className = outcome === "saved" ? "primary" : "";
@@ -105,11 +123,9 @@ function setWriting(value) {
 }
 
 async function write() {
-  const [start, end] = offered.ranges[Number(menu("time").value)];
   const reason = find("export-reason", HTMLInputElement).value || null;
-  const [suffix, sound] = [menu("format").value, !!menu("sound").value];
-  const { path, people } = offered;
-  let state = await post(`${path}/export`, { people, start, end, suffix, sound, reason });
+  const { path, body } = request();
+  let state = await post(`${path}/export`, { ...body, suffix: menu("format").value, reason });
   while (!state.written && !state.error) {
     find("export-progress", HTMLProgressElement).value = state.progress;
     await sleep(POLL_MS);

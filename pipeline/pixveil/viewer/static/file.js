@@ -11,23 +11,33 @@ import { View, changed, listing, reset, view } from "./state.js";
 /** @import { Facts, Shot, Survey } from "./types.js" */
 
 const POLL_MS = 400;
+const PAUSE_MS = 500;
 
 /** @param {unknown} error */
 export const fail = (error) => blank("failed", ...explain(error));
 
-/** @param {number} file */
-export async function open(file, time = 0) {
+/**
+ * @param {number} file
+ * @param {number} time
+ * @param {{ playing?: boolean, everyone?: boolean, seamless?: boolean }} manner With `seamless`,
+ *   the last picture stays until the first new one comes.
+ */
+export async function open(file, time = 0, { playing, everyone, seamless } = {}) {
   if (!(file in listing.names)) return;
   const opened = reset(file);
   $("name").textContent = listing.names[file];
   $("file-list").querySelector("[aria-current]")?.removeAttribute("aria-current");
-  $("file-list").children[file].ariaCurrent = "true";
-  $("file-list").children[file].scrollIntoView({ block: "nearest" });
+  const listed = $("file-list").querySelector(`[data-file="${file}"]`);
+  listed?.setAttribute("aria-current", "true");
+  listed?.scrollIntoView({ block: "nearest" });
   for (const id of ["facts", "clock", "frame", "verdict", "saved"]) $(id).replaceChildren();
   $("damage").hidden = $("cautions").hidden = $("toast").hidden = true;
   $("verdict").dataset.state = "";
-  document.body.dataset.kind = "none";
-  blank("waiting", "Opening…");
+  if (seamless) $("boxes").replaceChildren();
+  else {
+    document.body.dataset.kind = "none";
+    blank("waiting", "Opening…");
+  }
   changed("file");
   try {
     /** @type {Facts} */
@@ -39,14 +49,27 @@ export async function open(file, time = 0) {
     $("facts").textContent = [facts.mode ?? "not protected yet", facts.cipher, size]
       .filter(Boolean)
       .join(" · ");
-    view.player = new Player(view.path, { draw, changed: () => changed("playing"), fail });
+    view.player = new Player(view.path, {
+      draw,
+      changed: () => changed("playing"),
+      ended: () => changed("ended"),
+      fail,
+    });
     view.player.speed = Number(find("speed", HTMLSelectElement).value);
-    setShow(listing.job === "review" ? "everyone" : "nobody");
+    setShow(listing.job === "review" || everyone ? "everyone" : "nobody");
     view.player.seek(time);
-    await Promise.all([check(opened), watch(opened)]);
+    if (playing) view.player.toggle();
+    await Promise.all([check(opened), untilPaused(opened).then(() => watch(opened))]);
   } catch (error) {
     if (view === opened) fail(error);
   }
+}
+
+/** In a site, the search for people waits for a pause: it would slow playback. @param {View} opened */
+async function untilPaused(opened) {
+  if (!listing.cameras) return;
+  do await sleep(PAUSE_MS);
+  while (view === opened && opened.player?.playing);
 }
 
 /** @param {import("./player.js").Fetched} frame */

@@ -72,6 +72,7 @@ function hint() {
   if (!view.facts) return "";
   if (!view.facts.has_tracks) return "This mode encrypts every pixel, and has no tracks.";
   if (task?.error) return `The people cannot be listed: ${task.error}`;
+  if (listing.cameras && !view.work) return "Pause to find the people of this segment.";
   if (!view.draft) return `Finding the people…${percent(task?.progress ?? null)}`;
   if (!view.people.size) return "Nobody was found. Drag a box around anybody whom you see.";
   if (listing.job === "review") return "Drag a box around anybody who was missed.";
@@ -96,7 +97,7 @@ on([], () => (search.value = ""));
 on(["draft"], drawCards);
 on(["choice"], drawChosen);
 on(["frame"], drawPresent);
-on(["work"], () => {
+on(["work", "playing"], () => {
   const task = view.work?.tasks.people;
   $("people-hint").textContent = hint();
   $("skip").hidden = !task || task.done || task.progress === null;

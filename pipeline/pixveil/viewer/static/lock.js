@@ -2,7 +2,7 @@
 // The server locks itself when nobody uses the page. The page then reloads, to forget all it held.
 
 import { $, json, sleep } from "./shared.js";
-import { view } from "./state.js";
+import { listing, view } from "./state.js";
 
 const POLL_MS = 1000;
 const PRESENCE_MS = 10_000; // the least time between two reports that somebody is there
@@ -10,11 +10,11 @@ const PLACE = "place";
 
 let reported = 0;
 
-/** The file and the time at which the page was locked. @returns {[number, number]} */
+/** The file and the time at which the page was locked. @returns {[number | null, number]} */
 export function placeToResume() {
   const place = sessionStorage.getItem(PLACE);
   sessionStorage.removeItem(PLACE);
-  return JSON.parse(place ?? "[0, 0]");
+  return JSON.parse(place ?? "[null, 0]");
 }
 
 export async function lockNow() {
@@ -53,8 +53,9 @@ export async function watchLock(locked) {
 
 for (const type of ["pointermove", "pointerdown", "keydown", "wheel"]) {
   addEventListener(type, () => {
-    if (!view.facts || Date.now() - reported < PRESENCE_MS) return;
+    const path = view.facts ? view.path : listing.cameras && "files";
+    if (!path || Date.now() - reported < PRESENCE_MS) return;
     reported = Date.now();
-    json(view.path).catch(() => {});
+    json(path).catch(() => {});
   });
 }

@@ -27,12 +27,14 @@ export class Player {
    * @param {object} listeners
    * @param {(frame: Fetched) => void} listeners.draw
    * @param {() => void} listeners.changed Hears of each start and stop.
+   * @param {() => void} listeners.ended Hears that playing has reached the end.
    * @param {(error: unknown) => void} listeners.fail
    */
-  constructor(path, { draw, changed, fail }) {
+  constructor(path, { draw, changed, ended, fail }) {
     this.path = path;
     this.draw = draw;
     this.changed = changed;
+    this.ended = ended;
     this.fail = fail;
   }
 
@@ -149,6 +151,7 @@ export class Player {
     }
     this.playing = false;
     this.changed();
+    this.ended();
   }
 
   /** @param {number} time @returns {Promise<Fetched>} */

@@ -42,7 +42,7 @@ export function reset(file) {
   return (view = new View(file));
 }
 
-/** @typedef {"file" | "frame" | "playing" | "survey" | "work" | "draft" | "choice" | "window"} Topic */
+/** @typedef {"file" | "frame" | "playing" | "survey" | "work" | "draft" | "choice" | "window" | "ended" | "day"} Topic */
 
 /** @type {[Topic[], () => void][]} */
 const listeners = [];

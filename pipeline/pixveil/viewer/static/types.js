@@ -11,6 +11,18 @@
  * @property {string} [exports]
  * @property {string | null} [reason]
  * @property {string} [next_command]
+ * @property {{ name: string, last: number | null }[]} [cameras] Of a site.
+ * @property {number[]} [others] In a site, the files that are no camera's segments.
+ */
+
+/** @typedef {[file: number, name: string, start: number, end: number, growing: boolean]} Stretch */
+
+/**
+ * @typedef {object} CameraDay Its times are Unix seconds.
+ * @property {Stretch[]} segments
+ * @property {Span[]} deleted
+ * @property {{ span: Span, id: string, reason: string }[]} holds
+ * @property {string | null} error
  */
 
 /**
