@@ -7,6 +7,7 @@ import pytest
 
 from detect.shapes import Figures, Outcome, finder, scenery, timed, walk, with_figure
 from pixveil.detect.tracking import shot
+from pixveil.detect.tracking.flow import Thumbnail
 
 
 def tracked_and_outcome(pictures, model=None, rate=50, **settings):
@@ -69,3 +70,32 @@ def test_a_resting_camera_is_searched_once_a_minute():
     model = Figures(blind=lambda call: call <= 2)
     _, outcome = tracked_and_outcome(walk([100] * 130), model, rate=2, look_ahead=0.3)
     assert 100 in outcome.exposed and 129 not in outcome.exposed and model.calls <= 5
+
+
+@pytest.mark.parametrize("repeats", [5, 10])
+def test_a_slow_camera_stored_at_a_high_frame_rate_is_covered(repeats):
+    pictures = walk([20 + 24 * (at // repeats) for at in range(50)])
+    assert tracked_and_outcome(pictures, rate=30)[1].exposed == []
+
+
+@pytest.mark.parametrize("at", range(9, 14))
+def test_an_edit_within_one_scene_does_not_drag_earlier_boxes_along(at):
+    # A second figure comes with the edit, which makes it a sudden change.
+    after = [with_figure(each, 250) for each in walk([124] * 3)]
+    assert tracked_and_outcome(walk([100] * at) + after, rate=25)[1].exposed == []
+
+
+@pytest.mark.parametrize("at", range(1, 4))
+def test_a_sudden_change_just_after_a_cut_is_scanned(at):
+    pictures = walk([None] * at + [100] + [None] * 6)
+    assert tracked_and_outcome(pictures, rate=25, classes=("car",))[1].exposed == []
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_flow_does_not_take_flicker_for_motion(dim):
+    pictures = walk([100, 104])
+    pictures[dim] = (pictures[dim] * 0.85).astype(np.uint8)
+    before, after = (Thumbnail(frame, None) for frame in timed(pictures))
+    box = np.array([[100.0, 100, 120, 160]])
+    assert after.camera_motion_from(before, box).median_flow < 0.2
+    assert before.follow(after, box, np.zeros((1, 2)), None)[0] == pytest.approx((4, 0), abs=0.5)

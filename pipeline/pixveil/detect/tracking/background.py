@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pixveil.detect.detections import Floats
-from pixveil.detect.tracking.flow import CameraMotion, Mask, Thumbnail
+from pixveil.detect.tracking.flow import CameraMotion, Mask, Thumbnail, matching_gain
 
 _MIN_THRESHOLD = 18  # Levels, in any one channel. A smaller change is never foreground.
 _NOISE_FACTOR = 3  # Times a pixel's mean change: its threshold, if that is higher.
@@ -112,11 +112,7 @@ class BackgroundSubtractor:
 
     def _exposure_compensated(self, thumbnail: Thumbnail) -> Mask:
         """Undoes a change of exposure, or a cloud."""
-        # The median ratio of green on a sparse grid. The offset keeps black from dividing by 0.
-        now, then = (
-            image[4::12, 4::12, 1].ravel() + 4.0 for image in (thumbnail.bgr, self._picture)
-        )
-        gain = float(np.partition(then / now, len(now) // 2)[len(now) // 2])
+        gain = matching_gain(thumbnail.bgr[..., 1], self._picture[..., 1])
         if abs(gain - 1) < _MIN_EXPOSURE_CHANGE:
             return thumbnail.bgr
         return np.asarray(cv2.convertScaleAbs(thumbnail.bgr, alpha=gain), np.uint8)

@@ -28,6 +28,7 @@ _FLOW_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)  # I
 _BORDER = 4  # Thumbnail pixels left out, as flow that reads past the edge is wrong.
 _MIN_POINTS = 3  # With fewer good points in a box, its predicted step is used.
 _MAX_FLOW_ERROR = 22  # Mean grey levels between a point's two windows. More rejects the point.
+_MIN_LIGHT_CHANGE = 0.04  # Share of the brightness. A moving camera alone makes smaller changes.
 _NOISE_VARIANCE = 4.0  # Squared levels. Flatter pictures correlate whatever their noise.
 
 
@@ -104,7 +105,8 @@ class Thumbnail:
             _SCENE_POINTS if on_people.mean() > _MAX_PEOPLE_SHARE else _SCENE_POINTS[~on_people]
         )
         points = points * self._half.shape[::-1]
-        steps, good = _flow(before._half, self._half, points, np.zeros(2), side=11, levels=3)
+        relit = self._relit(self._half, like=before)
+        steps, good = _flow(before._half, relit, points, np.zeros(2), side=11, levels=3)
         steps = 2 * steps[good] if good.any() else np.zeros((1, 2))
         shift = _median(steps)
         # A large moving object can pass for camera motion, so try with and without the shift.
@@ -135,7 +137,8 @@ class Thumbnail:
         if not tried.any():
             return predicted_xy
         predicted = (predicted_xy * scale)[np.nonzero(tried)[0]]
-        flowed, good = _flow(self.grey, other.grey, points[tried], predicted, side=7, levels=2)
+        relit = other._relit(other.grey, like=self)
+        flowed, good = _flow(self.grey, relit, points[tried], predicted, side=7, levels=2)
         # Points that failed sort last, so each box's median is in the middle of the rest.
         steps = np.full(points.shape, np.inf)
         steps[tried] = np.where(good[:, None], flowed / scale, np.inf)
@@ -143,6 +146,17 @@ class Thumbnail:
         counts, boxes = np.isfinite(steps[..., 0]).sum(axis=1), np.arange(len(steps))
         medians = (steps[boxes, counts // 2] + steps[boxes, (counts - 1) // 2]) / 2
         return np.where(counts[:, None] >= _MIN_POINTS, medians, predicted_xy)
+
+    def _relit(self, levels: NDArray[Any], like: "Thumbnail") -> NDArray[Any]:
+        """Flow takes a change of light for motion, so flicker would throw boxes off people."""
+        gain = matching_gain(self.grey, like.grey)
+        return brightened(levels, gain) if abs(gain - 1) > _MIN_LIGHT_CHANGE else levels
+
+
+def matching_gain(levels: NDArray[Any], wanted: NDArray[Any]) -> float:
+    """The median ratio on a sparse grid. The offset keeps black from dividing by 0."""
+    ours, theirs = (image[4::12, 4::12].ravel() + 4.0 for image in (levels, wanted))
+    return float(np.partition(theirs / ours, len(ours) // 2)[len(ours) // 2])
 
 
 def correlation(first: NDArray[Any], second: NDArray[Any]) -> float:

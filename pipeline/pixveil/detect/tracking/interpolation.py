@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pixveil.detect.tracking.margins import Draft
+from pixveil.detect.tracking.margins import Box, Draft, hull
 
 
 def interpolated(earlier: Sequence[Draft], later: Sequence[Draft], share: float) -> list[Draft]:
@@ -15,6 +15,10 @@ def interpolated(earlier: Sequence[Draft], later: Sequence[Draft], share: float)
         if start is None:
             drafts.append(end)
             continue
-        box = [a + share * (b - a) for a, b in zip(start.box, end.box, strict=True)]
+        box: Box = [a + share * (b - a) for a, b in zip(start.box, end.box, strict=True)]
+        # The frame was skipped because nobody had left their box. So a box that is far on by now
+        # went in one jump, later: after repeated frames, or at an edit within one scene.
+        if hull(box, start.core) != tuple(box):
+            box = hull(box, start.box)
         drafts.append(replace(end, box=box))
     return [*drafts, *starts.values(), *(draft for draft in earlier if not draft.track)]

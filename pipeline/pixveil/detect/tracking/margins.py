@@ -106,7 +106,7 @@ def drafted(
         if padding is _NARROW and not track.ever_confirmed:
             scale *= _TENTATIVE_MARGIN
         if owner := _owner(core, track, track_box, drafts):
-            owner.box = _hull(
+            owner.box = hull(
                 owner.box,
                 _padded(core, track_box, frame, padding, _DUPLICATE_MARGIN * margin_scale),
             )
@@ -240,7 +240,7 @@ def _motion_regions(drafts: Sequence[Draft], thumbnail: Thumbnail, moving: Mask)
             length = draft.core[3] - draft.core[1]
             if width > height and blob[1] > draft.core[3] - _SHADOW_HEIGHT * length:
                 continue
-            wider = _hull(draft.box, _grown(blob, _LIMB_MARGIN * length))
+            wider = hull(draft.box, _grown(blob, _LIMB_MARGIN * length))
             if (
                 max(abs(a - b) for a, b in zip(wider, before, strict=True))
                 < _MAX_LIMB_REACH * length
@@ -263,7 +263,7 @@ def _intersection(a: Box, b: Box) -> float:
     return (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
 
 
-def _hull(a: Box, b: Box) -> Box:
+def hull(a: Box, b: Box) -> Box:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
 
 

@@ -75,7 +75,8 @@ class Shot:
             return True
         if not self._track(frame, seconds, may_cut=True):
             return False
-        if _changed_suddenly(before.foreground, self.tracked.foreground) or self._is_due(seconds):
+        self.tracked.is_sudden = _changed_suddenly(before.foreground, self.tracked.foreground)
+        if self.tracked.is_sudden or self._is_due(seconds):
             self.scan()
         return True
 
@@ -191,8 +192,8 @@ def _padded(boxes_xyxy: Floats) -> Floats:
 
 def _changed_suddenly(before: Foreground | None, now: Foreground | None) -> bool:
     """Whether the background was just lost, or much foreground appeared, as at a jump in time."""
-    if before is None:
-        return False
     if now is None:
-        return True
-    return now.unexplained_share - before.unexplained_share > _SUDDEN_FOREGROUND_SHARE
+        return before is not None
+    # A frame with no foreground of its own, such as a shot's first, became the background.
+    earlier_share = before.unexplained_share if before else 0
+    return now.unexplained_share - earlier_share > _SUDDEN_FOREGROUND_SHARE

@@ -129,6 +129,8 @@ class BufferedFrame:
     skipped: Sequence[float] = ()
     """The times of the frames just before it that were not tracked."""
     foreground: Foreground | None = None
+    is_sudden: bool = False
+    """Whether it differs so much from the frame before that time may have jumped."""
     track_boxes: dict[Track, TrackBox] = field(default_factory=dict)
 
     @property

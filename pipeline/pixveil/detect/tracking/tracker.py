@@ -151,6 +151,7 @@ def _correct(track: Track, candidate: Track, buffer: deque[BufferedFrame]) -> No
     error, gap = box - track.box_xyxy, now.seconds - track.detected_at
     travel = moved(box, -now.offset_xy) - track.anchor_xyxy
     margin = _FLOW_ERROR_MARGIN * np.abs(centres(error))[[0, 1, 0, 1]] * (-1, -1, 1, 1)
+    before_jump = False
     for buffered in reversed(buffer):
         if buffered.seconds <= track.detected_at:
             break
@@ -159,6 +160,9 @@ def _correct(track: Track, candidate: Track, buffer: deque[BufferedFrame]) -> No
         straight = moved(track.anchor_xyxy + share * travel, buffered.offset_xy)
         # The truth is usually between the flow's path and a straight one.
         path = hull(flowed, detection.box_xyxy if buffered is now else (flowed + straight) / 2)
+        if before_jump:  # The whole error may have come at the jump, with the flow right till then.
+            path = hull(path, track_box.box_xyxy)
+        before_jump |= buffered.is_sudden
         seconds_to_detection = min(track_box.seconds_to_detection, now.seconds - buffered.seconds)
         buffered.track_boxes[track] = TrackBox(
             path + min(share, 1 - share) * margin, detection, seconds_to_detection
