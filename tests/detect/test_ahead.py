@@ -1,17 +1,22 @@
 """A video file is searched through a decoder of its own."""
 
+import threading
 from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from detect.shapes import finder, is_figure, walk, write_video
+from detect.shapes import finder, is_figure, scenery, walk, write_video
+from pixveil.detect import DetectSettings
 from pixveil.detect.ahead import Stamp, paired
 from pixveil.errors import BadInput
 from pixveil.frame import Frame
+from pixveil.jobs.summary import Summary
 from pixveil.media.source import open_source
 from pixveil.regions.finder import VideoFile
+from pixveil.review.find import regions_in
+from pixveil.system.threads import no_progress
 from waiting import wait_until
 
 
@@ -68,3 +73,15 @@ def test_the_search_goes_on_while_the_job_is_busy_and_stops_when_it_leaves(clip)
         wait_until(lambda: len(searched) == len(frames))
         assert not file.abandoned.is_set()
     assert file.abandoned.is_set()
+
+
+def test_a_failed_job_leaves_no_search_running_while_its_error_is_held(tmp_path):
+    long = write_video(tmp_path / "long.mkv", [scenery(size=(32, 32))] * 700)
+    before = set(threading.enumerate())
+    with (
+        pytest.raises(OSError, match="full") as held,
+        regions_in(Summary(long), DetectSettings(), no_progress, lambda video: finder()) as found,
+    ):
+        next(found)
+        raise OSError("the disk is full")
+    assert held.tb and set(threading.enumerate()) <= before

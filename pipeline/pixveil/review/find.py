@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -169,7 +169,12 @@ def regions_in(
         finder = (open_finder or partial(detect.open_finder, settings))(video=video)
         summary.model, summary.device = finder.model, finder.device
         found = finder.find(frames, VideoFile(summary.source) if video else None)
-        yield found if settings.boxes else watched(found, summary.warn, video=video)
+        try:
+            yield found if settings.boxes else watched(found, summary.warn, video=video)
+        finally:
+            # Or a traceback would keep the search's threads alive, and Python abort as it exits.
+            if isinstance(found, Generator):
+                found.close()
 
 
 @contextmanager
