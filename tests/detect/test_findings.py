@@ -3,7 +3,9 @@
 import logging
 import os
 import shutil
+from concurrent.futures import CancelledError
 from contextlib import closing
+from itertools import islice
 
 import numpy as np
 import onnx
@@ -11,6 +13,7 @@ import pytest
 
 from detect.shapes import Figures, walk, write_video
 from pixveil.detect import DetectSettings
+from pixveil.detect.ahead import search_file
 from pixveil.detect.detector import Model
 from pixveil.detect.finder import ModelFinder
 from pixveil.detect.findings import cache, keys
@@ -93,6 +96,11 @@ def test_other_code_or_content_searches_again(clip, tmp_path, monkeypatch):
     assert run(clip)[1]
 
 
+def test_each_decoder_has_its_own_entry(clip):
+    files = VideoFile(clip), VideoFile(clip, opencv=False), VideoFile(clip, False, decoder="nvdec")
+    assert len({keys.entry_key(b"search", file).name for file in files}) == len(files)
+
+
 def test_it_can_be_turned_off(clip, folder, monkeypatch):
     monkeypatch.setenv("PIXVEIL_NO_FINDINGS_CACHE", "1")
     assert run(clip)[1] and run(clip)[1]
@@ -121,10 +129,14 @@ def test_an_entry_is_private_and_no_change_to_it_passes(clip, folder, tmp_path):
     assert run(clip) == (regions, False)
 
 
-def test_an_unfinished_search_leaves_nothing(clip, folder):
-    with closing(finding(clip, Figures())) as found:
-        for _ in range(3):
-            next(found)
+def test_an_unfinished_search_leaves_nothing(clip, folder, monkeypatch):
+    def stops_early(file, search):
+        yield from islice(search_file(file, search), 3)  # More than a chunk.
+        raise CancelledError
+
+    monkeypatch.setattr(cache, "search_file", stops_early)
+    with pytest.raises(CancelledError):
+        list(finding(clip, Figures()))
     assert not list(folder.iterdir())
 
 
@@ -137,8 +149,8 @@ def test_findings_that_do_not_fit_the_frames_are_refused_and_removed(clip, folde
 
 def test_a_source_that_changes_during_the_search_is_not_cached(clip, folder, tmp_path):
     shutil.copy(clip, copy := tmp_path / "copy.mkv")
-    for _ in finding(copy, Figures()):
-        os.utime(copy, (0, 0))
+    # The search runs ahead of the job, so only its own thread can be sure to come before its end.
+    list(finding(copy, Figures(blind=lambda call: bool(os.utime(copy, (0, 0))))))
     assert not list(folder.iterdir())
 
 

@@ -48,7 +48,8 @@ def search_digest(
 
 def entry_key(search: bytes, file: VideoFile) -> EntryKey:
     """A plain checksum of the source, such as a batch ledger holds, does not give the secret."""
-    hasher = blake3(search + bytes([file.opencv]), derive_key_context="pixveil findings cache 1")
+    decoding = json.dumps([file.opencv, file.decoder]).encode()
+    hasher = blake3(search + decoding, derive_key_context="pixveil findings cache 1")
     with open_file(file.path) as source:
         while piece := source.read(_READ_BYTES):
             if file.abandoned.is_set():
