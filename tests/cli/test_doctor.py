@@ -7,7 +7,7 @@ import av
 import pytest
 
 import pixveil
-from pixveil.cli import round_trip
+from pixveil.cli import doctor, round_trip
 from support import program
 
 
@@ -44,6 +44,11 @@ def test_a_library_that_does_not_load_spoils_only_its_line(cli, monkeypatch):
     assert failed == ["GPU models"]
 
 
+def test_a_library_under_another_name_is_no_failure(monkeypatch):
+    monkeypatch.setattr(doctor.metadata, "requires", lambda _: ["av>=18", "renamed-build>=1"])
+    assert doctor._libraries() == f"av {av.__version__}, renamed-build not installed by that name"
+
+
 def test_the_round_trip_notices_a_square_left_bare(tmp_path, monkeypatch):
     protect = pixveil.protect
     elsewhere = tmp_path / "elsewhere.txt"
@@ -57,7 +62,11 @@ def test_the_round_trip_notices_a_square_left_bare(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("pixveil re", "reveal"), ("pixveil protect a.mp4 --mode s", "sealed")],
+    [
+        ("pixveil --version re", "reveal"),
+        ("pixveil protect a.mp4 --mode s", "sealed"),
+        ("pixveil audit a.mp4 --view l", "left"),
+    ],
 )
 def test_bash_completes_commands_and_values(typed, offered):
     script = f"""

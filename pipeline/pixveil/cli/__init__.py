@@ -72,8 +72,8 @@ _add_panel("Tables", fields=fields.app)
 _add_panel("Cipher tools", demo.demo, cipher_tools.bench, cipher_tools.random, keysearch.keysearch)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:  # Not while the shell completes a line.
         print(f"pixveil {pixveil.__version__}")
         raise typer.Exit
 

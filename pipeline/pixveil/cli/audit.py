@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pixveil.cli import arguments, console
+from pixveil.cli import arguments, completion, console
 from pixveil.errors import BadInput, PeopleShow, UsageError
 from pixveil.review.audit import DEFAULT_MODEL
 
@@ -48,7 +48,11 @@ def audit(
     ] = None,
     view: Annotated[
         str,
-        typer.Option(metavar="NAME", help="Where heads point: upright, left, right, upside-down."),
+        typer.Option(
+            metavar="NAME",
+            help="Where heads point: upright, left, right, upside-down.",
+            autocompletion=completion.turns,
+        ),
     ] = "upright",
     device: arguments.Device = "auto",
 ) -> None:

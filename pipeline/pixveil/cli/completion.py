@@ -25,6 +25,10 @@ def views() -> list[str]:
     return ["auto", *VIEWS]
 
 
+def turns() -> list[str]:
+    return [view for view in views() if view not in ("auto", "fisheye")]
+
+
 def devices() -> list[str]:
     from pixveil.detect.settings import DEVICES
 

@@ -51,7 +51,15 @@ def doctor() -> None:
 def _libraries() -> str:
     required = [line for line in metadata.requires("pixveil") or () if ";" not in line]
     names = [re.split("[<>=]", line)[0] for line in required]
-    return ", ".join(f"{name} {metadata.version(name)}" for name in names)
+    return ", ".join(f"{name} {_version_of(name)}" for name in names)
+
+
+def _version_of(library: str) -> str:
+    """Another package can hold the same module, as `onnxruntime-gpu` and `opencv-python` do."""
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return "not installed by that name"
 
 
 def _cipher_backends() -> str:
