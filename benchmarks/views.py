@@ -10,7 +10,11 @@ import numpy as np
 
 from harness import import_tiny, shared
 from pixveil.detect import DetectSettings
-from pixveil.review.evaluate import evaluate_settings
+from pixveil.jobs.summary import Summary
+from pixveil.regions.mot import read_mot
+from pixveil.review.evaluate import Evaluation, mask_of, score_masks
+from pixveil.review.find import regions_in
+from pixveil.system.threads import no_progress
 
 FRAMES = 100
 # Each row's quarter turns anticlockwise, and its --view.
@@ -24,9 +28,8 @@ RUNS = {
 }
 
 
-def write_turned(folder: Path, turns: int) -> tuple[Path, Path]:
-    """The clip and its labels."""
-    clip, labels = folder / f"{turns}.mp4", folder / f"{turns}.txt"
+def write_turned(folder: Path, turns: int) -> Path:
+    clip = folder / f"{turns}.mp4"
     with av.open(shared("data/pets09-s2l1/video.avi")) as source, av.open(clip, "w") as target:
         width, height = source.streams.video[0].width, source.streams.video[0].height
         stream = target.add_stream("libx264", 10, {"crf": "18", "preset": "ultrafast"})
@@ -35,14 +38,16 @@ def write_turned(folder: Path, turns: int) -> tuple[Path, Path]:
             pixels = np.rot90(frame.to_ndarray(format="bgr24"), turns).copy()
             target.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
         target.mux(stream.encode())
-    rows = np.loadtxt(shared("data/pets09-s2l1/gt.txt"), delimiter=",", usecols=range(6))
-    rows = rows[rows[:, 0] <= FRAMES]
-    for _ in range(turns):
-        left, top, across, down = rows[:, 2:].T
-        rows[:, 2:] = np.column_stack([top, width + 2 - left - across, down, across])
-        width, height = height, width
-    np.savetxt(labels, rows, "%g", ",")
-    return clip, labels
+    return clip
+
+
+def evaluate(clip: Path, turns: int, settings: DetectSettings) -> Evaluation:
+    """What is hidden is turned back, since the measure takes the top of a box for the head."""
+    labels = shared("data/pets09-s2l1/gt.txt")
+    people = {index: rows for index, rows in read_mot(labels).items() if index < FRAMES}
+    with regions_in(Summary(clip), settings, no_progress) as found:
+        masks = ((frame, np.rot90(mask_of(frame, regions), -turns)) for frame, regions in found)
+        return score_masks(masks, people, labels)
 
 
 def main() -> None:
@@ -51,8 +56,8 @@ def main() -> None:
         model = str(import_tiny(Path(name)))
         clips = [write_turned(Path(name), turns) for turns in range(4)]
         for title, (turns, view) in RUNS.items():
-            (clip, labels), started = clips[turns], time.process_time()
-            result = evaluate_settings(clip, DetectSettings(model, view=view), labels)
+            started = time.process_time()
+            result = evaluate(clips[turns], turns, DetectSettings(model, view=view))
             seconds, hidden = time.process_time() - started, result.hidden / result.labelled
             print(f"| {title} | {hidden:.1%} | {result.area:.1%} | {seconds:.1f} |", flush=True)
 

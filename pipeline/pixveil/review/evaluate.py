@@ -101,7 +101,7 @@ def evaluate_output(
         frames_of(source, progress) as (plain, _),
         frames_of(protected, opencv=False) as (veiled, _),
     ):
-        result = _measure(_differences(plain, veiled), people, labels)
+        result = score_masks(_differences(plain, veiled), people, labels)
     if result.area > 0.98:
         log.warning("nearly every pixel differs: was %s made from %s?", protected, source)
     return result
@@ -113,7 +113,7 @@ def evaluate_settings(
     """Judges the regions that `protect` would hide."""
     people = read_mot(labels)
     with regions_in(Summary(source), settings, progress) as found:
-        return _measure(((frame, _union(frame, each)) for frame, each in found), people, labels)
+        return score_masks(((frame, mask_of(frame, each)) for frame, each in found), people, labels)
 
 
 def _differences(plain: Iterable[Frame], veiled: Iterable[Frame]) -> Iterator[tuple[Frame, Mask]]:
@@ -127,14 +127,14 @@ def _differences(plain: Iterable[Frame], veiled: Iterable[Frame]) -> Iterator[tu
         yield before, np.logical_or.reduce(np.ascontiguousarray(channels))
 
 
-def _union(frame: Frame, regions: Iterable[Region]) -> Mask:
+def mask_of(frame: Frame, regions: Iterable[Region]) -> Mask:
     mask = np.zeros((frame.height, frame.width), bool)
     for region in regions:
         mask[region.window] = True
     return mask
 
 
-def _measure(
+def score_masks(
     masks: Iterable[tuple[Frame, Mask]], people: dict[int, list[MotRow]], labels: Path
 ) -> Evaluation:
     result = Evaluation()
