@@ -15,8 +15,10 @@ from cameras import contents, decoded
 from footage import ffmpeg
 from live.months import record_days
 from live.recorders import PERSON, Finder
+from pixveil.frame import Region
 from pixveil.live import holds, retention
 from pixveil.live.segment_list import list_segments
+from pixveil.review.handover import Handover
 from viewer.client import ask
 from waiting import wait_until
 
@@ -159,6 +161,27 @@ def test_only_who_was_chosen_in_a_segment_shows(site, logged):
         [person],
         [],
     ]
+
+
+def test_what_the_audit_finds_is_covered_in_its_own_frame(site, monkeypatch):
+    monkeypatch.setattr(Handover, "missed", lambda *_: {15: [Region(72, 0, 96, 16)]})
+    site.open()
+    _, frames = export(site, 0, 0, 3, [])
+    flat = [frame[:16, 72:].std(axis=(0, 1)).max() < 1 for frame in frames]
+    assert len(frames) == 30 and np.flatnonzero(flat).tolist() == [15]
+
+
+def test_a_span_in_which_the_size_changes_is_refused(site, key, tmp_path):
+    ffmpeg(
+        *["-f", "lavfi", "-i", "testsrc2=s=128x64:r=10:d=30", "-g", "10"],
+        clip := tmp_path / "wide.mkv",
+    )
+    record_days(clip, site.folders[0], key, [1], 14 / 24, timedelta(seconds=1))
+    site.open()
+    asked = {"start": site.start[0], "end": site.start[0] + 9000, "suffix": ".mp4", "people": []}
+    post(site, "cameras/0/export", **asked)
+    assert "changes size" in wait_until(lambda: get(site, "export")["error"])
+    assert not list(tmp_path.glob("exports/*"))
 
 
 def test_bad_requests_are_refused(site):

@@ -53,7 +53,8 @@ class Site:
             self.cameras.append({"name": folder.absolute().name, "last": newest and newest.start})
         found_elsewhere = protected_files(root, without=root / "lost+found", known=set(self.names))
         others = [path.relative_to(root).as_posix() for path in found_elsewhere]
-        self.names = sorted([*self.names, *others], key=lambda name: name.split("/"))
+        if others:  # The numbers are those of any other folder: in order of path.
+            self.names = sorted([*self.names, *others], key=lambda name: name.split("/"))
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self.others = [self._numbers[name] for name in others]  # protected files of no camera
         self._lock = threading.Lock()

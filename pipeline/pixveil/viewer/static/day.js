@@ -20,8 +20,8 @@ const CROWDED = 0.1; // Footage that lies within less of its day than this share
 const date = find("date", HTMLInputElement);
 /** @type {Span} */
 let shown = site.day;
-/** @type {Span | null} The day that `shown` was chosen for. */
-let shownDay = null;
+/** @type {Span | null} The day that the user zoomed in. Any other fits its footage. */
+let zoomedDay = null;
 
 /** @param {Span} span */
 function zoomTo([from, to]) {
@@ -41,7 +41,6 @@ function fitDay() {
   const margin = (to - from) / 8;
   const crowded = times.length && to - from < CROWDED * (site.day[1] - site.day[0]);
   zoomTo(crowded ? [from - margin, to + margin] : site.day);
-  shownDay = site.rows.length ? site.day : null;
 }
 
 /** @param {string} className @param {Span} span @param {string} text */
@@ -86,7 +85,7 @@ function drawTicks() {
 
 function draw() {
   if (!listing.cameras) return;
-  if (shownDay !== site.day) fitDay();
+  if (zoomedDay !== site.day) fitDay();
   if (document.activeElement !== date) date.value = localText(site.day[0]).slice(0, 10);
   if (!$("cameras").children.length) {
     listing.cameras.forEach(({ name }, camera) => {
@@ -168,6 +167,7 @@ $("cameras").addEventListener("wheel", (event) => {
   if (event.shiftKey || Math.abs(across) > Math.abs(event.deltaY)) {
     zoomTo([from + across * secondsPerPixel(), to + across * secondsPerPixel()]);
   } else zoomTo([about - (about - from) * scale, about + (to - about) * scale]);
+  zoomedDay = site.day;
   event.preventDefault();
   draw();
 });

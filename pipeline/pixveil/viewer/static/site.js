@@ -139,7 +139,10 @@ async function playOn() {
     return at < 0 ? [] : segments.slice(at, at + 2);
   };
   let [current, next] = pairIn(site.rows);
-  if (!next || next[4]) [current, next] = pairIn(await rowsOf([place.start, place.start + DAY]));
+  if (!next || next[4]) {
+    [current, next] = pairIn(await rowsOf([place.start, place.start + DAY]));
+    showDay(site.day[0]);
+  }
   if (view !== ended) return;
   if (!current || !next) return toast("No footage follows within a day.");
   if (next[4]) return toast("What follows is still being recorded.");
@@ -159,10 +162,10 @@ export async function startSite(file, time = 0) {
     0,
     lasts.findIndex((last) => dayOf(last)[0] === dayOf(latest)[0]),
   );
-  const [day] = dayOf(placeOf(file ?? -1)?.start ?? latest);
-  await showDay(day);
-  if (file !== null && file in listing.names) open(file, time);
-  else await goToDay(lasts[site.camera]);
+  if (file !== null && file in listing.names) {
+    await showDay(placeOf(file)?.start ?? latest);
+    open(file, time);
+  } else await goToDay(lasts[site.camera]);
   for (;;) {
     await sleep(REFRESH_MS);
     if (!$("shut").hidden) return;
