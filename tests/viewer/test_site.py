@@ -172,10 +172,8 @@ def test_what_the_audit_finds_is_covered_in_its_own_frame(site, monkeypatch):
 
 
 def test_a_span_in_which_the_size_changes_is_refused(site, key, tmp_path):
-    ffmpeg(
-        *["-f", "lavfi", "-i", "testsrc2=s=128x64:r=10:d=30", "-g", "10"],
-        clip := tmp_path / "wide.mkv",
-    )
+    clip = tmp_path / "wide.mkv"
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=s=128x64:r=10:d=30", "-g", 10, clip)
     record_days(clip, site.folders[0], key, [1], 14 / 24, timedelta(seconds=1))
     site.open()
     asked = {"start": site.start[0], "end": site.start[0] + 9000, "suffix": ".mp4", "people": []}
