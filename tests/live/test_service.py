@@ -166,8 +166,11 @@ def test_a_model_that_does_not_load_stops_the_start(key, tmp_path):
         Service(write_site(tmp_path, key, camera)).run()
 
 
-def test_a_frozen_worker_is_replaced(server, key, tmp_path, monkeypatch):
-    site = read_site(write_site(tmp_path, key, f'[cameras.door]\nsource = "{server.url()}"'))
+def test_a_frozen_worker_is_replaced_and_records_without_its_model(
+    server, key, tmp_path, monkeypatch
+):
+    camera = f'[cameras.door]\nsource = "{server.url()}"\ncover_all = false\nmodel = "gone.onnx"'
+    site = read_site(write_site(tmp_path, key, camera))
     door = supervisor.Supervisor(site.cameras["door"], 1, Event())
     door.start()
     try:
@@ -178,11 +181,12 @@ def test_a_frozen_worker_is_replaced(server, key, tmp_path, monkeypatch):
             wait_until(lambda: door.reading.polls > polls)
             os.kill(door.pid, signal.SIGSTOP)
             wait_until(lambda: door.failure)
-        wait_until(lambda: door.restarts and door.state == "recording")
+        wait_until(lambda: door.restarts and door.state == "recording" and door.reading.shown)
     finally:
         door.stop()
         door.join()
     assert gaps(tmp_path / "recordings/door", key) == ["its worker has hung"]
+    assert door.reading.blanked == door.reading.shown
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ class RestartingFinder:
     def __init__(self, finder: Finder | None, clock: LiveClock = SYSTEM_CLOCK) -> None:
         self._finder, self._clock = finder, clock
         self._last_track = 0
+        self._failure: str | None = None  # It is logged once, until the detector works again.
         self._busy = threading.Lock()
 
     def find(self, frames: Iterator[Frame]) -> Iterator[_Found]:
@@ -68,7 +69,9 @@ class RestartingFinder:
                 yield from self._numbered(self._finder, frames)
                 return
             except Exception as error:
-                log.warning("the detector failed, so whole frames are covered for now: %s", error)
+                if str(error) != self._failure:
+                    log.warning("the detector failed, so whole frames are covered: %s", error)
+                self._failure = str(error)
             retry_at = self._clock.monotonic() + _DETECTOR_RETRY_DELAY
             for frame in frames:
                 yield frame, None
@@ -88,6 +91,7 @@ class RestartingFinder:
                 limits.check_count(len(regions), limits.REGIONS, "regions in one frame")
                 numbered = [region.renumbered(base) for region in regions]
                 self._last_track = max([self._last_track, *(r.track for r in numbered)])
+                self._failure = None
                 yield frame, numbered
         finally:
             self._busy.release()

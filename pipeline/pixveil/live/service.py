@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pixveil.errors import PixveilError, UsageError
 from pixveil.live import reloading, retention
+from pixveil.live.connection import reason_for
 from pixveil.live.monitoring import monitored
 from pixveil.live.site import Site, SiteCamera, read_site
 from pixveil.live.supervisor import Supervisor
@@ -81,7 +82,8 @@ class Service:
                 if getattr(site, key) != getattr(self._site, key):
                     raise UsageError(f"{self._path}: a change of {key} needs a restart")
             check_detectors(site, self._changed(site))
-        except PixveilError as error:
+        except Exception as caught:  # Whatever is in the file, the cameras go on.
+            error = caught if isinstance(caught, PixveilError) else PixveilError(reason_for(caught))
             hint = f"; {error.hint}" if error.hint else ""
             log.error("not reloaded, so nothing has changed: %s%s", error, hint)
             return error

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pixveil.live import worker
+from pixveil.live.connection import reason_for
 from pixveil.live.meter import Reading
 from pixveil.live.recording import Gap
 from pixveil.live.site import SiteCamera, in_keys
@@ -109,8 +110,8 @@ class Supervisor:
             began = time.monotonic()
             try:
                 failure = self._run_worker()
-            except OSError as error:
-                failure = f"its worker did not start: {error.strerror}"
+            except Exception as error:  # such as no memory for a process
+                failure = f"its worker could not be run: {reason_for(error)}"
             self.reading, self.pid = replace(self.reading, connected=False), None
             if failure is None and (self._stop.is_set() or self.camera.plan.settings.duration):
                 return

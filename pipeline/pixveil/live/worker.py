@@ -4,18 +4,22 @@ import logging
 import queue
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import NamedTuple
 
 from pixveil import detect
 from pixveil.errors import PixveilError
+from pixveil.frame import Frame, Region
 from pixveil.live.connection import reason_for
 from pixveil.live.plan import Plan
 from pixveil.live.recorder import Recorder
 from pixveil.live.recording import Gap, describe_segment
+from pixveil.regions.finder import Finder, VideoFile
 from pixveil.system import tuning
 
 log = logging.getLogger("pixveil")
@@ -74,7 +78,7 @@ def record(pipe: Connection, plan: Plan, recipients: Sequence[str], gap: Gap | N
             replace(plan.settings, patient=True, gap=gap),
             plan.options,
             recipients,
-            plan.open_finder(),
+            _finder_for(plan),
             lambda path, counts: log.info("recorded %s", describe_segment(path, counts)),
         )
         # A service manager may signal every process, not only the first.
@@ -85,6 +89,30 @@ def record(pipe: Connection, plan: Plan, recipients: Sequence[str], gap: Gap | N
         reporter.finish(reason_for(error))
     else:
         reporter.finish(None)
+
+
+def _finder_for(plan: Plan) -> Finder | None:
+    """The model loaded when the site file was read. If it has since gone, recording goes on."""
+    try:
+        return plan.open_finder()
+    except PixveilError:
+        assert plan.detection
+        return _LateFinder(plan.detection)
+
+
+class _LateFinder:
+    """Fails like any detector, so that frames are wholly covered, until its files are back."""
+
+    device = "unknown"
+
+    def __init__(self, detection: detect.DetectSettings) -> None:
+        self.model = " and ".join(Path(name).name for name in detection.models) or "default"
+        self._open = cache(partial(detect.open_finder, detection, video=True))
+
+    def find(
+        self, frames: Iterable[Frame], file: VideoFile | None = None
+    ) -> Iterator[tuple[Frame, list[Region]]]:
+        return self._open().find(frames, file)
 
 
 def _await_stop(pipe: Connection, recorder: Recorder) -> None:

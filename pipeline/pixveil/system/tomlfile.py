@@ -1,5 +1,6 @@
 """A TOML file that people type, and the line on which each of its keys stands."""
 
+import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,7 @@ class TomlFile:
 
     def resolve(self, name: str) -> Path:
         """A relative path starts at this file."""
-        return self.path.parent / Path(name).expanduser()
+        return self.path.parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
 
     def where(self, key: Key) -> str:
         """For a message. A missing key gets the line of the table that lacks it."""
