@@ -63,10 +63,10 @@ def metric(port: int, name: str) -> list[float]:
 
 
 def usage(service: psutil.Process) -> tuple[float, float]:
-    """CPU seconds, and megabytes with shared pages counted once, of all its processes."""
+    """CPU seconds and resident megabytes, summed over its processes."""
     family = service, *service.children(recursive=True)
     cpu = sum(sum(member.cpu_times()[:2]) for member in family)
-    return cpu, sum(member.memory_full_info().pss for member in family) / 2**20
+    return cpu, sum(member.memory_info().rss for member in family) / 2**20
 
 
 class Stored(NamedTuple):
