@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -79,7 +80,8 @@ def _health(cameras: Mapping[str, Supervisor]) -> tuple[HTTPStatus, bytes]:
 
 
 class _Server(ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # There, it would share a port that is in use.
+    daemon_threads = True
 
     def __init__(self, address: tuple[str, int], cameras: Cameras, folder: Path) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
