@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.20)
 project(pixveil_ciphers VERSION 0.1.0 LANGUAGES CXX)
 
+# The kernels use GCC's extensions, and MinGW's GCC misaligns the AVX registers that it spills.
+if(MSVC OR (WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang))
+  message(FATAL_ERROR "On Windows, build with clang++, or with the toolchain file cmake/zig.cmake")
+endif()
+
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" standalone)
 option(PIXVEIL_WERROR "Treat compiler warnings as errors" OFF)
 option(PIXVEIL_INSTALL "Install the library and its headers" ${standalone})
@@ -30,14 +35,15 @@ add_library(pixveil_ciphers STATIC
   src/drbg.cpp
   src/ff1.cpp
   src/numerals.cpp
-  src/self_test.cpp)
+  src/self_test.cpp
+  src/system.cpp)
 add_library(pixveil::ciphers ALIAS pixveil_ciphers)
 target_compile_features(pixveil_ciphers PUBLIC cxx_std_20)
 target_include_directories(pixveil_ciphers
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE src)
 find_package(Threads REQUIRED)
-target_link_libraries(pixveil_ciphers PRIVATE Threads::Threads)
+target_link_libraries(pixveil_ciphers PRIVATE Threads::Threads $<$<PLATFORM_ID:Windows>:bcrypt>)
 set_target_properties(pixveil_ciphers PROPERTIES
   EXPORT_NAME ciphers
   POSITION_INDEPENDENT_CODE ON
@@ -62,8 +68,8 @@ if(PIXVEIL_X86)
     set(scheduling -fschedule-insns -fsched-pressure)
   endif()
   add_backend(avx2_bulk -mavx2 ${scheduling})
-  add_backend(avx512 -mavx512f -mavx512bw)
-  add_backend(avx512_gfni -mavx512f -mavx512bw -mavx512vbmi2 -mgfni)
+  add_backend(avx512 -mavx512f -mavx512bw ${PIXVEIL_AVX512_FLAGS})
+  add_backend(avx512_gfni -mavx512f -mavx512bw -mavx512vbmi2 -mgfni ${PIXVEIL_AVX512_FLAGS})
 elseif(PIXVEIL_ARM64)
   target_sources(pixveil_ciphers PRIVATE src/backends/neon.cpp)
 endif()

@@ -1,9 +1,5 @@
 #include "pixveil/drbg.hpp"
 
-#include <pthread.h>
-#include <sys/random.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <optional>
@@ -11,6 +7,7 @@
 #include "checks.hpp"
 #include "dispatch.hpp"
 #include "secret.hpp"
+#include "system.hpp"
 
 namespace pixveil {
 namespace {
@@ -21,23 +18,6 @@ using std::to_string;
 constexpr size_t max_key_size = 32;
 constexpr size_t max_seed_size = max_key_size + max_block_size;
 constexpr size_t requests_per_handover = 16384;
-
-// Changes in a forked child. The id catches a fork that runs no handlers, and the count catches a
-// descendant that is given an ancestor's id.
-u64 process_token() {
-  static std::atomic<u32> forks;
-  static const int failed = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  if (failed) throw std::bad_alloc();
-  return u64{forks} << 32 | static_cast<u32>(getpid());
-}
-
-std::vector<u8> system_entropy(size_t size) {
-  std::vector<u8> bytes(size);
-  if (getentropy(bytes.data(), size) != 0) {
-    throw Error(Errc::no_entropy, "the system's random generator failed");
-  }
-  return bytes;
-}
 
 // Zeros at first, and wiped when it goes.
 struct Seed {

@@ -1,6 +1,8 @@
 // The public interface: known answers, and a typed error for each kind of bad argument.
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 
@@ -102,6 +104,7 @@ void test_drbg_with_keystreams_from_elsewhere(const CipherInfo& info) {
 }
 
 void test_drbg_across_fork() {
+#ifndef _WIN32
   CtrDrbg drbg("lea-128", fixed_seed);
   Buffer next(32), out(32);
   CtrDrbg("lea-128", fixed_seed).generate(next);
@@ -110,6 +113,7 @@ void test_drbg_across_fork() {
   if (child == 0) _exit(out == next);
   int status = 1;
   CHECK(waitpid(child, &status, 0) == child && status == 0 && out == next);
+#endif
 }
 
 void test_errors() {

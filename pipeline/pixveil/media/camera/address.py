@@ -37,7 +37,7 @@ class Address:
             )
         if "webcam" in schemes and (device := webcam.name_of(text)):
             self.scheme = "webcam"
-            self.url = self._shown = device
+            self.url, self._shown = device, f"webcam {device}" if device.isdigit() else device
             return
         match = _SCHEME.fullmatch(text.strip())
         login, place = _split(match[2]) if match else ("", "")

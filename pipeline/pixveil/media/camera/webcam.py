@@ -36,8 +36,10 @@ def open_webcam(name: str, options: dict[str, str], timeout: float) -> InputCont
 
 
 def _directshow_name(number: int) -> str:
-    devices = av.device.enumerate_input_devices("dshow")
-    cameras = [device for device in devices if "video" in device.media_types]
+    cameras = []
+    with suppress(av.FFmpegError):  # With no device at all, it reports an I/O error.
+        devices = av.device.enumerate_input_devices("dshow")
+        cameras = [device for device in devices if "video" in device.media_types]
     if number >= len(cameras):
         found = ", ".join(f"{at} ({camera.description})" for at, camera in enumerate(cameras))
         reason = f"there is no such webcam; Windows lists {found or 'none'}"
