@@ -2,7 +2,8 @@
 cmake_minimum_required(VERSION 3.20)
 project(pixveil LANGUAGES CXX)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT
@@ -12,7 +13,9 @@ find_package(nanobind CONFIG REQUIRED)
 add_subdirectory(native)
 add_subdirectory(cuda)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS
+# nanobind 3.1 uses stderr without its header, which the stable ABI and libc++ both leave out.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang,AppleClang>:SHELL:-include stdio.h>")
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
   pipeline/bindings/block_cipher.cpp
   pipeline/bindings/drbg.cpp
   pipeline/bindings/ff1.cpp
@@ -32,6 +35,10 @@ else()
   endif()
 endif()
 pixveil_warnings(_native)
+if(APPLE AND ZIG)
+  # zig cannot read nanobind's list of the symbols that Python provides.
+  set_target_properties(_native PROPERTIES LINK_OPTIONS "-s;LINKER:-undefined,dynamic_lookup")
+endif()
 
 install(TARGETS _native LIBRARY DESTINATION pixveil)
 install(DIRECTORY models/ DESTINATION pixveil/_models)

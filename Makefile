@@ -5,7 +5,7 @@ DEMO := demo-output
 COMPILED := pyproject.toml CMakeLists.txt $(shell find native cuda models pipeline/bindings -type f 2>/dev/null)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-request test-native lint lint-page docs bench fuzz
+.PHONY: demo test test-request test-native test-wheels test-windows lint lint-page docs bench fuzz
 
 demo: .venv/installed
 	rm -rf $(DEMO)
@@ -32,6 +32,12 @@ test-native: .venv/installed-test
 	$(BIN)/cmake -S native -B build/native -DCMAKE_BUILD_TYPE=Release $(NATIVE_OPTIONS)
 	$(BIN)/cmake --build build/native --parallel 2
 	$(BIN)/ctest --test-dir build/native --output-on-failure --parallel 2
+
+test-wheels:
+	.ci/wheels
+
+test-windows: .venv/installed-lint
+	.ci/windows
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ theme:
 
 nav:
   - Start: index.md
+  - install.md
   - Guides:
       - guides/publish.md
       - guides/correct-detection.md
