@@ -17,7 +17,7 @@ import pytest
 
 from cameras import finished
 from live.months import DAY, Calendar, Camera, day, days_in, record_days
-from live.recorders import faults, record
+from live.recorders import faults, forge, record
 from pixveil.batch.verify import verify_folder
 from pixveil.errors import UsageError
 from pixveil.jobs.verify import Verifier
@@ -503,3 +503,18 @@ def test_ages_and_sizes():
         for text in ("", "30", 30, "0d", "0GB", "-1d", "1M", "1e3d", "30 days ago", "9" * 15 + "d"):
             with pytest.raises(UsageError):
                 parse(text)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_copy_of_an_expired_segment_is_no_fault(kind, expired, verify):
+    door = expired(kind)
+    (door.folder / "saved").mkdir()
+    shutil.copy(door.recorded[2], door.folder / "saved")
+    assert verify(door).status == 0
+
+
+def test_a_forgery_of_an_expired_segment_is_one(expired, verify, key):
+    door = expired("sealed")
+    (door.folder / "saved").mkdir()
+    forge(Path(shutil.copy(door.recorded[2], door.folder / "saved")), key)
+    assert "claim the same place" in verify(door).said

@@ -1,9 +1,12 @@
 """What ties one run of the recorder to the next, and what a run that cannot start leaves."""
 
 import os
+import re
 import resource
 import shutil
 import subprocess
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -116,3 +119,14 @@ def test_an_empty_file_from_a_killed_run_is_cleared(camera_clip, runs, key):
     (folder / "20990101T000000Z-abcdef-000000.recording.mp4").touch()
     record(camera_clip, folder, key)
     assert not faults(folder, key)
+
+
+def test_the_pause_between_two_runs_is_stated(runs, key, caplog):
+    folder, ends = runs
+    caplog.set_level("INFO", "pixveil")
+    assert not faults(folder, key)
+    pauses = re.findall(r"(\S+): before it, .* recorded from (.+) UTC to (.+) UTC", caplog.text)
+    assert len(pauses) == len(ends) - 1
+    for path, since, until in pauses:
+        assert Path(path).name.startswith(f"{datetime.fromisoformat(until):%Y%m%dT%H%M%SZ}")
+        assert path.endswith("-000000.mp4") and datetime.fromisoformat(since)

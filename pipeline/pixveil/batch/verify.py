@@ -89,6 +89,8 @@ def verify_folder(
     yield from (Finding(path, warning=warning) for path, warning in deleted.warnings())
     deleted.log_spans()
     check = RecordingCheck([*segments, *deleted.segments(pruned=pruned)], growing)
+    for pause in check.pauses():
+        log.info("%s", pause)
     for segment in truncated:
         # The next run cites whatever it finds, which anybody may have put there in between.
         if verifier.allowed and not segment.signed_records:

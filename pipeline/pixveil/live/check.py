@@ -36,6 +36,7 @@ class CheckedSegment:
     flag: int = Flag.MORE
     digest: bytes = NO_DIGEST
     events: list[dict[str, Any]] = field(default_factory=list)
+    last_us: int = 0  # when its last public frame was captured
     signed_records: int = 0  # how many of the records a good signature covers
     found_nothing: bool = False  # Its signer says that the folder was empty.
 
@@ -60,6 +61,8 @@ class CheckedSegment:
             if record.contents.source is not None and not self.records:
                 self.stem = str(record.contents.source.get("name")).removesuffix(".mkv")
             self.events += record.contents.events
+            if record.contents.frames:
+                self.last_us = record.contents.frames[-1].captured_us
         self.records, self.flag, self.digest = self.records + 1, record.flag, record.digest
 
     def add_signed_notes(self, notes: dict[str, Any]) -> None:
@@ -104,6 +107,16 @@ class RecordingCheck:
     def vouched_for(self, segment: CheckedSegment) -> bool:
         """Whether the next recording found this unfinished segment just as it is now."""
         return any(segment.matches(cited) for _, cited in self._cited)
+
+    def pauses(self) -> Iterator[str]:
+        """The times between two runs, of which no recorder was there to make a note."""
+        for segment, cited in self._cited:
+            times = {str(event.get("event")): event.get("time") for event in segment.events}
+            ends = (e for e in self._streams.get(cited.stream, ()) if e.matches(cited))
+            if "start" in times and "gap" not in times:
+                since = max((each.last_us for each in ends), default=0)
+                span = f"from {_when(since or None)} to {_when(times['start'])}"
+                yield f"{segment.path}: before it, between two runs, nothing was recorded {span}"
 
     def faults(self, *, pruned: bool) -> Iterator[DamagedFile]:
         """With `pruned`, nothing is said of what came before the oldest segment of a folder."""
@@ -185,7 +198,7 @@ def _out_of_place(segments: Sequence[CheckedSegment]) -> Iterator[DamagedFile]:
         if step > 1:
             span = _span(before.core.segment + 1, segment.core.segment)
             yield DamagedFile(f"{span} missing between {before.path} and {segment.path}")
-        elif step == 0 and segment.core != before.core:  # A plain copy is no fault.
+        elif step == 0 and not _is_copy(before, segment):
             yield DamagedFile(
                 f"{before.path} and {segment.path} claim the same place in a recording"
             )
@@ -195,6 +208,15 @@ def _out_of_place(segments: Sequence[CheckedSegment]) -> Iterator[DamagedFile]:
             yield DamagedFile(f"{segment.path} is not signed by the key that signed {before.path}")
         elif step == 1 and before.is_deleted and segment.core.signer != before.core.signer:
             yield DamagedFile(f"what was deleted as {before.path} was an unsigned stand-in")
+
+
+def _is_copy(one: CheckedSegment, other: CheckedSegment) -> bool:
+    """A plain copy is no fault, nor is one that outlasts the segment's expiry."""
+    if not (one.is_deleted or other.is_deleted):
+        return one.core == other.core
+    links = {(each.core.previous_segment, each.core.signer) for each in (one, other)}
+    digests = {each.digest for each in (one, other) if each.flag != Flag.MORE}
+    return len(links) == 1 and len(digests) <= 1
 
 
 def _named_place(core: Core | _FormerCore) -> tuple[str, int]:
