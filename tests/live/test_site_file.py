@@ -124,3 +124,10 @@ def test_only_what_a_recorder_uses_restarts_it(read, other_key, tmp_path):
     assert identities()[0] != door and identities()[1] == yard
     (tmp_path / "key.pub").write_text(other_key.public)
     assert identities()[1] != yard
+
+
+def test_two_cameras_cannot_share_a_folder_through_a_link(read, tmp_path):
+    (tmp_path / "recordings/door").mkdir(parents=True)
+    (tmp_path / "recordings/yard").symlink_to("door")
+    with pytest.raises(UsageError, match=r"cameras\.yard: .* share its folder with door"):
+        read(yard='enabled = false\nkeep = "1h"')

@@ -289,9 +289,12 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 def _check_distinct(site: Site) -> None:
     folders: dict[str, str] = {}
-    for name in site.cameras:  # On Windows and macOS, they would share a folder.
-        if (other := folders.setdefault(name.casefold(), name)) != name:
-            error = UsageError(f"it differs from {other} only in its capitals")
+    for name, camera in site.cameras.items():  # One's `keep` would delete the other's footage.
+        real = os.path.realpath(camera.folder).casefold()  # Windows and macOS ignore capitals.
+        if (other := folders.setdefault(real, name)) != name:
+            error = UsageError(f"a link makes it share its folder with {other}")
+            if other.casefold() == name.casefold():
+                error = UsageError(f"it differs from {other} only in its capitals")
             raise _mistake(site.file, ("cameras", name), error)
     walls: dict[str, str] = {}
     for camera in site.enabled:
