@@ -6,11 +6,13 @@ import pty
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 import pixveil
+from pixveil.cli import signals
 from support import command
 from waiting import started, wait_until
 
@@ -100,3 +102,16 @@ writing.wait()
 def test_an_exit_that_does_not_wait_for_a_writing_thread_leaves_nothing(tmp_path):
     subprocess.run([sys.executable, "-c", ABANDONED, tmp_path / "out"], check=True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_signal_that_comes_twice_at_once_is_one_request(monkeypatch):
+    handlers, stops, clock = {}, [], SimpleNamespace(monotonic=lambda: 7.0)
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+    monkeypatch.setattr(signals, "time", clock)
+    signals.on_stop(lambda: stops.append(True))
+    for _ in range(2):
+        handlers[signal.SIGTERM](signal.SIGTERM, None)
+    assert stops == [True]
+    clock.monotonic = lambda: 8.0
+    with pytest.raises(KeyboardInterrupt):
+        handlers[signal.SIGTERM](signal.SIGTERM, None)
