@@ -5,10 +5,12 @@ import io
 import os
 import signal
 import subprocess
+import sys
 from contextlib import ExitStack, closing
 from itertools import pairwise
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -194,6 +196,7 @@ def test_a_frozen_worker_is_replaced_and_records_without_its_model(
     [
         (150, 1, True, None),
         (0, 0, False, None),
+        (0, 0, True, None),
         (900, 1, True, "floods"),
         (25, 0, True, "public video has stopped"),
     ],
@@ -204,3 +207,32 @@ def test_the_watchdog_replaces_only_what_is_stuck_or_floods(rate, shown, connect
         watchdog.see(Reading(now, rate * now, shown=shown * now, connected=connected), now)
     assert not watchdog.has_hung(100) and watchdog.has_hung(130)
     assert fault in watchdog.fault(100) if fault else watchdog.fault(100) is None
+
+
+@pytest.mark.parametrize(
+    ("failure", "pauses"), [("it died", [1, 2, 4]), (supervisor._PUBLIC_STOPPED, [1, 1, 1])]
+)
+def test_a_worker_that_keeps_the_original_is_not_backed_off(failure, pauses, key, tmp_path):
+    site = read_site(write_site(tmp_path, key, '[cameras.door]\nsource = "rtsp://192.0.2.10/"'))
+    door, waited = supervisor.Supervisor(site.cameras["door"], 1, Event()), []
+    door._run_worker = lambda: failure
+    door._stop = SimpleNamespace(wait=waited.append, is_set=lambda: len(waited) == len(pauses))
+    door.start()
+    door.join()
+    assert waited == pauses
+
+
+@pytest.mark.parametrize("call", ['line("{}")', 'say("note:", "", "{}")'])
+def test_the_log_goes_on_once_its_disk_has_room_again(call, tmp_path):
+    script = f"""
+from pixveil.cli import console
+with open("filler", "wb", buffering=0) as filler:
+    filler.write(bytes(32 << 20))
+    console.{call.format("while full")}
+    filler.truncate(0)
+    console.{call.format("afterwards")}
+print(open("log").read())
+"""
+    inside = "sh", "-c", 'cd "$0" && exec "$@" 2> log', tmp_path / "disk"
+    line = *on_small_disk(tmp_path / "disk"), *inside, sys.executable, "-c", script
+    assert "afterwards" in subprocess.run(line, capture_output=True, text=True, check=True).stdout

@@ -1,5 +1,6 @@
 """All that the command line says on stderr. Stdout is for results."""
 
+import errno
 import io
 import logging
 import os
@@ -34,8 +35,14 @@ _console = _Console(stderr=True, highlight=False, soft_wrap=True)
 def _unless_hung_up() -> Iterator[None]:
     try:
         yield
-    except OSError:
+    except OSError as error:
+        # A full disk costs this message alone: a service's log must go on once there is room.
+        kept = os.dup(2) if error.errno in (errno.ENOSPC, errno.EDQUOT) else None
         _point_at_nothing(2)
+        if kept is not None:
+            sys.stderr.flush()  # Left in the buffer, it would change the exit status.
+            os.dup2(kept, 2)
+            os.close(kept)
 
 
 def _point_at_nothing(descriptor: int) -> None:

@@ -25,6 +25,7 @@ _START_TIMEOUT = 120.0  # seconds for a worker to load its model, while all the 
 _HANG_TIMEOUT = 20.0  # seconds without a turn of the recorder's loop
 _STOP_TIMEOUT = 30.0  # seconds for a worker to finish its segment
 _PUBLIC_TIMEOUT = 60.0  # seconds in which frames came, and none was searched
+_PUBLIC_STOPPED = "its public video has stopped"
 _FLOOD_WINDOW = 10.0  # seconds over which the frame rate is judged
 _FLOOD_RATE = 400  # frames a second; a fast camera that catches up after a pause sends 150
 
@@ -35,7 +36,7 @@ class Watchdog:
     def __init__(self, now: float) -> None:
         self._last = Reading()
         self._deadline = now + _START_TIMEOUT
-        self._searched_at = now
+        self._unsearched_since: float | None = None
         self._window = now, 0
         self._rate = 0.0
 
@@ -44,7 +45,9 @@ class Watchdog:
         if reading.polls != last.polls:
             self._deadline = now + _HANG_TIMEOUT
         if reading.shown != last.shown or not reading.connected:
-            self._searched_at = now
+            self._unsearched_since = None
+        elif reading.frames != last.frames and self._unsearched_since is None:
+            self._unsearched_since = now
         since, frames = self._window
         if now >= since + _FLOOD_WINDOW:
             self._rate = (reading.frames - frames) / (now - since)
@@ -57,8 +60,8 @@ class Watchdog:
         """Why a worker that still answers has to be replaced."""
         if self._rate > _FLOOD_RATE:
             return f"it floods the recorder with {self._rate:.0f} frames a second"
-        if self._last.connected and now > self._searched_at + _PUBLIC_TIMEOUT:
-            return "its public video has stopped"
+        if self._unsearched_since is not None and now > self._unsearched_since + _PUBLIC_TIMEOUT:
+            return _PUBLIC_STOPPED
         return None
 
 
@@ -122,7 +125,8 @@ class Supervisor:
             if self._stop.is_set():
                 self._log(logging.ERROR, failure)
                 return
-            if time.monotonic() > began + _STEADY_SECONDS:
+            # One with no public video still kept the original, which a longer pause would lose.
+            if failure == _PUBLIC_STOPPED or time.monotonic() > began + _STEADY_SECONDS:
                 delay = _MIN_RESTART_DELAY
             self._log(logging.ERROR, f"{failure}; restarting in {delay:g} s")
             self._stop.wait(delay)
