@@ -23,7 +23,7 @@ class TomlFile:
         try:
             self.data: dict[str, Any] = tomllib.loads("\n".join(self._lines) + "\n")
         except tomllib.TOMLDecodeError as error:
-            hint = "text needs straight quotes, a path with \\ single ones, and spaces must be plain"
+            hint = "text needs straight quotes, a path with \\ single ones, and only plain spaces"
             raise UsageError(f"{path} is not valid TOML: {error}", hint) from None
 
     def resolve(self, name: str) -> Path:
