@@ -65,31 +65,39 @@ def make_site(site: Path, segment: Path) -> list[Path]:
     return sorted(site.iterdir())
 
 
-def opening(driver, source: Path, key: Path, condition: str) -> tuple[float, float | None]:
-    """Seconds from the command to the first frame, and for a site those to the day before."""
+def server_cpu(process: subprocess.Popen) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def opening(driver, source: Path, key: Path, condition: str) -> list[tuple[float, float]]:
+    """Seconds and the server's CPU seconds: to the first frame, and in a site to the day before."""
     command = [sys.executable, "-m", "pixveil", "view", source, "-i", key, "--no-browser"]
     began = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             driver.get(process.stdout.readline().decode())
             wait_for(driver, condition)
-            seconds = time.perf_counter() - began
-            return seconds, driver.execute_async_script(
-                DAY_BEFORE
-            ) / 1e3 if source.is_dir() else None
+            costs = [(time.perf_counter() - began, server_cpu(process))]
+            if source.is_dir():
+                seconds = driver.execute_async_script(DAY_BEFORE) / 1e3
+                costs.append((seconds, server_cpu(process) - costs[0][1]))
+            return costs
         finally:
             driver.get("about:blank")
             process.send_signal(signal.SIGINT)
 
 
-def timed(work) -> float:
-    began = time.perf_counter()
+def timed(work) -> tuple[float, float]:
+    began, cpu = time.perf_counter(), time.process_time()
     work()
-    return time.perf_counter() - began
+    return time.perf_counter() - began, time.process_time() - cpu
 
 
-def row(label: str, seconds) -> None:
-    print(f"| {label} | {statistics.median(seconds):.2f} | {max(seconds):.2f} |", flush=True)
+def row(label: str, costs) -> None:
+    seconds, cpu = zip(*costs, strict=True)
+    cells = statistics.median(seconds), max(seconds), statistics.median(cpu)
+    print(f"| {label} | {' | '.join(f'{cell:.2f}' for cell in cells)} |", flush=True)
 
 
 def main() -> None:
@@ -103,11 +111,11 @@ def main() -> None:
         pixveil("keygen", "-o", key := folder / "key.txt")
         segment = record_one(folder, key)
         cameras = make_site(site := folder / "site", segment)
-        print("| | median, s | slowest, s |\n|---|--:|--:|")
+        print("| | median, s | slowest, s | CPU, s |\n|---|--:|--:|--:|")
         shown = "document.getElementById('screen').dataset.start"
         with start(*programs) as driver:
             turns = [
-                (*opening(driver, site, key, DRAWN), opening(driver, segment, key, shown)[0])
+                (*opening(driver, site, key, DRAWN), *opening(driver, segment, key, shown))
                 for _ in range(TURNS)
             ]
         whole, day, alone = zip(*turns, strict=True)
