@@ -12,6 +12,7 @@ import pytest
 
 from support import command, run_cli
 from viewer.client import ask
+from waiting import started
 
 PATHS = ["", "static/main.js", "files", "files/0", "files/0/survey", "files/0/frame?show=all"]
 PATHS += ["lock", "files/0/draft"]
@@ -102,14 +103,13 @@ def test_the_command_prints_its_address_writes_nothing_and_stops(protected, key,
     arguments = command("view", protected / "sealed.mp4", "-i", key.path, "--no-browser")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(arguments, cwd=tmp_path, env=environment, **pipes) as process:
-        try:
-            url = process.stdout.readline().strip()
-            assert urlsplit(url).hostname == "127.0.0.1"
-            assert ask(url, "files/0/frame?show=all").status == 200
-            assert not list(tmp_path.iterdir())
-        finally:
-            process.send_signal(stop)
+    ignoring = [signal.SIGINT]  # as in a script's background job
+    with started(arguments, ignoring, cwd=tmp_path, env=environment, **pipes) as process:
+        url = process.stdout.readline().strip()
+        assert urlsplit(url).hostname == "127.0.0.1"
+        assert ask(url, "files/0/frame?show=all").status == 200
+        assert not list(tmp_path.iterdir())
+        process.send_signal(stop)
         _, said = process.communicate(timeout=90)
     assert process.returncode == 0
     assert urlsplit(url).path not in said

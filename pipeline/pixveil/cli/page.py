@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pixveil.cli import console
+from pixveil.cli import console, signals
 from pixveil.errors import PixveilError, UsageError
 from pixveil.system import terminal
 
@@ -52,6 +53,8 @@ def serve(
         raise UsageError("--lock-after takes a number of minutes")
     lock = IdleLock(60 * lock_after)
     with closing(Viewer(files, port, lock)) as viewer, suppress(KeyboardInterrupt):
+        # A script's background job starts with SIGINT ignored, and must still stop on it.
+        signals.on_stop(signals.interrupt, signal.SIGINT)
         # This thread keeps the terminal, where it may have to ask for a passphrase.
         server = threading.Thread(target=viewer.serve)
         server.start()
