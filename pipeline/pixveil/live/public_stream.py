@@ -28,6 +28,9 @@ _MAX_DETECTOR_LAG = 1.5
 # afresh, with the very scan that made it late.
 _MAX_DROPPED_MS = 1000
 _MAX_DECODER_LAG = 5.0  # seconds that a packet may wait before decoding skips to the next keyframe
+# Frames that may wait on each side of the search. It takes and gives a look-ahead of them at a
+# time, between scans, and with less room it would wait for the decoder and the encoder in turn.
+_QUEUED_FRAMES = 10
 _MAX_QUEUED_PACKETS = 1000  # beyond this, as when the detector hangs, the public video loses them
 _MAX_QUEUED_BYTES = 1 << 30  # in one queue, which raw video reaches long before a count of packets
 _DETECTOR_RETRY_DELAY = 5.0  # seconds of wholly covered frames after the detector has failed
@@ -144,8 +147,8 @@ class PublicStream:
     def _run(self) -> None:
         try:
             with (
-                in_thread(self._decoded()) as decoded,
-                in_thread(self._finder.find(self._timely(decoded))) as found,
+                in_thread(self._decoded(), _QUEUED_FRAMES) as decoded,
+                in_thread(self._finder.find(self._timely(decoded)), _QUEUED_FRAMES) as found,
             ):
                 try:
                     self._cover_all(found)
