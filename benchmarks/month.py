@@ -18,6 +18,8 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import psutil
+
 from harness import pixveil, shared
 from pixveil.batch import protected_files
 from pixveil.live import retention
@@ -66,8 +68,7 @@ def make_site(site: Path, segment: Path) -> list[Path]:
 
 
 def server_cpu(process: subprocess.Popen) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
 def opening(driver, source: Path, key: Path, condition: str) -> list[tuple[float, float]]:
