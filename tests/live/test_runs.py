@@ -5,6 +5,8 @@ import re
 import resource
 import shutil
 import subprocess
+import sys
+import threading
 from datetime import datetime
 from pathlib import Path
 
@@ -112,6 +114,30 @@ def test_a_start_on_a_full_disk_leaves_nothing(room, runs, key):
         )
     assert result.returncode == 1 and "cannot write" in result.stderr
     assert sorted(folder.iterdir()) == before and not faults(folder, key)
+
+
+def test_python_is_not_torn_down_under_a_wait_for_a_silent_camera(key, tmp_path):
+    """FFmpeg would call into what is gone. That crashes too seldom to be tested for itself."""
+    script = "import atexit, pixveil.cli; atexit.register(print, 'torn down'); pixveil.cli.main()"
+    asked = threading.Event()
+
+    def nothing():
+        asked.set()
+        return ()
+
+    with http_camera(nothing, MOTION_JPEG) as url:
+        options = ["-o", tmp_path, "-r", key.public, "--cover-all", "--timeout", "600"]
+        with subprocess.Popen(
+            [sys.executable, "-c", script, "record", url, *options],
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as process:
+            try:
+                assert asked.wait(120)
+            finally:
+                process.terminate()
+            printed, _ = process.communicate(timeout=120)
+    assert (process.returncode, printed) == (0, "")
 
 
 def test_an_empty_file_from_a_killed_run_is_cleared(camera_clip, runs, key):

@@ -1,6 +1,5 @@
 """The `pixveil` command: a thin client of the jobs. Commands import what is heavy when they run."""
 
-import sys
 from collections.abc import Callable
 from typing import Annotated, NoReturn
 
@@ -32,7 +31,7 @@ from pixveil.cli import (
     view,
 )
 from pixveil.errors import PixveilError
-from pixveil.system import leftovers, tuning
+from pixveil.system import leftovers, threads, tuning
 
 _INTERRUPTED = 130  # Exit status: 128 + SIGINT, as shells report it.
 
@@ -94,7 +93,7 @@ def main() -> NoReturn:
     tuning.tune_for_one_job()
     console.replace_closed_streams()
     console.show_log()
-    sys.exit(_run())
+    threads.exit_process(_run())
 
 
 def _run() -> int:

@@ -21,6 +21,7 @@ from pixveil.media.camera.read import VIDEO, Camera, CameraPacket
 from pixveil.media.camera.write import LiveEncoder
 from pixveil.regions.cover import Cover
 from pixveil.system.clock import POLL_INTERVAL, LiveClock
+from pixveil.system.threads import start_abandonable
 
 _CHECKPOINT_INTERVAL = 0.5  # seconds between writes to the disk
 # Seconds for which a segment's end waits for its last public frames. The next segment's packets
@@ -84,8 +85,7 @@ class Connection:
 
     def run(self, stopping: Callable[[], bool]) -> str | None:
         """Returns why the source was lost, or None if it was not."""
-        reader = threading.Thread(target=self._read, name="pixveil-read", daemon=True)
-        reader.start()
+        reader = start_abandonable(self._read, "pixveil-read")
         try:
             self._write(stopping)
             reason = self._lost_reason

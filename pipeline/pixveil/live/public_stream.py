@@ -17,7 +17,7 @@ from pixveil.media.camera.timestamps import TIME_BASE
 from pixveil.regions.cover import Cover, cover_frame
 from pixveil.regions.finder import Finder
 from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
-from pixveil.system.threads import in_thread
+from pixveil.system.threads import in_thread, start_abandonable
 
 log = logging.getLogger("pixveil")
 
@@ -122,8 +122,7 @@ class PublicStream:
         self._overflowed = self._abandoned = False
         self._damaged: set[int] = set()
         self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, name="pixveil-cover", daemon=True)
-        self._thread.start()
+        self._thread = start_abandonable(self._run, "pixveil-cover")
 
     def feed(self, packet: CameraPacket, *, starts_segment: bool) -> None:
         if starts_segment:

@@ -3,7 +3,6 @@
 import logging
 import math
 import queue
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from pixveil.regions.finder import Finder
 from pixveil.storage.modes import MODES
 from pixveil.system.clock import POLL_INTERVAL, SYSTEM_CLOCK, LiveClock
 from pixveil.system.locks import sole_writer
+from pixveil.system.threads import start_abandonable
 
 log = logging.getLogger("pixveil")
 
@@ -239,7 +239,7 @@ class Recorder:
                 result.put(CameraLost(reason_for(error)))
 
         if not self._stopping():
-            threading.Thread(target=connect, name="pixveil-connect", daemon=True).start()
+            start_abandonable(connect, "pixveil-connect")
         while not self._stopping():
             with suppress(queue.Empty):
                 outcome = result.get(timeout=POLL_INTERVAL)

@@ -34,6 +34,7 @@ from pixveil.storage.stream.encode import StreamEncoder
 from pixveil.storage.stream.schedule import Schedule
 from pixveil.storage.stream.settings import StreamSettings, public_codec
 from pixveil.system.clock import POLL_INTERVAL, LiveClock
+from pixveil.system.threads import start_abandonable
 
 _PICTURE_GRACE = 2.6  # seconds that a frame gets to be searched, before a blank one stands in
 
@@ -69,8 +70,7 @@ class StreamConnection:
 
     def run(self, stopping: Callable[[], bool]) -> str | None:
         """Returns why the source was lost, or None if it was not."""
-        reader = threading.Thread(target=self._read, name="pixveil-read", daemon=True)
-        reader.start()
+        reader = start_abandonable(self._read, "pixveil-read")
         try:
             while self._accepting and not stopping():
                 self._supervise()

@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from pixveil.redaction import SECRET_VARIABLES
+from pixveil.system.threads import exit_process
 
 if sys.platform == "win32":
     from multiprocessing.connection import PipeConnection as _End
@@ -90,3 +91,4 @@ def _follow_parent(lifeline: _End) -> None:
 
 if __name__ == "__main__":
     _serve(_End(int(sys.argv[1])), _End(int(sys.argv[2])))
+    exit_process(0)

@@ -2,12 +2,14 @@
 
 import os
 import queue
+import sys
 import threading
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -16,6 +18,8 @@ Progress = Callable[[int, int | None], None]
 
 _DEPTH = 2  # Items that may wait between two threads. A frame of 4K is 12 MB.
 _POLL_SECONDS = 0.05  # How soon a blocked thread notices that the other has stopped.
+
+_abandonable: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 def usable_cores() -> int:
@@ -26,6 +30,27 @@ def usable_cores() -> int:
 
 def no_progress(done: int, total: int | None) -> None:
     return
+
+
+def start_abandonable(work: Callable[[], None], name: str) -> threading.Thread:
+    """For a wait that nothing can cut short, such as FFmpeg's for a silent camera."""
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    _abandonable.add(thread)
+    thread.start()
+    return thread
+
+
+def exit_process(status: int) -> NoReturn:
+    """As `sys.exit`, but while an abandoned thread runs, the interpreter is not torn down.
+
+    A waiting FFmpeg calls into Python ten times a second, and would crash once Python is gone.
+    """
+    if any(thread.is_alive() for thread in _abandonable):
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 @contextmanager
