@@ -1,6 +1,5 @@
 """All that the command line says on stderr. Stdout is for results."""
 
-import errno
 import io
 import logging
 import os
@@ -16,6 +15,7 @@ from rich.text import Text
 from pixveil.errors import OutputError
 from pixveil.jobs.summary import Summary
 from pixveil.redaction import redact
+from pixveil.system.files import NO_ROOM
 
 # Path() leaves one slash of two. A password may hold anything, so it runs to the last @.
 _PASSWORD = re.compile(r"(?s)(\b[a-zA-Z][\w+]+://?[^\s:/]*:)(?!\*\*\*@).*@")
@@ -37,7 +37,7 @@ def _unless_hung_up() -> Iterator[None]:
         yield
     except OSError as error:
         # A full disk costs this message alone: a service's log must go on once there is room.
-        kept = os.dup(2) if error.errno in (errno.ENOSPC, errno.EDQUOT) else None
+        kept = os.dup(2) if error.errno in NO_ROOM else None
         _point_at_nothing(2)
         if kept is not None:
             sys.stderr.flush()  # Left in the buffer, it would change the exit status.

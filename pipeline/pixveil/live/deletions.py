@@ -5,7 +5,6 @@ so a torn or spoilt one costs only the segment that it accounts for.
 """
 
 import base64
-import errno
 import json
 import os
 import re
@@ -27,9 +26,7 @@ from pixveil.storage.sealed.citation import Citation, end_of
 from pixveil.storage.spans import Span
 from pixveil.storage.stream.chain import PieceChecker
 from pixveil.storage.stream.pictures import open_piece
-from pixveil.system.files import sync, sync_folder
-
-NO_ROOM = errno.ENOSPC, errno.EDQUOT
+from pixveil.system.files import NO_ROOM, sync, sync_folder
 
 _KIND = b"pixveil deletion 1\n"  # starts what is signed
 _SIGNED = re.compile(rb'(\{.*),"signature":"([\w+/=]+)"\}')

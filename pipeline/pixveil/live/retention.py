@@ -19,6 +19,7 @@ from pixveil.live.deletions import Deletion
 from pixveil.live.retention_clock import RetentionClock
 from pixveil.live.segment_list import ListedSegment, list_segments
 from pixveil.system.clock import SYSTEM_CLOCK, LiveClock
+from pixveil.system.files import NO_ROOM
 from pixveil.system.locks import RECORDING, is_being_recorded
 
 log = logging.getLogger("pixveil")
@@ -173,7 +174,7 @@ class _Camera:
         try:
             deletions.append(self.folder, deletion, self.policy.signer)
         except OSError as error:
-            if error.errno not in deletions.NO_ROOM:
+            if error.errno not in NO_ROOM:
                 raise
             return False
         return True

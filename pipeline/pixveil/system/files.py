@@ -13,6 +13,8 @@ if sys.platform == "win32":
 else:
     import fcntl
 
+NO_ROOM = errno.ENOSPC, errno.EDQUOT  # The disk, or the account's share of it, is full.
+
 # Devices under any extension, a colon that would name a hidden stream, and ends that are dropped.
 _WINDOWS_RESERVED = re.compile(
     r"(?is)(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[1-9¹²³]) *(\..*)?"
