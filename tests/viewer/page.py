@@ -59,8 +59,8 @@ class Page:
         )
 
     def settle(self):
-        """Waits until every edit is saved, and every drawn box followed."""
-        self.until(lambda: not self.count("body[aria-busy=true], #following:not([hidden])"))
+        """Waits until every edit is saved and on screen, and every drawn box followed."""
+        self.until(lambda: not self.count("[aria-busy=true], #following:not([hidden])"))
 
     def exported(self, patience=PATIENCE):
         """Waits for an export, and returns the lines of its result."""
@@ -94,7 +94,9 @@ class Page:
             actions.click().perform()
 
     def _moved(self, actions, selector, across, down):
-        box = self.find(selector).rect
+        # In one step, since the page may redraw the element between two.
+        script = "return document.querySelector(arguments[0]).getBoundingClientRect()"
+        box = self.driver.execute_script(script, selector)
         point = box["x"] + across * box["width"], box["y"] + down * box["height"]
         actions.w3c_actions.pointer_action.move_to_location(*map(round, point))
         actions.w3c_actions.key_action.pause()

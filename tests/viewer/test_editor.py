@@ -65,10 +65,9 @@ def test_boxes_are_moved_split_merged_named_and_deleted(page, serve, walk):
     before, name = saved(walk), "<img src=x onerror=alert(1)> &amp;"
     page.open(serve(walk.clip, review=walk.regions).url)
     page.drag("#screen", shares(210, 30), shares(220, 40))
-    page.until(lambda: page.count(".target i"))
+    page.settle()
     page.drag("#screen", shares(231, 65), shares(240, 74))
     page.until(lambda: saved(walk).at(0)[0][1].box == (210, 20, 240, 74))
-    page.until(lambda: page.count(".target[style*='6.25%']"))
     page.settle()
     page.press(Keys.DOWN, Keys.DOWN, holding=Keys.ALT)
     page.until(lambda: saved(walk).at(0)[0][1].box == (210, 24, 240, 78))

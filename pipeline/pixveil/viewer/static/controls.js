@@ -96,7 +96,7 @@ speed.onchange = () => {
   changed("playing");
 };
 
-on(["frame", "playing", "work", "choice"], () => {
+function drawControls() {
   for (const { node, command, which } of buttons) {
     const unable = !!command.can && !command.can();
     node.disabled = unable || (node.id === "show-chosen" && !view.chosen.size);
@@ -110,4 +110,7 @@ on(["frame", "playing", "work", "choice"], () => {
   if (body.dataset.show !== view.show) body.dataset.show = view.show;
   $("play").ariaLabel = view.player?.playing ? "Pause" : "Play";
   $("following").hidden = !view.work?.following;
-});
+}
+
+drawControls(); // Until a file is open, there is nothing that most buttons could do.
+on(["frame", "playing", "work", "choice"], drawControls);

@@ -33,6 +33,7 @@ export async function open(file, time = 0, { playing, everyone, seamless } = {})
   for (const id of ["facts", "clock", "frame", "verdict", "saved"]) $(id).replaceChildren();
   $("damage").hidden = $("cautions").hidden = $("toast").hidden = true;
   $("verdict").dataset.state = "";
+  $("screen").ariaBusy = "false";
   if (seamless) $("boxes").replaceChildren();
   else {
     document.body.dataset.kind = "none";
@@ -51,6 +52,7 @@ export async function open(file, time = 0, { playing, everyone, seamless } = {})
       .join(" · ");
     view.player = new Player(view.path, {
       draw,
+      busy: (busy) => ($("screen").ariaBusy = String(busy)),
       changed: () => changed("playing"),
       ended: () => changed("ended"),
       fail,

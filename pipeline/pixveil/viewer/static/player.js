@@ -7,7 +7,6 @@ import { bytes, decodeJpeg, sleep } from "./shared.js";
 /** @typedef {{ shot: Shot, bitmap: ImageBitmap | VideoFrame | null }} Fetched */
 
 const LONGEST_LAG_MS = 500; // Beyond it the clock waits, so a slow file plays slowly but plays.
-const ARRIVAL_POLL_MS = 10;
 
 export class Player {
   /** @type {Shot | null} */ shot = null;
@@ -21,18 +20,21 @@ export class Player {
   #running = false;
   #closed = false;
   /** @type {(value?: unknown) => void} */ #wake = () => {};
+  /** @type {((value?: unknown) => void)[]} Who waits in `arrived`. */ #waiting = [];
 
   /**
    * @param {string} path
    * @param {object} listeners
    * @param {(frame: Fetched) => void} listeners.draw
+   * @param {(busy: boolean) => void} listeners.busy Hears whether a still frame is on its way.
    * @param {() => void} listeners.changed Hears of each start and stop.
    * @param {() => void} listeners.ended Hears that playing has reached the end.
    * @param {(error: unknown) => void} listeners.fail
    */
-  constructor(path, { draw, changed, ended, fail }) {
+  constructor(path, { draw, busy, changed, ended, fail }) {
     this.path = path;
     this.draw = draw;
+    this.busy = busy;
     this.changed = changed;
     this.ended = ended;
     this.fail = fail;
@@ -50,7 +52,7 @@ export class Player {
 
   /** Resolves once the frame that was asked for is on screen. */
   async arrived() {
-    while (this.#running && !this.playing) await sleep(ARRIVAL_POLL_MS);
+    if (this.#isBusy) await new Promise((resolve) => this.#waiting.push(resolve));
   }
 
   pause() {
@@ -97,6 +99,15 @@ export class Player {
     if (this.playing) this.#restart();
   }
 
+  get #isBusy() {
+    return this.#running && !this.playing;
+  }
+
+  #announce() {
+    if (!this.#closed) this.busy(this.#isBusy);
+    if (!this.#isBusy) this.#waiting.splice(0).forEach((resolve) => resolve());
+  }
+
   #restart() {
     this.#epoch++;
     this.#wake();
@@ -105,8 +116,9 @@ export class Player {
 
   /** One request at a time: while scrubbing, the latest wish replaces those before it. */
   async #run() {
-    if (this.#running) return;
+    if (this.#running) return this.#announce();
     this.#running = true;
+    this.#announce();
     try {
       let epoch;
       do {
@@ -129,6 +141,7 @@ export class Player {
       this.fail(error);
     } finally {
       this.#running = false;
+      this.#announce();
     }
   }
 

@@ -50,6 +50,7 @@ function finish(box, frame, placed, area) {
   delete layer.dataset.dragging;
   view.tool = null;
   if (box[2] - box[0] < SMALLEST || box[3] - box[1] < SMALLEST) return changed("choice");
+  if (placed) placed.box = box; // It must not jump back while the frame is fetched again.
   const action = placed ? "place" : area ? "draw area" : "draw";
   edit(action, { track: placed?.track, frame, box }, (made) => {
     view.picked = made ?? placed?.track ?? null;
