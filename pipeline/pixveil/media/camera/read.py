@@ -1,6 +1,7 @@
 """One connection to a live source: its packets as they come, and the frames in them."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -34,6 +35,7 @@ _HEVC_SLICE = re.compile(rb"\x00\x00\x01([\x00-\x3f])")  # a start code, and a s
 _HEVC_LEADING = range(6, 10)  # the NAL unit types RADL_N to RASL_R
 _KEYFRAME_WAIT_SECONDS = 30  # for the first one, unless the timeout is longer
 _MAX_PROBE_PACKETS = 300  # read at the start, to learn every stream's settings
+_NOT_READY_DELAY = 0.005  # seconds before a source that has no packet yet is asked again
 
 
 class CameraLost(BadInput):
@@ -196,7 +198,7 @@ class Camera:
         untimed = demux.family(self._container) in _UNTIMED
         deadline = self._clock.monotonic() + max(self._timeout, _KEYFRAME_WAIT_SECONDS)
         group: int | None = None  # the last keyframe's time, while leading frames may follow
-        for whole in self._container.demux(self.streams):
+        for whole in self._demuxed():
             arrived = self._clock.monotonic()
             track, video = tracks[whole.stream.index], timelines[VIDEO]
             if arrived > deadline and (track != VIDEO or video.newest is None):
@@ -226,6 +228,19 @@ class Camera:
                 deadline = self._clock.monotonic() + self._timeout
         if failure := self._not_fetched():
             raise failure
+
+    def _demuxed(self) -> Iterator[Packet]:
+        """AVFoundation does not wait for a webcam's next frame, but says to try again."""
+        heard_at = self._clock.monotonic()
+        while True:
+            with suppress(av.BlockingIOError):
+                for packet in self._container.demux(self.streams):
+                    yield packet
+                    heard_at = self._clock.monotonic()
+                return
+            if self._clock.monotonic() > heard_at + self._timeout:
+                raise self._silent()
+            time.sleep(_NOT_READY_DELAY)
 
     def _can_start(self, packet: Packet) -> bool:
         """Whether decoding can start here: at a keyframe, once the parameter sets have come."""
@@ -273,8 +288,11 @@ class Camera:
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
             return LoginRefused("it refused the user name or password")
         if isinstance(error, av.ExitError | TimeoutError):
-            return CameraLost(f"it sent nothing for {self._timeout:g} s")
+            return self._silent()
         return CameraLost(tls.reason(error, trust))
+
+    def _silent(self) -> CameraLost:
+        return CameraLost(f"it sent nothing for {self._timeout:g} s")
 
 
 def _open(
