@@ -65,6 +65,7 @@ def test_the_round_trip_notices_a_square_left_bare(tmp_path, monkeypatch):
     [
         ("pixveil --version re", "reveal"),
         ("pixveil protect a.mp4 --mode s", "sealed"),
+        ("pixveil record 0 --mode st", "stream"),
         ("pixveil audit a.mp4 --view l", "left"),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 
 import pixveil
 from pixveil.errors import OutputError, OutputExists, UsageError
-from pixveil.system import files, leftovers
+from pixveil.system import files, leftovers, terminal
 from pixveil.system.atomic import atomic_output, replacement
 from pixveil.system.locks import RECORDING, create_recording, is_being_recorded, sole_writer
 from pixveil.system.processes import Child
@@ -149,14 +149,24 @@ def test_a_folder_of_awkward_names_goes_through_workers_and_is_logged(small, key
     (source := tmp_path / "in").mkdir()
     for name in ("출입구 1.png", "café.png"):
         (source / name).write_bytes(small.picture.read_bytes())
-    out, back = tmp_path / "out", tmp_path / "back"
+    out, back, reason = tmp_path / "out", tmp_path / "back", "~ pa$$word %PATH% *"
     options = {"env": os.environ | {"PIXVEIL_LOG": str(tmp_path / "log")}, "encoding": "utf-8"}
     for line in (
         ("protect", source, "-o", out, "-r", key.public, "--mode", "frames", "--jobs", 2),
-        ("reveal", out, "-o", back, "-i", key.path),
+        ("reveal", out, "-o", back, "-i", key.path, "--reason", reason),
         ("log", "check"),
     ):
         assert (result := run_cli(*line, **options)).returncode == 0, result.stderr
     assert sorted(os.listdir(back)) == sorted(os.listdir(source))  # noqa: PTH208
     logged = [json.loads(line) for line in (tmp_path / "log").read_bytes().splitlines()]
     assert len(logged) == 2 and all(line["account"] for line in logged)
+    assert {line["reason"] for line in logged} == {reason}
+
+
+def test_a_star_is_the_only_wildcard(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a1.mp4", "a[1] b.mp4", "a[1] a.mp4"):
+        (tmp_path / name).touch()
+    assert terminal.expand_stars(["a[1]*.mp4"]) == ["a[1] a.mp4", "a[1] b.mp4"]
+    untouched = ["a[1].mp4", "a?.mp4", "*.jpg", "rtsp://admin:pa$$*@door/"]
+    assert terminal.expand_stars(untouched) == untouched

@@ -1,5 +1,6 @@
 """The `pixveil` command: a thin client of the jobs. Commands import what is heavy when they run."""
 
+import sys
 from collections.abc import Callable
 from typing import Annotated, NoReturn
 
@@ -30,8 +31,8 @@ from pixveil.cli import (
     verify,
     view,
 )
-from pixveil.errors import PixveilError
-from pixveil.system import leftovers, threads, tuning
+from pixveil.errors import PixveilError, UsageError
+from pixveil.system import leftovers, terminal, threads, tuning
 
 _INTERRUPTED = 130  # Exit status: 128 + SIGINT, as shells report it.
 
@@ -99,7 +100,7 @@ def main() -> NoReturn:
 def _run() -> int:
     try:
         leftovers.clear()
-        status = app(prog_name="pixveil", standalone_mode=False)
+        status = app(_arguments(), prog_name="pixveil", standalone_mode=False)
     except PixveilError as error:
         console.error(str(error), error.hint)
         return error.exit_status
@@ -110,6 +111,19 @@ def _run() -> int:
     if status == _INTERRUPTED:
         console.error("interrupted")
     return status if isinstance(status, int) else 0
+
+
+def _arguments() -> list[str]:
+    """Left to itself on Windows, Typer would rewrite `$` and `%`, even in a password."""
+    words = sys.argv[1:]
+    if sys.platform == "win32":
+        if "--install-completion" in words:
+            raise UsageError(
+                "--install-completion would set PowerShell's execution policy to Unrestricted",
+                "add what pixveil --show-completion prints to your $PROFILE",
+            )
+        words = terminal.expand_stars(words)
+    return words
 
 
 def _report_foreign(error: Exception) -> int:

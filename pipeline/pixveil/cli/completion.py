@@ -7,6 +7,12 @@ def modes() -> list[str]:
     return [str(mode) for mode in Mode]
 
 
+def recording_modes() -> list[str]:
+    from pixveil.storage.modes import MODES
+
+    return [str(mode.name) for mode in MODES.values() if mode.can_record]
+
+
 def covers() -> list[str]:
     from pixveil.regions.cover import Cover
 

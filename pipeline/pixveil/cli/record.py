@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pixveil.cli import arguments, console, signals
+from pixveil.cli import arguments, completion, console, signals
 from pixveil.errors import UsageError
 
 if TYPE_CHECKING:
@@ -56,7 +56,9 @@ def record(
     mode: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="sealed; or stream, which also publishes the original, encrypted."
+            metavar="NAME",
+            help="sealed; or stream, which also publishes the original, encrypted.",
+            autocompletion=completion.recording_modes,
         ),
     ] = "sealed",
     timeout: Annotated[float, _camera("SECONDS", "Reconnect after so long a silence.")] = 10,
@@ -77,7 +79,11 @@ def record(
     ] = None,
     cover: Annotated[
         str | None,
-        _public("NAME", "fill (default), or blur or mosaic, which can be partly undone."),
+        _public(
+            "NAME",
+            "fill (default), or blur or mosaic, which can be partly undone.",
+            autocompletion=completion.covers,
+        ),
     ] = None,
     cover_all: Annotated[
         bool,

@@ -1,5 +1,6 @@
-"""The terminal that standard input may be."""
+"""The terminal that standard input may be, and what its shell leaves undone."""
 
+import glob
 import os
 import sys
 from contextlib import suppress
@@ -27,3 +28,12 @@ def is_in_background() -> bool:
         with suppress(OSError):
             return os.tcgetpgrp(STDIN) != os.getpgrp()
     return False
+
+
+def expand_stars(words: list[str]) -> list[str]:
+    """Windows's shells leave `*` to the program. A word that matches no file stays as it is."""
+    expanded = []
+    for word in words:
+        pattern = "*".join(map(glob.escape, word.split("*")))
+        expanded += ("*" in word and sorted(glob.glob(pattern))) or [word]  # noqa: PTH207
+    return expanded

@@ -32,7 +32,7 @@ class Viewer:
         try:
             self._socket = socket.create_server((_LOOPBACK, port))
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno else error
+            cause = (error.strerror or str(error)).partition(" (while")[0]  # less the address
             hint = "choose another with --port, or leave it out"
             raise PixveilError(f"cannot listen on port {port}: {cause}", hint) from error
         # Connections inherit this. Without it a small answer waits 40 ms for an acknowledgement.
