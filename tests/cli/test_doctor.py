@@ -41,7 +41,17 @@ def test_a_library_that_does_not_load_spoils_only_its_line(cli, monkeypatch):
 
     assert result.status == 1
     failed = [label for label, text in report(result.said).items() if "FAILED" in text]
-    assert failed == ["GPU models"]
+    assert failed == ["CPU models", "GPU models"]
+
+
+def test_a_log_that_cannot_be_written_fails(cli, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PIXVEIL_LOG", str(tmp_path / "file/folder/log.jsonl"))
+
+    result = cli("doctor")
+
+    assert result.status == 1
+    assert report(result.said)["log"].startswith("FAILED: NotADirectoryError")
 
 
 def test_a_library_under_another_name_is_no_failure(monkeypatch):

@@ -29,6 +29,7 @@ def doctor() -> None:
         "FFmpeg": _ffmpeg,
         "hardware": _hardware_codecs,
         "GPU ciphers": _gpu_ciphers,
+        "CPU models": _cpu_models,
         "GPU models": _gpu_models,
         "models": _models,
         "key": _key,
@@ -93,6 +94,13 @@ def _gpu_ciphers() -> str:
         return f"no: {error}"
 
 
+def _cpu_models() -> str:
+    from pixveil.detect.models.runtime import run_probe
+
+    run_probe(cuda=False)
+    return "a test graph runs"
+
+
 def _gpu_models() -> str:
     from pixveil.detect.models.runtime import Runtime
     from pixveil.errors import BackendUnavailable
@@ -122,8 +130,14 @@ def _key() -> str:
 
 def _log() -> str:
     from pixveil.jobs.log.write import location
+    from pixveil.system.files import try_writing_in
 
-    return str(location())
+    # Nothing can be revealed unless it can be logged.
+    if (path := location()).exists():
+        path.open("ab").close()
+    else:
+        try_writing_in(path.parent)
+    return str(path)
 
 
 def _round_trip() -> str:

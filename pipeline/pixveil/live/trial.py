@@ -1,6 +1,5 @@
 """Tries what a site file names: its models, its cameras and its folder."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -11,6 +10,7 @@ from pixveil.live import worker
 from pixveil.live.connection import reason_for
 from pixveil.live.site import Site, SiteCamera
 from pixveil.media.camera.read import VIDEO, Camera
+from pixveil.system.files import try_writing_in
 from pixveil.system.processes import Child
 
 
@@ -36,8 +36,7 @@ def check_folder(site: Site) -> None:
     """Makes nothing that stays."""
     for folder in (camera.folder.absolute() for camera in site.enabled):
         try:
-            nearest = next(each for each in (folder, *folder.parents) if each.exists())
-            tempfile.TemporaryFile(dir=nearest).close()
+            try_writing_in(folder)
         except OSError as error:
             cause = OutputError(f"cannot write {folder}: {error.strerror}")
             raise UsageError(f"{site.file.where(('folder',))}: {cause}") from None

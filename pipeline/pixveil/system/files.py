@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import sys
+import tempfile
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
@@ -37,6 +38,12 @@ def open_descriptor(
 def open_to_read(path: Path) -> BufferedReader:
     """Unlike `open` on Windows, this never keeps a writer from renaming or removing the file."""
     return os.fdopen(open_descriptor(path, os.O_RDONLY), "rb")
+
+
+def try_writing_in(folder: Path) -> None:
+    """Raises the `OSError` that making the folder, or a file in it, would. Nothing stays."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    tempfile.TemporaryFile(dir=nearest).close()
 
 
 def sync(descriptor: int) -> None:

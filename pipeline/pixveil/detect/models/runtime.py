@@ -159,6 +159,14 @@ def _start(model: bytes | Path, *, cuda: bool, threads: int | None) -> Any:
     return session
 
 
+def run_probe(*, cuda: bool) -> None:
+    """Runs a tiny graph, and raises whatever ONNX Runtime does."""
+    from onnx.parser import parse_model
+
+    session = _start(parse_model(_PROBE).SerializeToString(), cuda=cuda, threads=1)
+    session.run(None, {"x": np.ones((1, 1, 4, 4), np.float32)})
+
+
 @cache
 def _cuda_fault() -> str | None:
     """Why models cannot run on CUDA. A GPU build lists the provider even where there is no GPU."""
@@ -166,8 +174,6 @@ def _cuda_fault() -> str | None:
         if gpu_build.is_overwritten():
             return "the onnxruntime package has overwritten the files of onnxruntime-gpu"
         return f"ONNX Runtime has no {_CUDA} here"
-    from onnx.parser import parse_model
-
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     printed = io.StringIO()
     try:
@@ -175,8 +181,7 @@ def _cuda_fault() -> str | None:
             # This finds the CUDA libraries that pip installed. It came with ONNX Runtime 1.21.
             if hasattr(onnxruntime, "preload_dlls"):
                 onnxruntime.preload_dlls()
-            session = _start(parse_model(_PROBE).SerializeToString(), cuda=True, threads=1)
-        session.run(None, {"x": np.ones((1, 1, 4, 4), np.float32)})
+            run_probe(cuda=True)
     except Exception as error:
         return f"{_CUDA} did not start: {_missing_library(printed.getvalue()) or _cause(error)}"
     return None
