@@ -40,7 +40,7 @@ def test_protect_verify_inspect_reveal(protected, small, key, tmp_path):
     assert "clip.mp4" in run_cli("inspect", protected, "-i", key.path).stdout
     result = run_cli("reveal", protected, "-o", tmp_path / "back.mkv", "-i", key.path)
     assert (result.returncode, result.stdout) == (0, "")
-    assert "25 frames, 2 people" in result.stderr
+    assert "25 frames, 2 tracks" in result.stderr
     assert same_frames(read_frames(tmp_path / "back.mkv"), read_frames(small.clip))
 
 

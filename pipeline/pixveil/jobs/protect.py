@@ -172,6 +172,7 @@ class Protector:
         if clip:  # So that `reveal --regions` knows the document again.
             plan.description["sha256"] = clip.sha256
         plan, side_packets = muted_in_public(source, plan, mutes_of(clip), mode)
+        summary.tracked = source.info.video
         file = VideoFile(path, opencv=not mode.covers, decoder=self.options.decoder)
         with atomic_output(target, force=force) as output:
             with (
@@ -180,7 +181,6 @@ class Protector:
             ):
                 if finder and self._detection.uses_model:
                     found = watched(found, summary.warn, video=source.info.video)
-                    summary.tracked = source.info.video
                 for frame, regions in found:
                     limits.check_regions(len(regions), frame.index)
                     if not index.frames and mode.has_tracks and _looks_flat(source, frame, regions):

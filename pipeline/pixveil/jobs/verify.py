@@ -179,6 +179,6 @@ def indexed(records: Iterable[VerifiedRecord], index: TrackIndex) -> Iterator[Ve
 
 def summary_of(source: Path, target: Path | None, key: FileKey) -> Summary:
     mode, backend = mode_of(key), aes.backend_of(key.core.cipher, key.backend)
-    return Summary(
-        source, target, mode.name.value, key.core.cipher, backend, searched=mode.has_tracks
-    )
+    summary = Summary(source, target, mode.name.value, key.core.cipher, backend)
+    summary.searched, summary.tracked = mode.has_tracks, key.core.video
+    return summary
