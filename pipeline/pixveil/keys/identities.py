@@ -304,7 +304,8 @@ def _read(
             name, data = _public_half(name, message)
     if keys := list(_parse(textfile.decode(data), name)):
         return keys
-    raise BadKey(f"{name} holds no key", "make one with: pixveil keygen -o KEY")
+    hint = "pixveil keygen -o KEY makes one, and pixveil public-key prints its public half again"
+    raise BadKey(f"{name} holds no key", hint)
 
 
 def _public_half(name: str, message: bytes) -> tuple[str, bytes]:
