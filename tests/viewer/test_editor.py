@@ -66,9 +66,11 @@ def test_boxes_are_moved_split_merged_named_and_deleted(page, serve, walk):
     page.open(serve(walk.clip, review=walk.regions).url)
     page.drag("#screen", shares(210, 30), shares(220, 40))
     page.settle()
+    assert page.count(".target i")
     page.drag("#screen", shares(231, 65), shares(240, 74))
     page.until(lambda: saved(walk).at(0)[0][1].box == (210, 20, 240, 74))
     page.settle()
+    assert page.count(".target[style*='6.25%']")
     page.press(Keys.DOWN, Keys.DOWN, holding=Keys.ALT)
     page.until(lambda: saved(walk).at(0)[0][1].box == (210, 24, 240, 78))
 
@@ -80,6 +82,7 @@ def test_boxes_are_moved_split_merged_named_and_deleted(page, serve, walk):
     page.click(".card[data-person='2']")
     page.press("r", name, Keys.ENTER)
     page.until(lambda: page.read(".card[data-person='2'] .name") == name)
+    page.settle()
     assert page.read(".box span") == page.read(".bar.chosen") == name
     assert page.count("img") == 1
     page.click(".card[data-person='1']", shift=True)
