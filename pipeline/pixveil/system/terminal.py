@@ -35,5 +35,8 @@ def expand_stars(words: list[str]) -> list[str]:
     expanded = []
     for word in words:
         pattern = "*".join(map(glob.escape, word.split("*")))
-        expanded += ("*" in word and sorted(glob.glob(pattern))) or [word]  # noqa: PTH207
+        if "*" in word and (matches := glob.glob(pattern)):  # noqa: PTH207
+            expanded += sorted(matches)
+        else:
+            expanded.append(word)
     return expanded
